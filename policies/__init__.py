@@ -1,0 +1,1 @@
+"""The policy file, and the pure decisions that follow from it."""

@@ -1,0 +1,1 @@
+"""Child processes that run code and queries under limits, and guarded fetching."""

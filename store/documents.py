@@ -1,0 +1,86 @@
+"""What a format makes of a text: records to search and query, and an outline to digest."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, overload
+
+Value = str | int | float | bool | None
+
+
+class NotThisFormat(Exception):
+    """A format's closer look proved its bid wrong, so the next bidder gets the text."""
+
+
+@dataclass(slots=True)
+class Record:
+    """The unit of search and query: an issue, a row, a log entry, a test, a section."""
+
+    start: int
+    end: int
+    title: str
+    """What names the record in a list of matches: short, and enough to act on."""
+    fields: dict[str, Value]
+    """Its row of the table `t`."""
+    text: str | None = None
+    """What search reads and quotes. None for data, which is searched field by field."""
+    path: str = ""
+    """Where it sits in a tree or document, when the title does not say."""
+    weight: float = 1.0
+    """Breaks ties between equal matches: a failure or a control is above 1, a wrapper below."""
+
+
+class LazyRecords(Sequence[Record]):
+    """Records built when asked for, so that a long log costs only its offsets."""
+
+    def __init__(self, starts: Sequence[int], build: Callable[[int], Record]) -> None:
+        self.starts = starts
+        self._build = build
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @overload
+    def __getitem__(self, index: int) -> Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Record]: ...
+    def __getitem__(self, index: int | slice) -> Record | list[Record]:
+        chosen = range(len(self))[index]
+        return self._build(chosen) if isinstance(chosen, int) else list(map(self._build, chosen))
+
+
+class Section(NamedTuple):
+    """A part of an outline. A digest shows the items that fit and counts the rest."""
+
+    label: str
+    items: Sequence[str]
+    """Most important first, each exact or with `…` where it was cut."""
+    inline: bool = False
+    """Whether the items share one line, as names do, or take a line each, as quotes do."""
+    total: int | None = None
+    """How many there are in all, when `items` holds only the first ones."""
+    share: int = 1
+    """Its claim on the budget, relative to the other sections."""
+
+
+Outline = Callable[[Sequence[str]], Iterable[Section]]
+"""Gives the sections in display order, from the words in the arguments of the call."""
+
+
+@dataclass
+class Document:
+    format: str
+    """As a reader would name it: "JSON", "pytest run"."""
+    noun: str
+    """What the records are, in the plural: "rows", "commits"."""
+    text: str
+    """What the records' spans index: the text parsed, or a rendering of it."""
+    records: Sequence[Record]
+    """In order of `start`."""
+    columns: Sequence[str]
+    outline: Outline
+    loose: Sequence[Record] = field(default_factory=tuple)
+    """What lies between the records (envelope, summary, stray lines): searched, but not in `t`."""
+    unparsed: int = 0
+    """Lines that should have been records and could not be read."""
+    is_code: bool = False
+    """Source code, which an agent needs whole in order to edit it."""
