@@ -1,0 +1,20 @@
+// Written by `ctx-gateway install`, and removed by `ctx-gateway uninstall`.
+import { execFile } from "node:child_process";
+
+const [program, ...args] = ["ctx-gateway", "hook", "CLIENT"];
+
+// Resolves to { deny, output, context }, each optional. Any failure resolves to {}.
+function hook(event, payload) {
+  return new Promise((resolve) => {
+    const input = JSON.stringify(payload);
+    const child = execFile(program, [...args, event], { timeout: 25_000 }, (error, stdout) => {
+      try {
+        resolve(error ? {} : JSON.parse(stdout));
+      } catch {
+        resolve({});
+      }
+    });
+    child.stdin.on("error", () => {});
+    child.stdin.end(input);
+  }).catch(() => ({}));
+}
