@@ -1,0 +1,208 @@
+"""The record of what each call cost, written behind the reply.
+
+Recording never blocks and never raises. A row is on disk moments after its call, with estimated
+tokens; exact counts, where they are wanted, replace the estimates later.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from store import tokens
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from store.database import Store
+    from store.token_counter import Counter
+
+# A lone call is written at once. A burst shares one transaction for each pause of this length.
+PAUSE_SECONDS = 0.02
+# Rows that wait for a store that cannot be written; beyond this the oldest are dropped.
+BACKLOG = 10_000
+
+
+class Entry(NamedTuple):
+    """One call. `tool` is who is charged for it, and `called` the name that the agent used.
+
+    A call with `retrieved_bytes` is a follow-up on a payload of `tool`. A `scripted` call was made
+    by a script, so the agent neither wrote its arguments nor saw its result.
+    """
+
+    session: str
+    client: str | None
+    tool: str
+    upstream: str | None = None
+    called: str = ""
+    error: bool = False
+    seconds: float = 0.0
+    raw_bytes: int = 0
+    delivered_bytes: int = 0
+    retrieved_bytes: int = 0
+    argument_bytes: int = 0
+    scripted: bool = False
+    # Where the client would have cut this result, when that is not its usual limit.
+    cap: int | None = None
+    # The texts behind the sizes serve only to count tokens, and are never written.
+    raw_text: str | None = None
+    reply_text: str | None = None
+    argument_text: str | None = None
+
+    def parts(self) -> tuple[tuple[str | None, int], ...]:
+        """The raw result, the reply and the arguments, each as its text and size."""
+        return (
+            (self.raw_text, self.raw_bytes),
+            (self.reply_text, self.delivered_bytes + self.retrieved_bytes),
+            (self.argument_text, self.argument_bytes),
+        )
+
+    def without_texts(self) -> Entry:
+        return self._replace(raw_text=None, reply_text=None, argument_text=None)
+
+
+# A write returns the row that it added, if that row's tokens can be counted.
+Write = Callable[[sqlite3.Connection], tuple[int, Entry] | None]
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._pending: deque[Write] = deque(maxlen=BACKLOG)
+        self._writing = threading.Lock()
+        self._starting = threading.Lock()
+        self._wake = threading.Event()
+        self._closed = threading.Event()
+        self._writer: threading.Thread | None = None
+        self._data: Path | None = None
+        self._counter: Counter | None = None
+        self.problem: str | None = None
+
+    def count_exactly(self, data: Path) -> None:
+        """Count tokens with tiktoken from now on, if its vocabulary is on this machine.
+
+        Loading the vocabulary takes half a second, so hooks leave this out.
+        """
+        self._data = data
+
+    def record(self, entry: Entry) -> None:
+        self._submit(partial(_insert_call, entry, time.time()))
+
+    def record_listing(
+        self,
+        session: str,
+        client: str | None,
+        sizes: Mapping[str, tuple[int, int]],
+        problems: Mapping[str, str] | None = None,
+    ) -> None:
+        """Note a session's tool list: original and listed bytes by upstream, and who is down."""
+        problems = problems or {}
+        now = time.time()
+        rows = [
+            (session, name, now, client or "", *sizes.get(name, (0, 0)), problems.get(name))
+            for name in {*sizes, *problems}
+        ]
+        self._submit(partial(_replace_listing, rows))
+
+    def flush(self) -> None:
+        """Return once everything recorded so far is on disk, or could not be written."""
+        with self._writing:
+            writes = [self._pending.popleft() for _ in range(len(self._pending))]
+            if not writes:
+                return
+            try:
+                with self._store.transaction() as db:
+                    added = [write(db) for write in writes]
+            except Exception as error:  # Whatever it is, no call may fail over its accounts.
+                self._keep(writes, error)
+                return
+            self.problem = None
+            self._count([row for row in added if row])
+
+    def close(self) -> None:
+        self._closed.set()
+        self._wake.set()
+        if self._writer:
+            self._writer.join()
+        self.flush()
+        if self._counter:
+            self._counter.close()
+
+    def _submit(self, write: Write) -> None:
+        self._pending.append(write)
+        if self._closed.is_set():
+            self.flush()
+            return
+        if self._writer is None:
+            self._start_writer()
+        if not self._wake.is_set():
+            self._wake.set()
+
+    def _start_writer(self) -> None:
+        with self._starting:
+            if self._writer is None:
+                writer = threading.Thread(target=self._write_on, name="ledger", daemon=True)
+                writer.start()
+                self._writer = writer
+
+    def _write_on(self) -> None:
+        while not self._closed.is_set():
+            self._wake.wait(timeout=5 if self.problem else None)
+            self._wake.clear()
+            self.flush()
+            self._closed.wait(PAUSE_SECONDS)
+
+    def _keep(self, writes: list[Write], error: Exception) -> None:
+        if self.problem is None:
+            print(f"ctx-gateway: the ledger cannot be written: {error}", file=sys.stderr)
+        self.problem = str(error)
+        self._pending.extendleft(reversed(writes))
+
+    def _count(self, rows: list[tuple[int, Entry]]) -> None:
+        if self._counter is None and self._data and rows and tokens.find_vocabulary(self._data):
+            from store.token_counter import Counter
+
+            self._counter = Counter(self._store, self._data)
+        if self._counter:
+            self._counter.submit(rows)
+
+
+def _insert_call(entry: Entry, now: float, db: sqlite3.Connection) -> tuple[int, Entry]:
+    names = (entry.session, entry.client, entry.tool, entry.upstream, entry.called or entry.tool)
+    cursor = db.execute(
+        "INSERT INTO calls (time, session, client, tool, upstream, called, error, scripted,"
+        " seconds, cap, raw_bytes, delivered_bytes, retrieved_bytes, argument_bytes,"
+        " raw_tokens, reply_tokens, argument_tokens) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+        (
+            now,
+            *(_storable(name or "") for name in names),
+            entry.error,
+            entry.scripted,
+            entry.seconds,
+            entry.cap,
+            entry.raw_bytes,
+            entry.delivered_bytes,
+            entry.retrieved_bytes,
+            entry.argument_bytes,
+            *(tokens.estimate(text, size) for text, size in entry.parts()),
+        ),
+    )
+    return cursor.lastrowid or 0, entry
+
+
+def _replace_listing(rows: list[tuple[object, ...]], db: sqlite3.Connection) -> None:
+    db.executemany(
+        "INSERT OR REPLACE INTO listings VALUES (?,?,?,?,?,?,?)",
+        [[_storable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows],
+    )
+
+
+def _storable(name: str) -> str:
+    """SQLite refuses lone surrogates, and an agent can call a tool by any name at all."""
+    return name[:500].encode("utf-8", "replace").decode("utf-8")
