@@ -1,0 +1,66 @@
+"""Chooses a format by content, and parses text into a `Document`.
+
+A format is a module of this package with two functions. `bid(sample)` says from the start of a
+text how sure it is, from 0 to 1; `parse(text)` gives the document or raises `NotThisFormat`.
+Modules whose names begin with an underscore are what the formats share.
+"""
+
+import importlib
+import logging
+import pkgutil
+from collections.abc import Iterator
+from functools import cache
+from typing import Protocol, cast
+
+from store.cleaning import clean
+from store.documents import Document, NotThisFormat
+from store.formats import _lines
+
+SAMPLE_CHARACTERS = 32_000
+
+log = logging.getLogger(__name__)
+
+
+class Format(Protocol):
+    __name__: str
+
+    def bid(self, sample: str) -> float: ...
+    def parse(self, text: str) -> Document: ...
+
+
+def parse(text: str) -> Document:
+    """Never fails: a format that does costs polish, and the next bidder gets the text."""
+    text = clean(text)
+    for candidate in _bidders(text[:SAMPLE_CHARACTERS]):
+        try:
+            return candidate.parse(text)
+        except NotThisFormat:
+            continue
+        except Exception:
+            log.warning("The format %s failed.", candidate.__name__, exc_info=True)
+    return _lines.parse(text)
+
+
+@cache
+def formats() -> dict[str, Format]:
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    return {
+        name: cast(Format, importlib.import_module(f"{__name__}.{name}"))
+        for name in names
+        if not name.startswith("_")
+    }
+
+
+def _bidders(sample: str) -> Iterator[Format]:
+    bids = {name: _bid(candidate, sample) for name, candidate in formats().items()}
+    for name in sorted(bids, key=lambda name: -bids[name]):
+        if bids[name] > 0 or name == "plain":
+            yield formats()[name]
+
+
+def _bid(candidate: Format, sample: str) -> float:
+    try:
+        return candidate.bid(sample)
+    except Exception:
+        log.warning("The bid of %s failed.", candidate.__name__, exc_info=True)
+        return 0
