@@ -1,0 +1,173 @@
+"""The tools that an agent is shown, and the table that routes their names."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from gateway.catalog import listing
+from gateway.catalog.entries import Entry, name_tools
+from policies.errors import UserError, did_you_mean
+from policies.jsonc import Json
+from policies.model import Mode, Policy, Upstream
+from policies.tools import Via, rule_for, why_not_via
+
+if TYPE_CHECKING:
+    from gateway.catalog.finder import Finder
+    from gateway.tools.definition import Tool
+
+__all__ = ["Catalog", "Entry"]
+
+# Codex shows only the first 250 characters, so the first paragraph stands alone.
+INSTRUCTIONS = (
+    "A large tool result is stored whole and you get a digest with a handle. Read the digest "
+    "first. If it lacks the answer, pass the handle as `source` to ctx_search (find), ctx_query "
+    "(count, filter) or ctx_read (exact text); do not repeat the call.\n"
+    "ctx_tools finds unlisted tools and ctx_call runs them; its `intent` returns just the matching "
+    "records. For bulky commands, files and pages use ctx_execute, ctx_execute_file and "
+    "ctx_fetch_and_index, so that only the answer enters the context."
+)
+# These clients show the model names at most, and load a definition when it is wanted.
+DEFERRING_CLIENTS = ("claude-code", "codex")
+# A digest points at these, so loading them on demand would cost a turn each session.
+_ALWAYS_LOADED = ("ctx_search", "ctx_query", "ctx_read")
+
+
+class Catalog:
+    """A function of its arguments: the same ones always give the same listing."""
+
+    instructions = INSTRUCTIONS
+
+    def __init__(
+        self,
+        policy: Policy,
+        upstream_tools: Mapping[str, Sequence[Json]],
+        own: Sequence["Tool"],
+        client: str | None = None,
+    ) -> None:
+        self._policy = policy
+        self._client = client
+        self._own_names = frozenset(tool.name for tool in own)
+        self._own = {tool.name: tool for tool in own if not rule_for(policy, tool.name).deny}
+        self.entries, self.notices = name_tools(policy, upstream_tools, self._own_names)
+        self._presented: dict[str, Json] = {}
+        self._permitted: dict[str, list[Entry]] = {}
+        for entry in self.entries.values():
+            if not entry.withheld:
+                self._permitted.setdefault(entry.upstream, []).append(entry)
+
+    def own(self, name: str) -> "Tool | None":
+        """The `ctx_*` tool of that name, if the policy permits it."""
+        return self._own.get(name)
+
+    def entry(self, name: str) -> Entry:
+        """The permitted upstream tool of that name."""
+        entry = self.entries.get(name)
+        if entry and not entry.withheld:
+            return entry
+        if entry:
+            raise UserError(f"The policy withholds {name}: {entry.withheld}.")
+        if name in self._own:
+            raise UserError(f"{name} is one of the gateway's tools: call it under its own name.")
+        if name in self._own_names:
+            raise UserError(f"The policy withholds {name}: a [tools] rule denies it.")
+        raise UserError(f'No tool is named "{name[:100]}".{self._suggestion(name[:100])}')
+
+    def route(self, name: str, via: Via) -> Entry:
+        entry = self.entry(name)
+        if reason := why_not_via(via, entry.read_only, entry.rule):
+            raise UserError(f"The policy refuses this call of {name}, since {reason}.")
+        return entry
+
+    @cached_property
+    def finder(self) -> "Finder":
+        from gateway.catalog.finder import Finder
+
+        return Finder([entry for entries in self._permitted.values() for entry in entries])
+
+    @cached_property
+    def listing(self) -> list[Json]:
+        """The answer to `tools/list`."""
+        deferred = {
+            upstream: indirect
+            for upstream, mode in self.modes.items()
+            if mode == "deferred" and (indirect := self._indirect(upstream))
+        }
+        tools = self._own_definitions(listing.index(deferred))
+        for upstream, entries in self._permitted.items():
+            listed = self.modes[upstream] != "deferred"
+            tools += (self._present(entry) for entry in entries if listed or entry.rule.direct)
+        return tools
+
+    @cached_property
+    def modes(self) -> dict[str, Mode]:
+        """How each upstream is listed, with `auto` decided."""
+        modes = {upstream: self._asked_mode(upstream) for upstream in self._permitted}
+        if {"ctx_tools", "ctx_call"} <= self._own.keys():
+            modes.update(dict.fromkeys(self._over_budget(modes), "deferred"))
+        else:
+            # Nothing could find or call a deferred tool.
+            modes = {name: mode if mode == "full" else "compact" for name, mode in modes.items()}
+        return {name: "compact" if mode == "auto" else mode for name, mode in modes.items()}
+
+    @cached_property
+    def sizes(self) -> dict[str, tuple[int, int]]:
+        """Original and listed bytes by upstream; "" is our tools, the index and instructions."""
+        original = dict.fromkeys(["", *(entry.upstream for entry in self.entries.values())], 0)
+        listed = {**original, "": len(self.instructions.encode())}
+        for entry in self.entries.values():
+            original[entry.upstream] += listing.size(entry.definition)
+        for tool in self.listing:
+            source = self.entries.get(tool["name"])
+            listed[source.upstream if source else ""] += listing.size(tool)
+        return {upstream: (original[upstream], listed[upstream]) for upstream in original}
+
+    def _over_budget(self, modes: Mapping[str, Mode]) -> set[str]:
+        """The `auto` upstreams to defer."""
+        if "auto" not in modes.values():
+            return set()
+        total = sum(map(listing.size, self._own_definitions("")))
+        savings, index_sizes = {}, {}
+        for upstream, mode in modes.items():
+            indirect = self._indirect(upstream)
+            total += sum(self._cost(e) for e in self._permitted[upstream] if e.rule.direct)
+            index_sizes[upstream] = len(listing.dumps(listing.index_line(upstream, indirect)))
+            cost = index_sizes[upstream] if mode == "deferred" else sum(map(self._cost, indirect))
+            total += cost
+            if mode == "auto":
+                savings[upstream] = cost
+        return listing.to_defer(savings, total - self._policy.catalog.budget, index_sizes)
+
+    def _cost(self, entry: Entry) -> int:
+        if self._client in DEFERRING_CLIENTS:
+            return len(f"mcp__ctx-gateway__{entry.name}\n")
+        return listing.size(self._present(entry))
+
+    def _present(self, entry: Entry) -> Json:
+        if entry.name not in self._presented:
+            mode = self._asked_mode(entry.upstream)
+            trim = not (mode == "auto" and self._client in DEFERRING_CLIENTS)
+            self._presented[entry.name] = listing.present(entry, mode, trim)
+        return self._presented[entry.name]
+
+    def _asked_mode(self, upstream: str) -> Mode:
+        return self._policy.upstreams.get(upstream, Upstream()).mode or self._policy.catalog.mode
+
+    def _indirect(self, upstream: str) -> list[Entry]:
+        return [entry for entry in self._permitted[upstream] if not entry.rule.direct]
+
+    def _own_definitions(self, index: str) -> list[Json]:
+        tools = [dict(tool.listed()) for tool in self._own.values()]
+        for tool in tools:
+            if tool["name"] == "ctx_tools":
+                tool["description"] += index
+            if self._client == "claude-code" and tool["name"] in _ALWAYS_LOADED:
+                tool["_meta"] = {"anthropic/alwaysLoad": True}
+        return tools
+
+    def _suggestion(self, name: str) -> str:
+        permitted = [entry for entries in self._permitted.values() for entry in entries]
+        unprefixed = [entry.name for entry in permitted if entry.definition["name"] == name]
+        if unprefixed:
+            return f" Did you mean {' or '.join(unprefixed[:5])}?"
+        close = did_you_mean(name, [*self._own, *(entry.name for entry in permitted)])
+        return close or " Describe what you need to ctx_tools."

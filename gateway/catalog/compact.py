@@ -1,0 +1,132 @@
+"""The compact form of a tool definition.
+
+Invariant: whatever the original schema accepts, the compact one accepts. Types, enums, required
+fields and closed objects stay. The only constraints dropped are two that generators add: the bounds
+of a safe integer, and a long pattern that spells out the `format` beside it.
+"""
+
+from functools import partial
+
+from gateway.catalog import prose, schemas
+from gateway.catalog.words import stems
+from policies.jsonc import Json
+
+_SAFE_INTEGER = 2**53 - 1
+_LONG_PATTERN = 60
+# Keywords at the value that they have when absent.
+_NO_OPS: Json = {
+    "additionalProperties": (True, {}),
+    "propertyNames": ({"type": "string"},),
+    "required": ([],),
+    "default": (None,),
+    "deprecated": (False,),
+    "format": ("int32", "int64", "float", "double"),
+}
+# Under these, loosening a part can tighten the whole.
+_NEGATING = frozenset({"not", "if", "oneOf", "maxContains"})
+# With these, a schema's meaning depends on its exact layout or on its dialect.
+_DELICATE = frozenset(
+    {"$id", "id", "$anchor", "$dynamicRef", "$dynamicAnchor", "$recursiveRef"}
+    | {"unevaluatedProperties", "unevaluatedItems"}
+)
+_DIALECT_BOUND = frozenset(
+    {"prefixItems", "additionalItems", "dependencies", "dependentRequired", "dependentSchemas"}
+    | {"minContains", "maxContains"}
+)
+_ANNOTATIONS = frozenset({"title", "description", "default", "examples", "$comment"})
+# These constrain one type only, so they hold unchanged when null is allowed beside it.
+_PER_TYPE = _ANNOTATIONS.union(
+    {"type", "format", "pattern", "minLength", "maxLength", "minimum", "maximum"},
+    {"items", "minItems", "maxItems", "properties", "required", "additionalProperties"},
+)
+
+
+def compact(tool: Json, trim: bool = True) -> Json:
+    """A repaired definition without its noise and, if `trim`, with shorter descriptions."""
+    tool = {**tool, "inputSchema": _tidy(tool["inputSchema"])}
+    return _trim(tool) if trim else tool
+
+
+def _tidy(schema: Json) -> Json:
+    if any(_DELICATE.intersection(node) for node in schemas.nodes(schema)):
+        return schema
+    body = {key: value for key, value in schema.items() if key not in schemas.DEFINITIONS}
+    schema = body | schemas.definitions_used(schema, body)
+    nodes = list(schemas.nodes(schema))
+    if not any(map(_depends_on_dialect, nodes)):
+        schema.pop("$schema", None)
+    if not all(map(_names_a_definition, schemas.references(schema))):
+        return schema
+    loosen = not any(_NEGATING.intersection(node) for node in nodes)
+    tidy: Json = schemas.rewrite(schema, partial(_tidy_node, loosen=loosen))
+    return tidy
+
+
+def _names_a_definition(reference: str) -> bool:
+    steps = schemas.pointer(reference)
+    return reference == "#" or (len(steps) == 2 and steps[0] in schemas.DEFINITIONS)
+
+
+def _depends_on_dialect(node: Json) -> bool:
+    return bool(
+        _DIALECT_BOUND.intersection(node)
+        or isinstance(node.get("items"), list)
+        or any(isinstance(node.get(key), bool) for key in ("exclusiveMinimum", "exclusiveMaximum"))
+        or ("$ref" in node and node.keys() - _ANNOTATIONS - {"$ref"})
+    )
+
+
+def _tidy_node(node: Json, name: str, loosen: bool) -> Json:
+    node.pop("$comment", None)
+    for keyword in _NO_OPS.keys() & node.keys():
+        if node[keyword] in _NO_OPS[keyword]:
+            del node[keyword]
+    if loosen:
+        if node.get("maximum") == _SAFE_INTEGER:
+            del node["maximum"]
+        if node.get("minimum") == -_SAFE_INTEGER:
+            del node["minimum"]
+        if "format" in node and len(str(node.get("pattern"))) > _LONG_PATTERN:
+            del node["pattern"]
+    title = node.pop("title", None)
+    # A title of several words that the name does not hold is a description by another keyword.
+    if isinstance(title, str) and " " in title and name and set(stems(title)) - set(stems(name)):
+        node.setdefault("description", title)
+    return _fold_nullable(node)
+
+
+def _fold_nullable(node: Json) -> Json:
+    """`anyOf: [{type: X}, {type: null}]` as `type: [X, null]`."""
+    match node.get("anyOf"):
+        case [{"type": str(kind)} as branch, other] if other == {"type": "null"} != branch:
+            rest = {keyword: value for keyword, value in node.items() if keyword != "anyOf"}
+            if kind != "null" and branch.keys() <= _PER_TYPE and rest.keys() <= _ANNOTATIONS:
+                return {**branch, **rest, "type": [kind, "null"]}
+    return node
+
+
+def _trim(tool: Json) -> Json:
+    schema = tool["inputSchema"]
+    properties = schemas.named(schema)
+    description, documented = prose.trim_tool(tool.get("description", ""), frozenset(properties))
+    if documented:
+        properties = {
+            name: {"description": documented.get(name, ""), **value}
+            for name, value in properties.items()
+        }
+        schema = {**schema, "properties": properties}
+    known = frozenset(stems(f"{tool['name']} {prose.summary(description)}"))
+    tool["inputSchema"] = schemas.rewrite(schema, partial(_trim_node, known=known))
+    if "description" in tool:
+        tool["description"] = description
+    return tool
+
+
+def _trim_node(node: Json, name: str, known: frozenset[str]) -> Json:
+    if isinstance(node.get("examples"), list):
+        node["examples"] = node["examples"][:1]
+    if description := node.pop("description", None):
+        known = known.union(stems(f"{name} {node.get('enum', '')}"))
+        if short := prose.trim_parameter(description, known, "default" in node):
+            node["description"] = short
+    return node
