@@ -12,10 +12,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from store import tokens
+from store.ledger_rows import Entry, insert_call, replace_listing
+
+__all__ = ["Entry", "Ledger"]
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -27,44 +29,6 @@ if TYPE_CHECKING:
 PAUSE_SECONDS = 0.02
 # Rows that wait for a store that cannot be written; beyond this the oldest are dropped.
 BACKLOG = 10_000
-
-
-class Entry(NamedTuple):
-    """One call. `tool` is who is charged for it, and `called` the name that the agent used.
-
-    A call with `retrieved_bytes` is a follow-up on a payload of `tool`. A `scripted` call was made
-    by a script, so the agent neither wrote its arguments nor saw its result.
-    """
-
-    session: str
-    client: str | None
-    tool: str
-    upstream: str | None = None
-    called: str = ""
-    error: bool = False
-    seconds: float = 0.0
-    raw_bytes: int = 0
-    delivered_bytes: int = 0
-    retrieved_bytes: int = 0
-    argument_bytes: int = 0
-    scripted: bool = False
-    # Where the client would have cut this result, when that is not its usual limit.
-    cap: int | None = None
-    # The texts behind the sizes serve only to count tokens, and are never written.
-    raw_text: str | None = None
-    reply_text: str | None = None
-    argument_text: str | None = None
-
-    def parts(self) -> tuple[tuple[str | None, int], ...]:
-        """The raw result, the reply and the arguments, each as its text and size."""
-        return (
-            (self.raw_text, self.raw_bytes),
-            (self.reply_text, self.delivered_bytes + self.retrieved_bytes),
-            (self.argument_text, self.argument_bytes),
-        )
-
-    def without_texts(self) -> Entry:
-        return self._replace(raw_text=None, reply_text=None, argument_text=None)
 
 
 # A write returns the row that it added, if that row's tokens can be counted.
@@ -92,7 +56,8 @@ class Ledger:
         self._data = data
 
     def record(self, entry: Entry) -> None:
-        self._submit(partial(_insert_call, entry, time.time()))
+        now = time.time()
+        self._submit(lambda db: (insert_call(db, entry, now), entry))
 
     def record_listing(
         self,
@@ -102,13 +67,8 @@ class Ledger:
         problems: Mapping[str, str] | None = None,
     ) -> None:
         """Note a session's tool list: original and listed bytes by upstream, and who is down."""
-        problems = problems or {}
-        now = time.time()
-        rows = [
-            (session, name, now, client or "", *sizes.get(name, (0, 0)), problems.get(name))
-            for name in {*sizes, *problems}
-        ]
-        self._submit(partial(_replace_listing, rows))
+        listed, down = dict(sizes), dict(problems or {})
+        self._submit(lambda db: replace_listing(db, session, client, listed, down))
 
     def flush(self) -> None:
         """Return once everything recorded so far is on disk, or could not be written."""
@@ -165,44 +125,9 @@ class Ledger:
         self._pending.extendleft(reversed(writes))
 
     def _count(self, rows: list[tuple[int, Entry]]) -> None:
-        if self._counter is None and self._data and rows and tokens.find_vocabulary(self._data):
+        if self._counter is None and self._data and rows and tokens.has_vocabulary(self._data):
             from store.token_counter import Counter
 
             self._counter = Counter(self._store, self._data)
         if self._counter:
             self._counter.submit(rows)
-
-
-def _insert_call(entry: Entry, now: float, db: sqlite3.Connection) -> tuple[int, Entry]:
-    names = (entry.session, entry.client, entry.tool, entry.upstream, entry.called or entry.tool)
-    cursor = db.execute(
-        "INSERT INTO calls (time, session, client, tool, upstream, called, error, scripted,"
-        " seconds, cap, raw_bytes, delivered_bytes, retrieved_bytes, argument_bytes,"
-        " raw_tokens, reply_tokens, argument_tokens) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-        (
-            now,
-            *(_storable(name or "") for name in names),
-            entry.error,
-            entry.scripted,
-            entry.seconds,
-            entry.cap,
-            entry.raw_bytes,
-            entry.delivered_bytes,
-            entry.retrieved_bytes,
-            entry.argument_bytes,
-            *(tokens.estimate(text, size) for text, size in entry.parts()),
-        ),
-    )
-    return cursor.lastrowid or 0, entry
-
-
-def _replace_listing(rows: list[tuple[object, ...]], db: sqlite3.Connection) -> None:
-    db.executemany(
-        "INSERT OR REPLACE INTO listings VALUES (?,?,?,?,?,?,?)",
-        [[_storable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows],
-    )
-
-
-def _storable(name: str) -> str:
-    """SQLite refuses lone surrogates, and an agent can call a tool by any name at all."""
-    return name[:500].encode("utf-8", "replace").decode("utf-8")
