@@ -78,6 +78,10 @@ class Catalog:
             raise UserError(f"The policy refuses this call of {name}, since {reason}.")
         return entry
 
+    def upstream_of(self, name: str) -> str:
+        """Empty for anything but an upstream's tool."""
+        return self.entries[name].upstream if name in self.entries else ""
+
     @cached_property
     def finder(self) -> "Finder":
         from gateway.catalog.finder import Finder
@@ -117,8 +121,7 @@ class Catalog:
         for entry in self.entries.values():
             original[entry.upstream] += listing.size(entry.definition)
         for tool in self.listing:
-            source = self.entries.get(tool["name"])
-            listed[source.upstream if source else ""] += listing.size(tool)
+            listed[self.upstream_of(tool["name"])] += listing.size(tool)
         return {upstream: (original[upstream], listed[upstream]) for upstream in original}
 
     def _over_budget(self, modes: Mapping[str, Mode]) -> set[str]:
@@ -156,7 +159,7 @@ class Catalog:
         return [entry for entry in self._permitted[upstream] if not entry.rule.direct]
 
     def _own_definitions(self, index: str) -> list[Json]:
-        tools = [dict(tool.listed()) for tool in self._own.values()]
+        tools = [tool.definition() for tool in self._own.values()]
         for tool in tools:
             if tool["name"] == "ctx_tools":
                 tool["description"] += index

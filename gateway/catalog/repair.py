@@ -41,7 +41,7 @@ def _without_mistyped(fields: Json, types: dict[str, type]) -> Json:
 def _repair_schema(schema: Any) -> Json:
     if not isinstance(schema, dict) or not schema:
         return {"type": "object", "properties": {}}
-    root: Json = schemas.rewrite(schema, lambda node, _: _repair_node(node))
+    root: Json = schemas.rewrite(schema, lambda node, _: repair_node(node))
     if "$ref" in root or any(union in root for union in _UNIONS):
         root = _flatten(root)
     if root.get("type") != "object":
@@ -49,7 +49,7 @@ def _repair_schema(schema: Any) -> Json:
     return _without_dangling_references(root)
 
 
-def _repair_node(node: Json) -> Json:
+def repair_node(node: Json) -> Json:
     node = _without_mistyped(node, _KEYWORD_TYPES)
     declared = node.get("type", [])
     types = declared if isinstance(declared, list) else [declared]

@@ -1,0 +1,78 @@
+"""One-line signatures, such as `git__log(repo_path, max_count?:int) Shows the commit logs`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gateway.catalog import prose, schemas
+from gateway.catalog.entries import Entry
+from gateway.catalog.listing import dumps, present
+from policies.jsonc import Json
+from store.excerpts import clip, size
+
+REPLY_BYTES = 1_500
+_FOOTER = "Untyped = string, ? = optional. Run with ctx_call; `name` gives a full definition."
+_SHORT = {"string": "str", "integer": "int", "number": "num", "boolean": "bool", "object": "obj"}
+_SUMMARY_BYTES = 130
+_TYPE_BYTES = 70
+
+
+def signatures(entries: Sequence[Entry]) -> str:
+    """A line a tool. Better matches come first and may take more of the reply."""
+    lines = []
+    left = REPLY_BYTES - size(_FOOTER)
+    for position, entry in enumerate(entries):
+        later = len(entries) - position - 1
+        lines.append(signature(entry, int(left / (1 + 0.7 * later)) - 1))
+        left -= size(lines[-1]) + 1
+    return "\n".join([*lines, _FOOTER])
+
+
+def signature(entry: Entry, budget: int) -> str:
+    """Within `budget` bytes, by leaving out the last parameters; required ones come first."""
+    schema = schemas.named(entry.definition, "inputSchema")
+    if "properties" not in schema:
+        schema = present(entry, "full", trim=False)["inputSchema"]
+    parameters = _parameters(schema, schema, depth=2)
+    summary = prose.summary(str(entry.definition.get("description") or ""))
+    tail = " [not through ctx_call]" if entry.rule.direct else ""
+    tail += " " + clip(summary, min(_SUMMARY_BYTES, budget // 2))
+    for shown in range(min(len(parameters), budget // 3), -1, -1):
+        more = [f"+{len(parameters) - shown} more"] if shown < len(parameters) else []
+        line = f"{entry.name}({', '.join(parameters[:shown] + more)}){tail}".rstrip()
+        if size(line) <= budget:
+            break
+    return clip(" ".join(line.split()), budget)
+
+
+def _parameters(schema: Json, root: Json, depth: int) -> list[str]:
+    required = schemas.required(schema)
+    properties = schemas.named(schema)
+    parameters = []
+    for name in sorted(properties, key=lambda name: name not in required):
+        kinds = (_type(properties[name], root, level) for level in range(depth, -1, -1))
+        kind = next((kind for kind in kinds if size(kind) <= _TYPE_BYTES), "any")
+        mark = "" if name in required else "?"
+        parameters.append(name + mark + ("" if kind == "str" else f":{kind}"))
+    return parameters
+
+
+def _type(schema: Any, root: Json, depth: int) -> str:
+    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
+        schema = schemas.resolve(root, schema["$ref"])
+    if not isinstance(schema, dict) or depth < -1:
+        return "any"
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
+    if isinstance(values, list):
+        spelled = "|".join(dumps(value) for value in values)
+        return spelled if size(spelled) <= _TYPE_BYTES else "enum"
+    branches = schema.get("anyOf") or schema.get("oneOf")
+    if isinstance(kinds := schema.get("type"), list):
+        branches = [{**schema, "type": kind} for kind in kinds]
+    if isinstance(branches, list):
+        options = dict.fromkeys(_type(branch, root, depth - 1) for branch in branches)
+        return "|".join(option for option in options if option != "null") or "null"
+    if kinds == "array":
+        return f"[{_type(schema.get('items'), root, depth - 1)}]"
+    if depth > 0 and schemas.named(schema):
+        return "{" + ",".join(_parameters(schema, root, depth - 1)) + "}"
+    return _SHORT.get(str(kinds), str(kinds or "any"))

@@ -1,0 +1,126 @@
+"""Everyday words for what tools do and act on. A line is a group that can stand for one another."""
+
+from collections import defaultdict
+
+from gateway.catalog.words import stem
+
+# A phrase is written with hyphens.
+_VERBS = """
+get read fetch retrieve show view see display load open look inspect describe print return pull-up
+list show enumerate browse all every which what see
+search find look-up lookup look-for query locate grep seek discover where
+create add new make open start insert register set-up spin-up generate build provision raise
+write save store put set record persist keep remember note create add
+update edit change modify patch alter set revise amend adjust fix correct replace rewrite
+delete remove drop erase destroy discard forget purge clear wipe trash rid tear-down uninstall
+move rename relocate transfer
+copy duplicate clone fork replicate
+send post publish submit write message notify tell announce share
+reply respond answer comment
+run execute evaluate eval invoke exec launch trigger call
+start begin launch enable activate turn-on resume restore unpause wake
+stop cancel abort kill terminate end halt disable pause suspend turn-off shut-down
+close quit exit shut dismiss finish
+restart reboot bounce reload refresh
+undo revert reset restore rollback roll-back unstage
+upload attach import push
+download export save dump
+navigate go-to go visit open browse load
+back previous return
+click press tap hit push
+type enter fill input write
+select choose pick switch checkout check-out
+hover mouse-over
+wait sleep until pause delay
+compare diff difference changes changed delta modified
+merge combine join land integrate squash
+approve review accept sign-off reject
+assign delegate give
+link relate relation relationship connect connection associate association attach
+check verify validate test status confirm
+count how-many number total length
+sort order rank
+convert transform translate turn-into export
+extract scrape parse pull crawl
+deploy release ship publish install roll-out promote
+scale resize grow shrink size bigger smaller
+watch subscribe follow monitor listen
+login log-in sign-in authenticate auth
+schedule book plan reserve
+complete finish done resolve close transition
+lock protect secure encrypt password
+format style bold italic font
+analyze analyse audit explain insight diagnose
+append add push extend
+emulate simulate pretend mimic throttle
+"""
+_NOUNS = """
+directory folder dir
+file document doc
+repository repo project codebase
+issue ticket bug task story
+pull-request pr merge-request mr
+comment remark note feedback discussion
+user person people member account who someone colleague teammate contact profile
+me myself self whoami current-user who-am-i authenticated
+organization organisation org team workspace company
+message chat conversation dm thread
+channel room conversation
+email mail inbox
+event meeting appointment calendar
+screenshot picture image photo capture snapshot
+image media picture photo audio
+url address link uri website site web page
+dialog alert popup pop-up modal prompt confirm
+dropdown drop-down option menu select
+tab window page
+key keyboard shortcut keystroke
+network http request traffic xhr
+log history past recent previous earlier timeline changelog
+log console output error
+javascript js script code
+database db data-source table sql
+record row entry item object
+field column property attribute
+schema structure layout columns definition
+tree hierarchy structure recursive nested
+info information detail metadata about describe stats statistics
+config configuration setting preference option
+environment env variable
+entity node thing object
+observation fact note detail
+memory knowledge remember recall
+children child content nested inside sub
+label tag category
+status state health progress
+permission access allowed role right
+secret credential token password key
+application app service
+version revision release
+multiple several many batch bulk
+sum add plus total
+time date clock timezone
+expire expiration expiry ttl timeout lifetime
+cost price billing charge
+location place coordinates address latitude
+directions route way distance travel
+performance speed slow latency profile trace
+documentation docs manual guide help reference
+compress zip gzip archive
+reaction emoji react
+spreadsheet sheet worksheet workbook
+heading header title
+"""
+
+
+def _related() -> dict[tuple[str, ...], set[tuple[str, ...]]]:
+    related = defaultdict(set)
+    for line in (_VERBS + _NOUNS).splitlines():
+        group = {tuple(map(stem, term.split("-"))) for term in line.split()}
+        for term in group:
+            related[term] |= group - {term}
+    return dict(related)
+
+
+RELATED = _related()
+"""From a word or phrase, as stems, to those that can stand for it."""
