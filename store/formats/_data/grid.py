@@ -1,0 +1,112 @@
+"""From cells of text to typed rows. A column is numbers only when all of it clearly is."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from store.documents import Section, Value
+from store.formats._data.profile import chosen_rows
+from store.formats._data.table import Table
+from store.formats._data.values import Row, Written, plain_number
+
+Reader = Callable[[str], Value]
+
+_MISSING = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "<none>", "?"})
+_GROUPING = "' \u00a0\u202f’"
+_SIGNS = str.maketrans({"−": "-", **dict.fromkeys(_GROUPING + "+$€£¥%")})
+
+
+def _notation(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"0|[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}}){{1,5}}|[1-9][0-9]{{0,18}}"
+    digits = rf"(?:(?:{whole})(?:[{point}][0-9]+)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?"
+    # A plus before many digits is a telephone number.
+    return re.compile(rf"(?:[-−]|\+(?![0-9 ]{{7}}))?[$€£¥]?{digits}(?:\s?[%€])?")
+
+
+_WITH_POINT = _notation(".", ",")
+_WITH_COMMA = _notation(",", ".")
+_ZERO_PADDED = re.compile(r"0[0-9]+")
+_UNIT = re.compile(r"[$€£¥%]")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
+
+
+def grid_table(
+    text: str,
+    names: Sequence[str],
+    starts: Sequence[int],
+    ends: Sequence[int],
+    split: Callable[[str], list[str]],
+    *,
+    may_use_commas: bool = False,
+) -> Table:
+    """`may_use_commas` says that the layout is one of locales that write 1.234 for 1234."""
+    sample = [split(text[starts[i] : ends[i]]) for i in chosen_rows(len(starts), len(text))]
+    columns = [
+        {cells[position].strip() for cells in sample if position < len(cells)}
+        for position in range(len(names))
+    ]
+    fits = [_notations(cells) for cells in columns]
+    proven = {notations[0] for notations in fits if len(notations) == 1}
+    readers: list[Reader] = []
+    unclear = []
+    for name, cells, notations in zip(names, columns, fits, strict=True):
+        marks = {mark for mark in ".," if len(notations) == 2 and any(mark in c for c in cells)}
+        if marks and len(proven) == 1:
+            notations = list(proven)
+        elif "," in marks or (marks and may_use_commas):
+            notations = []
+            unclear.append(name)
+        readers.append(_number_reader(notations[0]) if notations else _read_text)
+
+    def row(index: int) -> Row:
+        cells = split(text[starts[index] : ends[index]])
+        cells += [""] * (len(names) - len(cells))
+        return {name: read(cell) for name, read, cell in zip(names, readers, cells, strict=False)}
+
+    table = Table(text, starts, ends, row)
+    if unclear:
+        label = "kept as text, since the mark may be decimal or thousands"
+        table.lead.append(Section(label, unclear, inline=True))
+    return table
+
+
+def _notations(cells: set[str]) -> list[re.Pattern[str]]:
+    """The ways of writing numbers that would explain a column."""
+    present = [cell for cell in cells if cell.lower() not in _MISSING]
+    allowed = len(present) // 50
+    fitting = []
+    for notation in (_WITH_POINT, _WITH_COMMA):
+        misfits = []
+        for cell in present:
+            if not notation.fullmatch(cell):
+                misfits.append(cell)
+                if len(misfits) > allowed or _ZERO_PADDED.fullmatch(cell) or is_number(cell):
+                    break
+        else:
+            fitting.append(notation)
+    if not present or not fitting or len(set(_UNIT.findall("".join(present)))) > 1:
+        return []
+    return fitting
+
+
+def _read_text(cell: str) -> Value:
+    return cell or None
+
+
+def _number_reader(notation: re.Pattern[str]) -> Reader:
+    group, point = (",", ".") if notation is _WITH_POINT else (".", ",")
+
+    def read(cell: str) -> Value:
+        if point == "." and (plain := plain_number(cell)) is not None:
+            return plain
+        cell = cell.strip()
+        if not notation.fullmatch(cell):
+            return None if cell.lower() in _MISSING else cell
+        digits = cell.translate(_SIGNS).replace(group, "").replace(point, ".")
+        if digits.lstrip("-").isdigit() and (digits == cell or len(digits) > 15):
+            return int(digits)
+        return Written.of(float(digits), cell)
+
+    return read

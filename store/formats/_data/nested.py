@@ -1,0 +1,104 @@
+"""From nested values to a table of their records, whichever notation they were written in."""
+
+from collections.abc import Sequence
+
+from store.documents import Document, NotThisFormat, Section
+from store.formats._data import envelope
+from store.formats._data.embedded import embedded_document
+from store.formats._data.main_list import Found, main_list
+from store.formats._data.nodes import Node, list_of
+from store.formats._data.rows import table_of
+from store.formats._data.table import Table, remarks, stray_text
+from store.formats._data.values import Row, as_json
+
+_MOST_PAGES = 200
+_IDENTITY = frozenset({"id", "name", "title", "key", "metadata"})
+
+
+def nested_document(
+    format_name: str, text: str, values: Sequence[Node], *, is_json: bool = False
+) -> Document:
+    """`values` are the text's top-level values, in order."""
+    root = values[0] if len(values) == 1 else list_of(values)
+    if len(values) == 1 and (inner := embedded_document(format_name, root)):
+        return inner
+    pages = _pages(values)
+    if pages:
+        table, noun = _list_table(text, pages), "items"
+    elif len(values) > 1:
+        members = root.members()
+        assert members is not None
+        table, noun = _list_table(text, [(root, Found((), root, members, ()))]), "documents"
+    else:
+        table, noun = _entry_table(text, root), "entries"
+    if not table.starts:
+        raise NotThisFormat
+    _add_surroundings(table, values)
+    if is_json and root.complete and len(values) == 1:
+        table.as_json = lambda: text[root.start : root.end]
+    else:
+        table.as_json = lambda: as_json(root.value())
+    return table.document(format_name, noun)
+
+
+def _pages(values: Sequence[Node]) -> list[tuple[Node, Found]]:
+    """Each value with its main list, if there is one value or they are pages of one listing."""
+    if len(values) > _MOST_PAGES:
+        return []
+    pages: list[tuple[Node, Found]] = []
+    for value in values:
+        found = main_list(value)
+        if not found or (len(values) > 1 and not _is_page(found, pages[0][1] if pages else found)):
+            return []
+        pages.append((value, found))
+    return pages
+
+
+def _is_page(found: Found, first: Found) -> bool:
+    is_a_thing = any(_IDENTITY.intersection(parent.keys or ()) for parent in found.parents)
+    item = found.members.node(0).members()
+    has_objects = found.members.keys is None and item is not None and item.keys is not None
+    return found.path == first.path and has_objects and not is_a_thing
+
+
+def _list_table(text: str, pages: Sequence[tuple[Node, Found]]) -> Table:
+    table = table_of(text, [found for _, found in pages])
+    for root, found in pages:
+        table.loose += map(envelope.part_record, envelope.parts(root, found.path))
+    root, found = pages[-1]
+    if found.path:
+        table.lead.insert(0, Section("at", [envelope.jq_path(found.path)], inline=True))
+    table.facts = envelope.facts(root, found.path)
+    return table
+
+
+def _entry_table(text: str, root: Node) -> Table:
+    """One large object with no list to speak of: a row for each of its parts."""
+    parts = list(envelope.parts(root, None))
+
+    def row(index: int) -> Row:
+        value = parts[index].node.value()
+        flat = as_json(value) if isinstance(value, dict | list) else value
+        return {"key": envelope.dotted(parts[index].path), "value": flat}
+
+    table = Table(text, [part.start for part in parts], [part.node.end for part in parts], row)
+    table.key = "key"
+    table.facts = envelope.facts(root, None)
+    table.is_uniform = False
+    return table
+
+
+def _add_surroundings(table: Table, values: Sequence[Node]) -> None:
+    """Keeps the text before, between and after the values searchable."""
+    text = table.text
+    edges = [0, *(edge for value in values for edge in (value.start, value.end)), len(text)]
+    gaps = [(s, e) for s, e in zip(edges[::2], edges[1::2], strict=True) if e - s > 1]
+    table.loose += [record for start, end in gaps for record in stray_text(text, start, end)]
+    if not values[-1].complete:
+        rest = text[values[-1].end :].strip()
+        table.unparsed += rest.count("\n") + 1
+        note = "the text is cut or malformed after the last record, so counts are of what came before"
+        table.lead.append(Section("incomplete", [note], inline=True))
+        gaps = [gap for gap in gaps if gap[0] < values[-1].start]
+    table.lead += remarks(text, gaps)
+    table.loose.sort(key=lambda record: record.start)

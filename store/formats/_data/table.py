@@ -1,0 +1,100 @@
+"""Rows with their places in a text, and the document that they make."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from store.documents import Document, LazyRecords, Record, Section
+from store.excerpts import clip
+from store.formats._data.outline import describe, within
+from store.formats._data.profile import Profile
+from store.formats._data.titles import Titles
+from store.formats._data.values import Row
+
+_PASSAGE = re.compile(r"\S.{0,1500}\S{0,200}")
+_HAS_WORDS = re.compile(r"(?!```|~~~|#|<\?xml|<!).*?\w")
+
+
+@dataclass
+class DataDocument(Document):
+    as_json: Callable[[], str] | None = None
+    """The whole value for jq, where it has more structure than its rows."""
+
+
+@dataclass
+class Table:
+    text: str
+    starts: Sequence[int]
+    ends: Sequence[int]
+    row: Callable[[int], Row]
+    key: str | None = None
+    """The column that names a row, where the structure says so."""
+    loose: list[Record] = field(default_factory=list)
+    unparsed: int = 0
+    lead: list[Section] = field(default_factory=list)
+    """What an outline must say before anything else."""
+    facts: Sequence[str] = ()
+    """The envelope's values, most important first."""
+    is_uniform: bool = True
+    """Whether rows are alike, so that a column's distribution means something."""
+    as_json: Callable[[], str] | None = None
+
+    def document(self, format_name: str, noun: str) -> DataDocument:
+        profile = Profile(self.row, len(self.starts), len(self.text))
+        titles = Titles(profile, self.key)
+
+        def record(index: int) -> Record:
+            row = self.row(index)
+            return Record(self.starts[index], self.ends[index], titles.of(row), row)
+
+        def outline(hints: Sequence[str]) -> Iterator[Section]:
+            yield from self.lead
+            if self.facts:
+                label, room = ("envelope", 350) if self.is_uniform else ("values", 1000)
+                yield Section(label, within(self.facts, room), True, len(self.facts), share=3)
+            if self.starts and self.is_uniform:
+                yield from describe(profile, titles, hints)
+            if self.starts:
+                yield Section("raw", [self._sample(titles)])
+
+        return DataDocument(
+            format=format_name,
+            noun=noun,
+            text=self.text,
+            records=LazyRecords(self.starts, record),
+            columns=profile.names_by_use(titles.columns),
+            outline=outline,
+            loose=self.loose,
+            unparsed=self.unparsed,
+            as_json=self.as_json,
+        )
+
+    def _sample(self, titles: Titles) -> str:
+        """The first record as written, from its name on when that comes late."""
+        raw = self.text[self.starts[0] : min(self.ends[0], self.starts[0] + 5000)]
+        leaf = titles.columns[0].rpartition(".")[2] if titles.columns else ""
+        name = re.search(rf"""["']{re.escape(leaf)}["']\s*:""", raw)
+        if name and name.start() > 80:
+            raw = "…" + raw[name.start() :]
+        lines = raw.split("\n", 3)
+        return clip("\n".join(lines[:3]) + "…" * (len(lines) > 3), 160)
+
+
+def stray_text(text: str, start: int, end: int) -> Iterator[Record]:
+    """Text that is not part of any row, a line a record, so that search still finds it."""
+    for line in _PASSAGE.finditer(text, start, end):
+        if any(map(str.isalnum, line[0])) and not line[0].startswith("```"):
+            yield Record(line.start(), line.end(), clip(line[0], 60), {}, line[0])
+
+
+def remarks(text: str, gaps: Iterable[tuple[int, int]]) -> list[Section]:
+    """The sentences around the data, which often say that there is more of it."""
+    lines = [
+        line[0]
+        for start, end in gaps
+        for line in _PASSAGE.finditer(text, start, end)
+        if _HAS_WORDS.match(line[0])
+    ]
+    shown = lines if len(lines) <= 4 else [*lines[:2], *lines[-2:]]
+    quotes = [clip(line, 160) for line in shown]
+    return [Section("text around", quotes, total=len(lines))] if lines else []

@@ -1,0 +1,91 @@
+"""Values as a row holds them: flat, typed, and spelled as they were written."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, Self
+
+from store.documents import Value
+
+Row = dict[str, Value]
+
+_DEEPEST_COLUMN = 8
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+
+as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Written(float):
+    """A number that prints as its source spelled it, so that 1.10 is not quoted as 1.1."""
+
+    __slots__ = ("spelling",)
+    spelling: str
+
+    @classmethod
+    def of(cls, number: float, spelling: str) -> Self:
+        written = cls(number)
+        written.spelling = spelling
+        return written
+
+    def __repr__(self) -> str:
+        return self.spelling
+
+
+def decimal(spelling: str) -> float:
+    number = float(spelling)
+    return number if repr(number) == spelling else Written.of(number, spelling)
+
+
+def plain_number(text: str) -> int | float | None:
+    """The number in JSON's notation, which has no leading zeros to lose."""
+    match = _PLAIN_NUMBER.fullmatch(text)
+    if not match:
+        return None
+    return decimal(text) if match.lastindex else int(text)
+
+
+def spell(value: Value) -> str:
+    if value is None or isinstance(value, bool):
+        return as_json(value)
+    return str(value)
+
+
+def flatten(value: Any) -> Row:
+    """An item as a row: nested keys dotted, lists as JSON text, positions as c1, c2..."""
+    if isinstance(value, list):
+        value = {f"c{position}": item for position, item in enumerate(value, 1)}
+    elif not isinstance(value, dict):
+        return {"value": value}
+    row: Row = {}
+    _flatten_into(row, "", value, _DEEPEST_COLUMN)
+    return row
+
+
+def _flatten_into(row: Row, prefix: str, members: dict[str, Any], levels: int) -> None:
+    for key, value in members.items():
+        name = prefix + key
+        if type(value) is dict and value and levels:
+            _flatten_into(row, name + ".", value, levels - 1)
+            continue
+        while name in row:  # {"a.b": 1, "a": {"b": 2}} keeps both
+            name += "_"
+        row[name] = as_json(value) if type(value) in (dict, list) else value
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """A header's names, with blank ones numbered and repeated ones told apart."""
+    taken: dict[str, str] = {}
+    for position, name in enumerate(names, 1):
+        chosen = name = " ".join(name.split()) or f"c{position}"
+        copy = 1
+        while chosen.lower() in taken:
+            copy += 1
+            chosen = f"{name}_{copy}"
+        taken[chosen.lower()] = chosen
+    return list(taken.values())
+
+
+def words_of(name: str) -> list[str]:
+    """`pullRequest.head_SHA` as pull, request, head, sha."""
+    return [word.lower() for word in _WORD.findall(name)]
