@@ -11,8 +11,6 @@ from typing import Any
 from store.documents import NotThisFormat
 from store.formats._data.nodes import Members, Node
 
-_SPACE = re.compile(r"\s*")
-_SEPARATOR = re.compile(r"\s*(,?)\s*")
 _LONGEST_REMARK = 2000
 _DEEPEST_ENVELOPE = 12
 _EAGER_NODES = 400
@@ -20,6 +18,8 @@ _EAGER_NODES = 400
 
 class Syntax(ABC):
     """One notation over one text. Its methods raise ValueError where the text is broken."""
+
+    separator = re.compile(r"[\s,]*")
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -40,6 +40,10 @@ class Syntax(ABC):
 
     @abstractmethod
     def decode(self, node: "Bracketed") -> Any: ...
+
+    def after_separator(self, position: int) -> int:
+        match = self.separator.match(self.text, position)
+        return match.end() if match else position
 
     def values(self, opener: re.Pattern[str], start: int) -> list[Node]:
         """The value at `start` and those that follow, each on a new line or right behind."""
@@ -99,7 +103,7 @@ class Bracketed(Node):
         keys: list[str] = []
         starts, values, ends = array("q"), array("q"), array("q")
         opened: dict[int, Node] = {}
-        position = _after(_SPACE, text, end)
+        position = syntax.after_separator(end)
         while not (closed := text.startswith(closer, position)):
             try:
                 key, begin = syntax.key(position) if keyed else ("", position)
@@ -115,7 +119,7 @@ class Bracketed(Node):
             starts.append(position)
             values.append(begin)
             ends.append(end := child.end)
-            position = _after(_SEPARATOR, text, end)
+            position = syntax.after_separator(end)
             if not child.complete:
                 break
         self.complete = closed
@@ -125,8 +129,3 @@ class Bracketed(Node):
             return opened.get(index) or Bracketed(syntax, values[index], ends[index])
 
         self._members = Members(keys if keyed else None, starts, ends, node)
-
-
-def _after(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position

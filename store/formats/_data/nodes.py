@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from store.documents import Value
-
 MAX_DEPTH = 500
+LARGEST_TREE = 25_000_000
+"""Built nodes take some twenty times their text in memory, so past this YAML and XML stay text."""
 
 
 class Members(NamedTuple):
@@ -45,16 +45,18 @@ class Node(ABC):
 
 
 class Leaf(Node):
+    """A scalar, or a value whose parts have no places of their own."""
+
     __slots__ = ("content",)
 
-    def __init__(self, start: int, end: int, content: Value) -> None:
+    def __init__(self, start: int, end: int, content: Any) -> None:
         super().__init__(start, end)
         self.content = content
 
     def members(self) -> None:
         return None
 
-    def value(self) -> Value:
+    def value(self) -> Any:
         return self.content
 
 
