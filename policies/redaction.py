@@ -73,7 +73,8 @@ _PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
     ),
     (
         ("--",),
-        rf"(?i)--[a-z-]{{0,30}}?(?P<name>{_NAME}[\w-]{{0,40}}+) +(?!-)(?P<secret>{_VALUE})",
+        rf"(?i)(?<![\w-])--[a-z-]{{0,30}}?(?P<name>{_NAME}[\w-]{{0,40}}+) +(?!-)"
+        rf"(?P<secret>{_VALUE})",
     ),
     *(((cue,), rf"(?a)(?<![\w-])(?P<secret>{shape})") for cue, shape in _TOKEN_SHAPES.items()),
 )

@@ -1,0 +1,226 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from policies.errors import UserError
+from policies.model import Permissions, Policy
+from policies.permissions import (
+    decide_command,
+    decide_read,
+    denied_paths,
+    load_rules,
+    readable_path,
+)
+from policies.places import Places
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+    (tmp_path / "app").mkdir()
+    return tmp_path / "app"
+
+
+@pytest.fixture
+def rules(project):
+    return lambda **lists: load_rules(
+        Policy(permissions=Permissions(**lists)), Places(None, project)
+    )
+
+
+def write(path, text="", encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding=encoding)
+    return path
+
+
+def settings(path, **lists):
+    write(path, json.dumps({"permissions": lists}))
+
+
+DENIALS = ("Bash(sudo *)", "Bash(git push:*)", "Bash(curl * | tee *)")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sudo",
+        "ls && sudo ls",
+        "ls || sudo ls; ls",
+        "ls | sudo tee x &",
+        "ls\nsudo ls",
+        "echo $(sudo ls)",
+        'echo "`sudo ls`"',
+        "diff <(sudo ls) x",
+        "for x in a; do sudo ls; done",
+        "f() { sudo ls; }",
+        "export A=$(sudo ls)",
+        "A=1 /usr/bin/sudo ls",
+        "'su'\"do\" ls",
+        "\\sudo ls",
+        "su\\\ndo ls",
+        "git  \\\n  push",
+        "git >log push",
+        "ls | git 2>&1 push",
+        "env -u A B=1 sudo ls",
+        "time nice -n 5 timeout -s KILL 5 git push",
+        "time { sudo ls; }",
+        "bash -euo pipefail -c 'ls; sh -c \"sudo ls\"'",
+        "eval 'sudo ls'",
+        "trap 'sudo ls' EXIT",
+        "ls | xargs -n 1 sudo rm",
+        "find . -exec sudo rm {} \\;",
+        "cat <<END\n$(sudo ls)\nEND",
+        "curl x | tee y",
+    ],
+)
+def test_every_part_of_a_command_is_checked(rules, command):
+    assert decide_command(rules(deny=DENIALS, allow=("Bash",)), command).verdict == "deny"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "$TOOL ls",
+        "git $ACTION",
+        "git {push,pull}",
+        "su?o ls",
+        'bash -c "$SCRIPT"',
+        'eval "$(cat x)"',
+        "cat x | bash",
+        "env -S 'sudo ls'",
+        "ls | xargs git",
+        "cat <<END\n`sudo ls`\nEND",
+        "echo ${a:-`sudo ls`}",
+        "echo `echo \\`sudo ls\\``",
+        "echo 'unclosed",
+        "env " * 40 + "ls",
+    ],
+)
+def test_what_cannot_be_decided_is_not_let_through(rules, command):
+    decision = decide_command(rules(deny=DENIALS), command)
+    assert decision.verdict == "ask"
+    assert "cannot be checked" in decision.reason
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo 'sudo ls; git push' # sudo",
+        "sudoku",
+        "git pushed",
+        'git log "$BRANCH" | head',
+        'for f in *.py; do [ -f "$f" ] && wc -l "$f"; done',
+        '"$HOME/bin/tool" x',
+        "command -v sudo",
+        "bash build.sh",
+        "find . -exec wc -l {} +",
+        "cat <<'END'\n`sudo ls`\nEND",
+        "",
+    ],
+)
+def test_lookalikes_pass(rules, command):
+    assert decide_command(rules(deny=DENIALS), command).verdict is None
+
+
+def test_allow_must_cover_every_part(rules):
+    allowing = rules(allow=("Bash(git:*)", "Bash(head)"))
+    assert decide_command(allowing, "git log | head").verdict == "allow"
+    assert decide_command(allowing, "git log | head -1").verdict is None
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", "os.system('ls; sudo ls')"),
+        ("python", 'subprocess.run(["git", "push"], check=True)'),
+        ("javascript", "require('child_process').execSync(`sudo ls`)"),
+        ("typescript", "spawnSync('sh', ['-c', 'git push'])"),
+        ("ruby", "puts `sudo ls`"),
+        ("go", 'exec.Command("git", "push").Run()'),
+        ("rust", 'Command::new("git").arg("push").status();'),
+        ("php", "shell_exec('sudo ls');"),
+        ("perl", 'system "sudo ls";'),
+        ("r", 'system2("git", c("push"))'),
+        ("elixir", 'System.cmd("git", ["push"])'),
+        ("csharp", 'Process.Start("git", "push");'),
+    ],
+)
+def test_literal_commands_in_other_languages_are_checked(rules, language, code):
+    assert decide_command(rules(deny=DENIALS), code, language).verdict == "deny"
+    assert decide_command(rules(deny=DENIALS), 'print("sudo ls")', language).verdict is None
+
+
+def test_the_project_comes_before_the_user_but_any_denial_wins(rules, project, tmp_path):
+    settings(project / ".claude/settings.json", allow=["Bash(make:*)", "Bash(rm:*)"])
+    user = tmp_path / "user/.claude/settings.json"
+    settings(user, ask=["Bash(make:*)", "Bash(npm:*)"], deny=["Bash(rm:*)", "WebFetch"])
+    verdicts = [decide_command(rules(), text).verdict for text in ("make", "npm i", "rm x")]
+    assert verdicts == ["allow", "ask", "deny"]
+    assert str(user) in decide_command(rules(), "rm x").reason
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_settings_are_read_as_people_save_them(rules, project, encoding):
+    text = '{\r\n// mine\r\n"permissions": {"deny": ["Bash(rm:*)",]}}'
+    write(project / ".claude/settings.local.json", text, encoding)
+    assert decide_command(rules(), "rm x").verdict == "deny"
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"permissions": {"deny": "Bash(rm:*)"}}'])
+def test_broken_settings_refuse(rules, project, text):
+    write(project / ".claude/settings.json", text)
+    with pytest.raises(UserError, match=r"settings\.json cannot be read"):
+        rules()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "denied"),
+    [
+        (".env", "a/b/.env", True),
+        ("./.env", "a/.env", False),
+        ("**/.env*", ".env.local", True),
+        ("**/.env*", "../elsewhere/.env", True),
+        ("keys/*.pem", "keys/a.pem", True),
+        ("keys/*.pem", "keys/old/a.pem", False),
+        ("keys/**", "x/../keys/old/a.pem", True),
+        ("/keys", "keys/a", True),
+        ("/srv/keys/**", "/srv/keys/a", True),
+        ("//srv/keys", "/srv/keys-public", False),
+        ("~/.ssh/**", "~/.ssh/id", True),
+    ],
+)
+def test_read_patterns(rules, pattern, path, denied):
+    assert (decide_read(rules(deny=(f"Read({pattern})",)), path).verdict == "deny") is denied
+
+
+def test_file_arguments_stay_in_the_project_unless_allowed(rules, project, tmp_path):
+    outside = write(tmp_path / "outside/notes.txt")
+    (project / "link").symlink_to(outside)
+    for path in ("link", "../outside/notes.txt", outside):
+        with pytest.raises(UserError, match="outside the project"):
+            readable_path(rules(allow=("Read(**)",)), path)
+        assert readable_path(rules(allow=(f"Read(/{outside.parent}/**)",)), path) == outside
+
+
+def test_a_link_to_a_denied_file_is_denied(rules, project):
+    (project / "link").symlink_to(write(project / ".env"))
+    with pytest.raises(UserError, match=r"denied by Read\(.env\)"):
+        readable_path(rules(deny=("Read(.env)",)), "link")
+
+
+def test_denied_paths_are_the_topmost_that_exist(rules, project):
+    files = [write(project / name) for name in (".env", "a/.env.local", "keys/a", "a/b.txt")]
+    denying = rules(deny=("Read(**/.env*)", "Read(keys/**)", "Read(./absent)"))
+    assert denied_paths(denying) == [*files[:2], project / "keys"]
+
+
+def test_the_parser_loads_only_when_there_are_bash_rules():
+    code = (
+        "import sys, pathlib, policies.permissions as p;"
+        "p.decide_command(p.Rules(pathlib.Path()), 'ls'); print('tree_sitter' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
