@@ -1,0 +1,125 @@
+"""Divides text of no known format where a reader would: at repeated headers, else by its layout."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from store.formats._text.brief import quote
+from store.formats._text.scan import LinePattern, line_end, spans
+
+_WHOLE = 1500
+"""A block of up to this many characters is not divided further."""
+_DEEPEST = 4
+_HEADER = re.compile(
+    r"From (?=\S+ +[A-Z][a-z]{2} [A-Z])|[#*=-]++ ?[A-Z][A-Za-z]++:?(?= )|[A-Z][\w -]{0,24}+:(?=\s)"
+    r'|\[(?=.*\]$)|"(?=[^"]*" )|[=*-]{3,}+ (?=\S)'
+)
+_HEADING = re.compile(
+    r"[^\W\d_][^a-z\n]{2,60}(?<![.,;])|(?i:chapter|part|section|appendix|article|act) [\dIVXA-Z]+\b.{0,60}"
+    r"|\d{1,2}(?:\.\d+)*\.?  ?[A-Z].{2,60}(?<![,;:])|[=#*-]{2,} \S.{0,80}|\S.{0,80}\n *[-=~*]{3,}"
+)
+_BRANCH = "│├└─┬ \t"
+
+
+class Block(NamedTuple):
+    start: int
+    end: int
+    path: str
+    """The heading that it stands under."""
+
+
+def repeated_header(text: str) -> tuple[str, Sequence[int]] | None:
+    """A first line's opening that comes back all through the text, and each place where it does."""
+    sample = text[:200_000]
+    openers = LinePattern(r"(?<![^\n]\n)(\S.{0,200})").findall(sample[:20_000])[:6]
+    for header in dict.fromkeys(found[0] for line in openers if (found := _HEADER.match(line))):
+        pattern = LinePattern(rf"(?={_HEADER.pattern}){re.escape(header)}")
+        starts = pattern.starts(sample)
+        longest = max((end - start for start, end in spans(starts, len(sample))), default=0)
+        if len(starts) > 2 and starts[0] < len(sample) / 4 and longest < 0.6 * len(sample):
+            return header, pattern.starts(text)
+    return None
+
+
+def divide(text: str) -> tuple[list[Block], list[str]]:
+    """The blocks, and the headings among them."""
+    blocks: list[Block] = []
+    headings: list[str] = []
+    heading, carried = "", None
+    for start, end in _parts(text, 0, len(text)):
+        large = end - start > _WHOLE
+        if end - start < 250 and _is_heading(text[start:end]):
+            heading = quote(text[start:end], 60)
+            headings.append(heading)
+            carried = start if carried is None else carried
+            continue
+        if _has_body(text, start, end):
+            headings.append(quote(text[start:end], 60))
+        inner = _refine(text, start, end, heading, 1) if large else [Block(start, end, heading)]
+        blocks += inner
+        if carried is not None:  # a heading opens the block that follows it
+            blocks[-len(inner)] = inner[0]._replace(start=carried)
+            carried = None
+    if carried is not None:
+        blocks.append(Block(carried, len(text), ""))
+    return blocks, headings
+
+
+def _is_heading(part: str) -> bool:
+    title = part.strip()
+    stands_alone = part.rstrip(" ").endswith("\n\n") or "\n" in title
+    return stands_alone and bool(_HEADING.fullmatch(title)) and title != title.lower()
+
+
+def _has_body(text: str, start: int, end: int) -> bool:
+    """Whether a short line is followed by ones that are indented further."""
+    lines = text[start : min(end, start + 400)].split("\n", 3)
+    below = next((line for line in lines[1:3] if line.strip()), "")
+    return len(lines[0]) < 100 and _indent(below) > _indent(lines[0])
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(_BRANCH))
+
+
+def _refine(text: str, start: int, end: int, path: str, depth: int) -> list[Block]:
+    if end - start <= _WHOLE or depth > _DEEPEST:
+        return [Block(start, end, path)]
+    body = start
+    if _has_body(text, start, end):
+        body = line_end(text, start) + 1
+        path = " > ".join(filter(None, (path.rpartition(" > ")[2], quote(text[start:body], 50))))
+    parts = list(_parts(text, body, end))
+    if len(parts) == 1 and body == start:
+        return [Block(start, end, path)]
+    blocks = [block for part in parts for block in _refine(text, *part, path, depth + 1)]
+    return [blocks[0]._replace(start=start), *blocks[1:]] if blocks else [Block(start, end, path)]
+
+
+def _parts(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Splits at the least indented lines: at those after a blank line, if there are any."""
+    piece = text[start:end]
+    lines = [line for line in piece[:100_000].split("\n") if line.strip(_BRANCH + ")]};,")]
+    if not lines:
+        return iter([(start, end)] if piece.strip() else [])
+    margin = min(map(_indent, lines))
+    outer = rf"[{_BRANCH}]{{0,{margin}}}+[^\s{_BRANCH})\]}}]"
+    starts = LinePattern(rf"(?<![^\n]\n){outer}").starts(re.sub(r"(?m)^[ \t]++$", _blank, piece))
+    if len(starts) < 2 and not is_prose(lines[:50]):
+        starts = LinePattern(outer).starts(piece)
+    offsets = [start, *(start + offset for offset in starts if offset)]
+    if len(offsets) > 1 and not text[start : offsets[1]].strip():
+        del offsets[0]
+    return spans(offsets, end)
+
+
+def _blank(spaces: re.Match[str]) -> str:
+    return "\n" * len(spaces[0])
+
+
+def is_prose(lines: Sequence[str]) -> bool:
+    """Whether the lines are sentences wrapped at a margin, so that one alone means little."""
+    words = " ".join(line[:300] for line in lines).split()
+    small = sum(word.isalpha() and word.islower() for word in words)
+    varied = len({line.split(None, 1)[0] for line in lines if line.strip()}) > len(lines) / 2
+    return small > 0.6 * len(words) and len(words) > 7 * len(lines) and varied

@@ -1,0 +1,59 @@
+"""Building the sections of a text's outline so that they stay short."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from store.documents import Section
+from store.excerpts import clip, size
+
+
+def quote(text: str, room: int = 140) -> str:
+    """The first line of the text, cut to the room."""
+    return clip(text[: 4 * room + 200].strip().partition("\n")[0].rstrip(), room)
+
+
+def listing(
+    label: str,
+    items: Iterable[str],
+    room: int,
+    *,
+    total: int | None = None,
+    inline: bool = False,
+    share: int = 1,
+) -> list[Section]:
+    """The leading items that fit the room, in bytes. No section when there are no items."""
+    if total is None and isinstance(items, Sequence):
+        total = len(items)
+    shown: list[str] = []
+    for item in items:
+        room -= size(item) + 2
+        if room < 0 and shown:
+            break
+        shown.append(item)
+    return [Section(label, shown, inline, total, share)] if shown else []
+
+
+def quotes(label: str, lines: Iterable[str], width: int = 140, share: int = 1) -> list[Section]:
+    items = [quote(line, width) for line in lines]
+    return [Section(label, items, inline=len(items) == 1, share=share)] if items else []
+
+
+def tally(label: str, counts: Counter[Any], room: int = 160) -> list[Section]:
+    """The commonest values, each with its count."""
+    known = [(value, count) for value, count in counts.most_common() if value not in (None, "")]
+    items = (f"{quote(str(value), 70)} {count}" for value, count in known)
+    return listing(label, items, room, total=len(known), inline=True)
+
+
+def favour(items: Sequence[str], hints: Sequence[str]) -> list[str]:
+    """Moves to the front the few items that mention a word of the call's arguments."""
+    words = {hint.lower() for hint in hints[:20] if len(hint) > 3}
+    lowered = [item.lower() for item in items] if words else []
+    chosen: set[int] = set()
+    for word in words:
+        hits = [index for index, item in enumerate(lowered) if word in item]
+        if len(hits) <= 3:
+            chosen.update(hits)
+    rest = (item for index, item in enumerate(items) if index not in chosen)
+    return [*(items[index] for index in sorted(chosen)), *rest]

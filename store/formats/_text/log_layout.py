@@ -1,0 +1,112 @@
+"""Learns from a log's first lines how its entries begin, and reads an entry's head."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from store.formats._text.scan import LinePattern, sample_lines
+
+_CLOCK = r"\d\d?:\d\d:\d\d(?:[.,:]\d{1,9}+)?"
+_ZONE = r"(?:Z| ?[+-]\d\d:?\d\d\b| UTC| [AP]M)?"
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_STAMPS = (
+    rf"\d{{4}}[-/.]\d\d[-/.]\d\d(?:[T_-]| {{1,2}}| - |, ){_CLOCK}{_ZONE}",
+    rf"(?:[A-Z][a-z]{{2}},? )?{_MONTH} [ \d]?\d(?:,? \d{{4}})? {_CLOCK}(?: [12]\d{{3}}\b)?{_ZONE}",
+    rf"\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}[ :]{_CLOCK}{_ZONE}",
+    rf"\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?,? {_CLOCK}{_ZONE}",
+    rf"(?<=[IWEF])\d{{4}}(?:\d{{4}})? {_CLOCK}",  # glog, after its level
+    rf"\d\d[-.]\d\d {_CLOCK}",  # logcat
+    r"\d{6}(?:\d\d)?[ T-]\d\d?:?\d\d?:?\d\d?(?:[.:]\d{1,9}+)?\b",
+    r"\d{4}-\d\d-\d\d-\d\d\.\d\d\.\d\d\.\d+",
+    r"(?<=[\[ ])\d{1,8}\.\d{3,6}(?=s?\])",  # seconds since boot
+    rf"{_CLOCK}{_ZONE}(?![\d:]| -->)",
+    r"1\d{9}(?:\.\d{1,9}|\d{3})?(?=[ :\]])",
+)
+_OPENER = r"""(?:[\w@]{1,12}+=["']?|<\d{1,3}>|\[ *+|[("<]|[IWEF](?=\d{4}))?"""
+_MOST_PREFIX_WORDS = 5
+
+FATAL, ERROR, WARNING, ROUTINE = 3, 2, 1, 0
+_RANKS = {
+    FATAL: "FATAL CRITICAL CRIT PANIC EMERG EMERGENCY ALERT FTL F",
+    ERROR: "ERROR ERR SEVERE FAIL E",
+    WARNING: "WARNING WARN WRN W",
+    ROUTINE: "INFO INF NOTICE NOTE LOG DEBUG DBG TRACE TRC VERBOSE FINE FINER FINEST I D V",
+}
+SEVERITY = {name: rank for rank, names in _RANKS.items() for name in names.split()}
+_UPPER = "|".join(sorted((name for name in SEVERITY if len(name) > 1), key=len, reverse=True))
+_ANY_CASE = f"(?i:{_UPPER})"
+# A level in small letters is an ordinary word unless its punctuation sets it apart.
+_LEVEL = re.compile(
+    rf"(?<![\w./=-])({_UPPER})(?![\w./=])"
+    rf"|\b(?:level|lvl|severity)=\"?(\w+)"
+    rf"|[\[<|\t] ?(?:\w{{1,20}}:)?({_ANY_CASE}) *+[\]>|\t]"
+    rf"|^(?:npm |\W{{0,4}})({_ANY_CASE})(?=:| {{2}}| \[| -)"
+    rf"|^npm ({_ANY_CASE})\b"
+    r"|^(?: +\d+ +\d+ ([VDIWEF]) | ([VDIWEF])/)"
+)
+_LEVEL_REACH = 90
+_LEVEL_LED = LinePattern(rf"(?=(?:npm |\[ ?){_ANY_CASE}\b|(?:{_UPPER})[: ]|level=\w)(?P<time>)")
+# Threads, request ids and logger names, which stand between the level and the message.
+_CONTEXT = re.compile(
+    r"(?:[\s:|\])>\"!-]++|\[[^\]\n]{0,200}+\]|\d++(?:#\d+:)?(?= )|msg=\""
+    r"|[\w$-]++(?:\.[\w$-]++)++(?::\d+)?(?=[\s:\]])){0,12}"
+)
+
+
+class Head(NamedTuple):
+    time: str | None
+    level: str | None
+    message: str
+    """The rest of the first line, past the thread and logger."""
+
+
+class Layout(NamedTuple):
+    entry: LinePattern
+    """Holds where an entry begins. Its one group is the time, empty in a log without any."""
+    share: float
+    """Of the sampled lines that are not indented, those that begin an entry."""
+
+    def head(self, entry: str) -> Head:
+        line = entry[:1000].partition("\n")[0]
+        found = self.entry.match(line)
+        start, end = found.span("time") if found else (0, 0)
+        time, before, rest = line[start:end] or None, line[:start], line[end:]
+        if before[-1:] in ("I", "W", "E", "F"):
+            level: str | None = before[-1]
+        elif marked := _LEVEL.search(rest, 0, _LEVEL_REACH):
+            level, rest = marked[marked.lastindex or 0], rest[marked.end() :]
+        else:
+            marked = _LEVEL.search(before) if before else None
+            level = marked[marked.lastindex or 0] if marked else None
+        context = _CONTEXT.match(rest)
+        return Head(time, level, rest[context.end() if context else 0 :] or rest.strip())
+
+
+def learn(sample: str) -> Layout | None:
+    lines = sample_lines(sample, 120)
+    flush = [line for line in lines if not line[0].isspace()] or lines
+    stamped, led = _stamped(flush), Layout(_LEVEL_LED, _LEVEL_LED.share(flush))
+    # Times make better entries than levels do, so they win a near tie.
+    if stamped and stamped.share >= 0.8 * led.share:
+        return stamped
+    return led if led.share else None
+
+
+def _stamped(lines: list[str]) -> Layout | None:
+    if not any(re.search(r"\d:\d\d?:\d|\d{6}|\d\.\d{3}s?\]", line) for line in lines):
+        return None
+    stamps = "|".join(f"({stamp})" for stamp in _STAMPS)
+    finder = re.compile(rf" *+((?:\S++\s++){{0,{_MOST_PREFIX_WORDS}}}?)({_OPENER})(?:{stamps})")
+    found = [match for line in lines if (match := finder.match(line))]
+    if not found:
+        return None
+    # Only what a fair part of the lines do is layout; the rest is a time inside a message.
+    enough = len(found) / 10
+    depths = Counter(len(match[1].split()) for match in found)
+    depth = max(words for words, count in depths.items() if count >= enough)
+    kinds = Counter((match.lastindex or 3) - 3 for match in found)
+    stamp = "|".join(_STAMPS[kind] for kind in sorted(kinds) if kinds[kind] >= enough / 2)
+    prefix = rf"(?:\S++[ \t]++){{0,{depth}}}?" if depth else ""
+    opener = _OPENER if any(match[2] for match in found) else ""
+    entry = LinePattern(rf"{prefix}{opener}(?P<time>{stamp})")
+    return Layout(entry, entry.share(lines))

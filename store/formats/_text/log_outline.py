@@ -1,0 +1,149 @@
+"""What stands out in a log: failures, recurring warnings, and its commonest and rarest messages."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from store.documents import Section
+from store.formats._text.brief import listing, quote, quotes, tally
+from store.formats._text.log_layout import ERROR, FATAL, ROUTINE, SEVERITY, WARNING, Head, Layout
+from store.formats._text.scan import line_at
+
+READ_WHOLE = 1_000_000
+"""Past this many characters a log is sampled, so that its digest takes a bounded time."""
+_WINDOWS, _WINDOW = 50, 2000
+_PROBES = 60
+
+_PUNCTUATION = str.maketrans(dict.fromkeys(":=\"',;()[]", " "))
+_FAILED_STATUS = re.compile(r'(?:status\W{1,3}|" )([45]\d\d)\b')
+_TROUBLE = re.compile(r"error|fail|fatal|panic|exception|denied|refused|segfault|out of memory")
+_CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception)\b.*", re.M)
+
+
+@dataclass(slots=True)
+class Template:
+    """Entries that differ only in their numbers, ids and paths."""
+
+    head: Head
+    entry: str
+    severity: int
+    count: int = 0
+
+    def describe(self, width: int, counted: bool) -> str:
+        count = f"{self.count}× " if counted and self.count > 1 else ""
+        level = f"{self.head.level} … " if self.head.level and self.severity else ""
+        line = count + level + _both_ends(self.head.message.rstrip(), width)
+        if self.severity >= ERROR and (causes := _CAUSE.findall(self.entry.partition("\n")[2])):
+            line += f" … {quote(causes[-1], 110)}"
+        return line
+
+
+def outline(text: str, layout: Layout) -> Iterator[Section]:
+    whole = len(text) <= READ_WHOLE
+    templates: dict[object, Template] = {}
+    windows = [(0, len(text))] if whole else _windows(text)
+    for start, end in windows:
+        _mine(templates, layout, _entries(text[start:end], layout))
+    levels: Counter[str | None] = Counter()
+    for template in templates.values():
+        levels[template.head.level] += template.count
+    note = "" if whole else f" (in a sample of {levels.total()})"
+    common = sorted(templates.values(), key=lambda template: -template.count)
+    routine = [template for template in common if template.severity == ROUTINE]
+    warnings = [template for template in common if template.severity == WARNING]
+    frequent = [template.describe(90, True) for template in routine[:3] if template.count > 2]
+    if not whole:
+        _mine(templates, layout, _probe(text, layout, levels))
+
+    yield from _ends(text, layout)
+    yield from tally(f"Levels{note}", levels)
+    failures = [template for template in templates.values() if template.severity >= ERROR]
+    failures.sort(key=lambda template: -template.severity)
+    described = (t.describe(280 if t.severity == FATAL else 150, whole) for t in failures)
+    label = "Failures" if whole else "Failures (some)"
+    yield from listing(label, described, 600, total=len(failures), share=4)
+    described = (template.describe(100, True) for template in warnings)
+    yield from listing(f"Warnings{note}", described, 240, total=len(warnings), share=2)
+    yield from listing(f"Commonest{note}", iter(frequent), 110 if failures else 220)
+    if whole and len(routine) > 3:
+        rare = [template for template in routine[3:] if template.count <= 2]
+        rare.sort(key=lambda template: not _TROUBLE.search(template.head.message.lower()))
+        described = (template.describe(100, True) for template in rare)
+        yield from listing("Rare", described, 110 if failures else 260, total=len(rare))
+
+
+def _ends(text: str, layout: Layout) -> list[Section]:
+    """One raw entry, against which the rest can be checked, and how the log ends."""
+    first = layout.entry.first(text[:100_000])
+    sections = quotes("First", [line_at(text, first.start())] if first else [], 150)
+    tail = text[-20_000:]
+    entries = _entries(tail if len(tail) == len(text) else tail.partition("\n")[2], layout)
+    for head in map(layout.head, entries[-1:]):
+        sections += quotes("Last", [" … ".join(filter(None, head))], 120)
+    if first and not first["time"]:  # a build, whose verdict comes near its end
+        verdicts = re.findall(r"^.{0,12}(?:BUILD [A-Z]+|Tests run: ).*", tail, re.M)
+        sections += quotes("Result", verdicts[-2:], share=3)
+    return sections
+
+
+def _both_ends(message: str, width: int) -> str:
+    """Cuts a long message, though never so as to lose the exception that it names."""
+    shown = quote(message, width)
+    named = re.search(r"\b\w{1,60}(?:Exception|Error)\b.*", message)
+    if named and named.start() > len(shown) - 25:
+        return f"{quote(message, width // 2)} {quote(named[0], width // 2)}"
+    return shown
+
+
+def _entries(text: str, layout: Layout) -> list[str]:
+    starts = layout.entry.starts(text)
+    return [
+        text[a : min(b, a + 8000)] for a, b in zip(starts, [*starts[1:], len(text)], strict=False)
+    ]
+
+
+def _mine(templates: dict[object, Template], layout: Layout, entries: Iterable[str]) -> None:
+    for entry in entries:
+        head = layout.head(entry)
+        words = head.message[:200].translate(_PUNCTUATION).split()
+        status = _FAILED_STATUS.search(head.message)
+        key = (head.level, *[*filter(str.isalpha, words)][:6], status and status[1])
+        if key not in templates:
+            templates[key] = Template(head, entry, _severity(head, status and status[1]))
+        templates[key].count += 1
+
+
+def _severity(head: Head, status: str | None) -> int:
+    if status and status >= "500":
+        return max(ERROR, SEVERITY.get((head.level or "").upper(), ROUTINE))
+    if head.level:
+        return SEVERITY.get(head.level.upper(), ROUTINE) if len(head.message) > 3 else ROUTINE
+    words = re.findall(r"(?<![\w/.-])[a-z]++(?![\w/-]|\.\w)", head.message[:200].lower())
+    if any(_TROUBLE.match(word) for word in words):
+        return ERROR
+    return WARNING if "warning" in words else ROUTINE
+
+
+def _windows(text: str) -> Iterator[tuple[int, int]]:
+    for offset in range(0, len(text), len(text) // _WINDOWS):
+        start = text.find("\n", offset, offset + 20_000) + 1 if offset else 0
+        if start or not offset:
+            yield start, max(start + _WINDOW, text.find("\n", start + _WINDOW, start + 20_000))
+
+
+def _probe(text: str, layout: Layout, levels: Counter[str | None]) -> Iterator[str]:
+    """Entries from the whole text that name a grave level, so that a lone one is not missed."""
+    usual = levels.most_common(1)[0][0] if levels else None
+    words = ["FATAL", "CRIT", "PANIC", "SEVERE", "ERR"]
+    if usual is None or not usual.isupper():
+        words = [word.title() if usual and usual.istitle() else word.lower() for word in words]
+    elif len(usual) == 1:
+        words = ["\nF", "\nE", " F ", " E "]
+    for word in words:
+        offset, hits = text.find(word), 0
+        while offset >= 0:
+            start = text.rfind("\n", max(0, offset - 1000), offset + 1) + 1
+            yield from _entries(text[start : start + 1500], layout)[:1]
+            hits += 1
+            offset = text.find(word, offset + (len(text) // _PROBES if hits > 20 else 10))

@@ -1,0 +1,51 @@
+"""Logs: an entry begins with a time or a level, and keeps its stack trace."""
+
+import re
+
+from store.documents import Document, NotThisFormat, Record
+from store.formats._text.brief import quote
+from store.formats._text.log_layout import SEVERITY, learn
+from store.formats._text.log_outline import outline
+from store.formats._text.scan import Deferred, consecutive, loose, sample_lines
+
+_SAMPLE = 32_000
+_DELIMITED = re.compile(r"[\w \"]++(?:[,;\t][\w \"%()./-]++){2,}$")
+
+
+def bid(sample: str) -> float:
+    layout = learn(sample)
+    if layout is None:
+        return 0.0
+    lines = sample_lines(sample, 120)
+    opens = bool(layout.entry.match(lines[0]))
+    if not opens and _DELIMITED.match(lines[0]):
+        return 0.2  # a table with a column of times
+    if layout.share >= 0.5:
+        return 0.45 + 0.35 * layout.share
+    # Stack traces and dumps can outnumber the entries that they belong to.
+    return 0.5 if layout.share >= (0.12 if opens else 0.35) and len(lines) > 8 else 0.0
+
+
+def parse(text: str) -> Document:
+    layout = learn(text[:_SAMPLE])
+    first = layout.entry.first(text[:_SAMPLE]) if layout else None
+    if layout is None or first is None:
+        raise NotThisFormat
+
+    def read(start: int, entry: str) -> Record:
+        time, level, message = layout.head(entry)
+        title = " ".join(filter(None, (time, level))) if time else quote(message or entry, 60)
+        weight = 1 + SEVERITY.get((level or "").upper(), 0) / 10
+        fields = {"time": time, "level": level, "text": entry}
+        return Record(start, start + len(entry), title, {**fields}, entry, weight=weight)
+
+    starts = Deferred(layout.entry.count(text), lambda: layout.entry.starts(text))
+    return Document(
+        "log",
+        "entries",
+        text,
+        consecutive(text, starts, read),
+        ("time", "level", "text"),
+        lambda hints: outline(text, layout),
+        loose(text, [(first.start(), len(text))]),
+    )

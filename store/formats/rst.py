@@ -1,0 +1,39 @@
+"""reStructuredText. A record is a section."""
+
+import re
+
+from store.documents import Document, NotThisFormat
+from store.formats._text.headings import Heading, sectioned
+from store.formats._text.scan import LinePattern
+
+_RULE = r"""[-=~^"'*+#`.:_]"""
+_TITLE = LinePattern(
+    rf"(?<![^\n]\n)(?P<over>{_RULE}{{3,}}+\n *+)?(?P<title>\S.{{0,200}})\n"
+    rf"(?P<under>(?P<mark>{_RULE})(?P=mark){{2,}}+)$"
+)
+
+
+def bid(sample: str) -> float:
+    directives = len(re.findall(r"^ *+\.\. (?:[\w:-]+::|_[\w -]+:)|::\n\n ", sample, re.M))
+    found = _titles(sample)
+    if not found or sample.lstrip().startswith(('"""', 'r"""', "#!")):
+        return 0.0
+    return 0.64 if directives > 1 else 0.42 if len(found) > 2 else 0.0
+
+
+def parse(text: str) -> Document:
+    found = _titles(text)
+    if not found:
+        raise NotThisFormat
+    return sectioned("reStructuredText", text, found)
+
+
+def _titles(text: str) -> list[Heading]:
+    """A style of underline takes its level from the order in which the styles first appear."""
+    levels: dict[tuple[bool, str], int] = {}
+    found = []
+    for title in _TITLE.scan(text):
+        if len(title["under"]) >= len(title["title"]) - 2 and title["under"] != "```":
+            level = levels.setdefault((bool(title["over"]), title["mark"]), len(levels) + 1)
+            found.append(Heading(title.start(), level, title["title"].strip()))
+    return found

@@ -1,0 +1,99 @@
+"""Source code, with or without line numbers in a gutter. A record is a definition."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from store.documents import Document, Record, Section, Value
+from store.formats import plain
+from store.formats._text.brief import favour, listing, quote, quotes
+from store.formats._text.definitions import Definition, find_definitions
+from store.formats._text.scan import LinePattern, first_lines, sample_lines, spans
+
+_GUTTER = LinePattern(r" *+(\d{1,7})(?:\t|→|\| ?|: ?| \| ?|$)")
+_COMMENT = re.compile(r"\s*+(?://|/\*|\*|#(?: |$|#)|-- )")
+_DOCSTRING = re.compile(r'""".*?(?:"""|\Z)|/\*\s.*?(?:\*/|\Z)', re.S)
+_STATEMENT = LinePattern(
+    r"\s*+(?:(?:import|from|package|using|use|require|return|const|let|var|def|class|fn|func|pub"
+    r"|function|export|public|private|local|raise|assert|elif|yield|await)\b(?! \w+ \w+ \w+ \w+)"
+    r"|#(?:include|define|if|endif)|@\w|(?:end|fi|done|esac|then|else:?|try:|pass)$"
+    r"|(?:if|for|while|with|except)\b.*(?::|then|do)$|[\w.]++\(|[\w.\[\]]++ (?:[-+|:]?=) .*[(\[]"
+    r"|(?:self|this)\.|[)}\]]++[,;]?$|.*(?:[;{]|=>)$)"
+)
+_DECLARATION = re.compile(
+    r"^(?:#!/|#include [<\"]|#define |import [\w{*\"(]|from [\w.]+ import |package [\w.]+;?$"
+    r"|use [\w:]+.*;|using [\w.]+;|<\?php|['\"]use strict|(?:const|var) .* = require\()",
+    re.M,
+)
+_STYLE = re.compile(r"^\s++[a-z-]++: ?[^;\n]++;$", re.M)
+
+
+def bid(sample: str) -> float:
+    code = _without_gutter(sample)[0]
+    if re.search(r"^```\w*$", code, re.M) and not _DECLARATION.match(code):
+        code = re.sub(r"(?ms)^```.*?(?:^```|\Z)", "", code) if "\n#" in code else code
+    lines = sample_lines(_DOCSTRING.sub("", code), 500)
+    lines = [line for line in lines if not _COMMENT.match(line)]
+    share = _STATEMENT.share(lines)
+    declares = len(_DECLARATION.findall(code))
+    defines = len(find_definitions("\n".join(lines))) if share > 0.1 else 0
+    if code.startswith("#!/") or (share > 0.3 and (declares or defines > 1)):
+        # A gutter looks like grep's line numbers or a table's first column.
+        return 0.89 if code is not sample else 0.66
+    styles = len(_STYLE.findall(code)) > len(lines) / 3
+    opens = bool(lines and _DECLARATION.match(lines[0]))
+    return 0.5 if styles or opens or (share > 0.15 and declares and defines) else 0.0
+
+
+def parse(text: str) -> Document:
+    code, first_number = _without_gutter(text)
+    found = find_definitions(code)
+    if not found:
+        return replace(plain.parse(text), format="source code", is_code=True)
+    offsets = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    starts = [offsets[definition.first_line] for definition in found]
+    opening = text[: starts[0]].rstrip()
+    records = []
+    above: list[Definition] = []
+    for definition, (start, end) in zip(found, spans(starts, len(text)), strict=True):
+        above = [outer for outer in above if outer.indent < definition.indent]
+        name = ".".join(part.name for part in [*above[-2:], definition])
+        above.append(definition)
+        body, line = text[start:end].rstrip(), definition.line + first_number
+        fields: dict[str, Value] = {"title": name, "line": line, "text": body}
+        records.append(Record(start, start + len(body), f"{quote(name, 90)}:{line}", fields, body))
+    return Document(
+        "source code",
+        "definitions",
+        text,
+        records,
+        ("title", "line", "text"),
+        lambda hints: _outline(text, found, first_number, hints),
+        [Record(0, len(opening), "", {}, opening)] if opening else [],
+        is_code=True,
+    )
+
+
+def _without_gutter(text: str) -> tuple[str, int]:
+    """The code alone, line for line, and the number that its first line has in the file."""
+    numbers = [(i, _GUTTER.match(line)) for i, line in enumerate(text[:8000].split("\n")[:40])]
+    shifts = [int(found[1]) - index for index, found in numbers if found]
+    if len(shifts) < max(3, 0.7 * len(numbers)) or len(set(shifts)) > 1:
+        return text, 1
+    return re.sub(f"(?m)^{_GUTTER.source}", "", text), shifts[0]
+
+
+def _outline(
+    text: str, found: Sequence[Definition], first_number: int, hints: Sequence[str]
+) -> Iterator[Section]:
+    yield from quotes("Starts", first_lines(text, 1), 100)
+    margin = min(definition.indent for definition in found)
+    outer: list[str] = []
+    inner: list[str] = []
+    for definition in found:
+        item = f"{quote(definition.name, 60)}:{definition.line + first_number}"
+        (outer if definition.indent == margin else inner).append(item)
+    yield from listing("Definitions (name:line)", favour(outer, hints), 1300, inline=True, share=4)
+    room = max(1000 - sum(map(len, outer)), 60)
+    yield from listing("Nested", favour(inner, hints), room, inline=True)
