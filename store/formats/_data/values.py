@@ -74,10 +74,10 @@ def _flatten_into(row: Row, prefix: str, members: dict[str, Any], levels: int) -
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
-    """A header's names, with blank ones numbered and repeated ones told apart."""
+    """Blank names numbered, and those that SQL would take for the same told apart."""
     taken: dict[str, str] = {}
     for position, name in enumerate(names, 1):
-        chosen = name = " ".join(name.split()) or f"c{position}"
+        chosen = name = name.replace("\n", " ") or f"c{position}"
         copy = 1
         while chosen.lower() in taken:
             copy += 1

@@ -1,0 +1,72 @@
+"""`ctx_query`: SQL or jq over a stored result, so that counting needs no parser."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from anyio import to_thread
+
+from gateway.calls import HANDLE_KEY, NEXT_KEY, Call, Outcome
+from gateway.tools.definition import READ_ONLY, Tool
+from policies.errors import UserError
+from store import excerpts, payloads, reading
+from store.database import StoreError
+
+if TYPE_CHECKING:
+    from gateway.core import Gateway
+    from sandbox.query.messages import Answer
+
+
+async def query(gateway: Gateway, call: Call) -> Outcome:
+    from sandbox.query.client import QueryWorker
+
+    given = [name for name in ("sql", "jq") if call.arguments.get(name, "").strip()]
+    if len(given) != 1:
+        raise UserError('Give either sql, such as "SELECT count(*) FROM t", or jq.')
+    store = gateway.workspace.store
+    source = await to_thread.run_sync(payloads.find, store, call.arguments["source"])
+    worker = gateway.state(QueryWorker)
+    if not worker.was_used:
+        gateway.exits.push_async_callback(worker.close)
+    load = partial(payloads.load_bytes, store, source)
+    try:
+        answer = await worker.ask(source.handle, load, given[0], call.arguments[given[0]])
+    except UserError as error:
+        message = excerpts.clip(excerpts.well_formed(str(error)), gateway.policy.results.digest)
+        return Outcome.retrieval(source, message, is_error=True)
+    if excerpts.size("\n".join([answer.text, *answer.notices])) <= gateway.policy.results.page:
+        return Outcome.retrieval(source, answer.text, *answer.notices)
+    return await to_thread.run_sync(_first_page, gateway, source, answer)
+
+
+def _first_page(gateway: Gateway, source: payloads.Source, answer: Answer) -> Outcome:
+    """A short one, because a large result more often needs a better query than a long read."""
+    data = excerpts.encode(answer.text)
+    total = f"{answer.count:,} rows, {len(data):,} B in all"
+    # Under the first tool's name, so that reading on is charged to it too.
+    origin = payloads.Origin(source.tool, f"query of {source.handle}", gateway.session)
+    try:
+        handle = payloads.save(gateway.workspace.store, answer.text, origin).handle
+        notice = f"{total}, stored as source {handle}. ctx_read goes on from offset="
+    except StoreError:
+        handle, notice = None, f"{total}, which could not be stored. Bytes shown: "
+    notice = " ".join([*answer.notices, notice])
+    limits = gateway.policy.results
+    room = min(limits.digest, limits.page) - excerpts.size(notice) - 10
+    page = reading.page(reading.whole(data), 0, max(room, 4))
+    meta = {HANDLE_KEY: handle, NEXT_KEY: page.next} if handle else None
+    return Outcome.retrieval(source, page.text, f"{notice}{page.next}.", meta=meta)
+
+
+TOOLS = [
+    Tool(
+        "ctx_query",
+        "Count, filter or aggregate a stored result with SQLite SQL or jq. Tables: t (a row per "
+        'record; nested keys as "user.login", lists as JSON) and lines(n, text).',
+        query,
+        parameters={name: {"type": "string"} for name in ("source", "sql", "jq")},
+        required=("source",),
+        annotations=READ_ONLY,
+    )
+]
