@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from gateway.catalog import listing
 from gateway.catalog.entries import Entry, name_tools
+from gateway.catalog.measure import dumps, size
 from policies.errors import UserError, did_you_mean
 from policies.jsonc import Json
 from policies.model import Mode, Policy, Upstream
@@ -119,31 +120,38 @@ class Catalog:
         original = dict.fromkeys(["", *(entry.upstream for entry in self.entries.values())], 0)
         listed = {**original, "": len(self.instructions.encode())}
         for entry in self.entries.values():
-            original[entry.upstream] += listing.size(entry.definition)
+            original[entry.upstream] += size(entry.definition)
         for tool in self.listing:
-            listed[self.upstream_of(tool["name"])] += listing.size(tool)
+            listed[self.upstream_of(tool["name"])] += size(tool)
         return {upstream: (original[upstream], listed[upstream]) for upstream in original}
 
     def _over_budget(self, modes: Mapping[str, Mode]) -> set[str]:
-        """The `auto` upstreams to defer."""
-        if "auto" not in modes.values():
-            return set()
-        total = sum(map(listing.size, self._own_definitions("")))
-        savings, index_sizes = {}, {}
-        for upstream, mode in modes.items():
-            indirect = self._indirect(upstream)
-            total += sum(self._cost(e) for e in self._permitted[upstream] if e.rule.direct)
-            index_sizes[upstream] = len(listing.dumps(listing.index_line(upstream, indirect)))
-            cost = index_sizes[upstream] if mode == "deferred" else sum(map(self._cost, indirect))
-            total += cost
-            if mode == "auto":
-                savings[upstream] = cost
-        return listing.to_defer(savings, total - self._policy.catalog.budget, index_sizes)
+        """The `auto` upstreams to defer.
+
+        The smallest are let in until one does not fit, so most of a huge list is never compacted.
+        """
+        indirect = {upstream: self._indirect(upstream) for upstream in modes}
+        auto = [upstream for upstream, mode in modes.items() if mode == "auto"]
+        indexed = {
+            upstream: len(dumps(listing.index_line(upstream, indirect[upstream])))
+            for upstream, mode in modes.items()
+            if mode in ("auto", "deferred")
+        }
+        room = self._policy.catalog.budget - sum(map(size, self._own_definitions("")))
+        for upstream, entries in self._permitted.items():
+            room -= sum(self._cost(e) for e in entries if e.rule.direct or upstream not in indexed)
+        for upstream in sorted(auto, key=lambda name: sum(map(listing.weight, indirect[name]))):
+            others = [line for name, line in indexed.items() if name != upstream]
+            room -= sum(map(self._cost, indirect[upstream]))
+            if room < listing.index_cost(others):
+                break
+            del indexed[upstream]
+        return indexed.keys() & auto
 
     def _cost(self, entry: Entry) -> int:
         if self._client in DEFERRING_CLIENTS:
             return len(f"mcp__ctx-gateway__{entry.name}\n")
-        return listing.size(self._present(entry))
+        return size(self._present(entry))
 
     def _present(self, entry: Entry) -> Json:
         if entry.name not in self._presented:

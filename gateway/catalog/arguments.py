@@ -14,7 +14,7 @@ from referencing import Registry
 
 from gateway.catalog import schemas
 from gateway.catalog.entries import Entry
-from gateway.catalog.listing import dumps
+from gateway.catalog.measure import dumps
 from gateway.catalog.repair import repair_node
 from gateway.catalog.signatures import signature
 from policies.errors import did_you_mean
@@ -44,7 +44,9 @@ def refusal(entry: Entry, arguments: Json) -> str | None:
         if name in schemas.named(schema):
             lines.append(f"{name}: {_definition(schema, name)}")
     if len(faults) > _FAULTS_SHOWN:
-        lines.append(f"Also wrong: {clip(', '.join(name for name, _ in faults[_FAULTS_SHOWN:]), 200)}")
+        lines.append(
+            f"Also wrong: {clip(', '.join(name for name, _ in faults[_FAULTS_SHOWN:]), 200)}"
+        )
     lines.append(signature(entry, 600))
     lines.append("If the schema itself is wrong, add unchecked=true to ctx_call.")
     return "\n".join(lines)

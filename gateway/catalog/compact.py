@@ -6,13 +6,20 @@ of a safe integer, and a long pattern that spells out the `format` beside it.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 from gateway.catalog import prose, schemas
+from gateway.catalog.measure import size
 from gateway.catalog.words import stems
 from policies.jsonc import Json
 
 _SAFE_INTEGER = 2**53 - 1
 _LONG_PATTERN = 60
+_KEY_BYTES = len(',"description":""')
+# A tool with no more plain prose on its parameters than this is not wordy, and keeps it.
+_PLAIN_ALLOWANCE = 60
+# A required parameter keeps plain prose that has more new words than this.
+_LITTLE_NEWS = 1
 # Keywords at the value that they have when absent.
 _NO_OPS: Json = {
     "additionalProperties": (True, {}),
@@ -41,10 +48,22 @@ _PER_TYPE = _ANNOTATIONS.union(
 )
 
 
-def compact(tool: Json, trim: bool = True) -> Json:
-    """A repaired definition without its noise and, if `trim`, with shorter descriptions."""
+class _Cut(NamedTuple):
+    """Plain prose that a parameter could do without."""
+
+    news_per_byte: float
+    saving: int
+    node: Json
+    rest: str
+
+
+def compact(tool: Json, target: int | None) -> Json:
+    """A repaired definition without its noise.
+
+    Given a `target`, descriptions are shortened too, and more so while it is above that many bytes.
+    """
     tool = {**tool, "inputSchema": _tidy(tool["inputSchema"])}
-    return _trim(tool) if trim else tool
+    return tool if target is None else _trim(tool, target)
 
 
 def _tidy(schema: Json) -> Json:
@@ -105,7 +124,7 @@ def _fold_nullable(node: Json) -> Json:
     return node
 
 
-def _trim(tool: Json) -> Json:
+def _trim(tool: Json, target: int) -> Json:
     schema = tool["inputSchema"]
     properties = schemas.named(schema)
     description, documented = prose.trim_tool(tool.get("description", ""), frozenset(properties))
@@ -115,18 +134,37 @@ def _trim(tool: Json) -> Json:
             for name, value in properties.items()
         }
         schema = {**schema, "properties": properties}
-    known = frozenset(stems(f"{tool['name']} {prose.summary(description)}"))
-    tool["inputSchema"] = schemas.rewrite(schema, partial(_trim_node, known=known))
     if "description" in tool:
         tool["description"] = description
+    context = frozenset(stems(f"{tool['name']} {prose.summary(description)}"))
+    required = {name for node in schemas.nodes(schema) for name in schemas.required(node)}
+    spare: list[_Cut] = []
+
+    def trim_node(node: Json, name: str) -> Json:
+        if isinstance(node.get("examples"), list):
+            node["examples"] = node["examples"][:1]
+        known = context.union(stems(f"{name} {node.get('enum', '')}"))
+        if text := prose.trim_parameter(node.pop("description", ""), known, "default" in node):
+            node["description"] = text
+            short = prose.essence(text)
+            news = prose.novelty(text, known.union(stems(short)))
+            if short != text and (name not in required or news <= _LITTLE_NEWS):
+                saving = len(text) - len(short) + (0 if short else _KEY_BYTES)
+                spare.append(_Cut(news / max(saving, 1), saving, node, short))
+        return node
+
+    tool["inputSchema"] = schemas.rewrite(schema, trim_node)
+    _cut_least_informative(spare, size(tool) - target)
     return tool
 
 
-def _trim_node(node: Json, name: str, known: frozenset[str]) -> Json:
-    if isinstance(node.get("examples"), list):
-        node["examples"] = node["examples"][:1]
-    if description := node.pop("description", None):
-        known = known.union(stems(f"{name} {node.get('enum', '')}"))
-        if short := prose.trim_parameter(description, known, "default" in node):
-            node["description"] = short
-    return node
+def _cut_least_informative(spare: list[_Cut], excess: int) -> None:
+    excess = min(excess, sum(cut.saving for cut in spare) - _PLAIN_ALLOWANCE)
+    for cut in sorted(spare, key=lambda cut: cut.news_per_byte):
+        if excess <= 0:
+            break
+        excess -= cut.saving
+        if cut.rest:
+            cut.node["description"] = cut.rest
+        else:
+            del cut.node["description"]

@@ -7,17 +7,22 @@ need accounts for most of its name, which is what tells `get_issue` from `get_is
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from gateway.catalog import prose, schemas
 from gateway.catalog.entries import Entry
 from gateway.catalog.vocabulary import RELATED
-from gateway.catalog.words import stem, stems, words
+from gateway.catalog.words import root, stem, stems, words
 
-NAME, SUMMARY, UPSTREAM, PARAMETER, DESCRIPTION, PARAMETER_TEXT = 1.0, 0.7, 0.6, 0.4, 0.4, 0.2
-WORD_FORM, SYNONYM = 0.7, 0.6
-WHOLE_NAME = 0.6
+# Weights of the fields.
+NAME, SUMMARY, UPSTREAM, PARAMETER, DESCRIPTION, PARAMETER_TEXT = 0.9, 0.8, 0.8, 0.4, 0.4, 0.25
+# Worth of a synonym or another form of a word, beside the word itself.
+ALIKE = 0.8
+# Bonuses for the very word of the need, and for a name that the need explains wholly.
+LITERAL, WHOLE_NAME = 0.4, 0.5
+# Below 1, so that matching several words beats matching one rare word.
+DIMINISHING = 0.8
 _MAX_WORDS = 40
 
 Term = tuple[str, ...]
@@ -31,22 +36,20 @@ class Finder:
         for position, entry in enumerate(entries):
             for word, weight in _weights(entry).items():
                 self._postings[word][position] = weight
+        self._rarities = {word: self._rarity(found) for word, found in self._postings.items()}
+        self._forms: dict[str, list[str]] = defaultdict(list)
+        for word in self._postings:
+            self._forms[root(word)].append(word)
 
     def find(self, need: str, limit: int = 5) -> list[Entry]:
         scores: dict[int, float] = defaultdict(float)
         named: dict[int, dict[str, float]] = defaultdict(dict)
         for term in _terms(need):
-            best: dict[int, float] = {}
-            for variant, likeness in self._variants(term).items():
-                for position, score in self._matches(variant, term):
-                    best[position] = max(best.get(position, 0), likeness * score)
-                    for word in self._names[position].intersection(variant):
-                        named[position][word] = max(named[position].get(word, 0), likeness)
-            for position, score in best.items():
-                scores[position] += score
+            for position, score in self._score(term, named).items():
+                scores[position] += score**DIMINISHING
         for position, likenesses in named.items():
-            whole = sum(self._rarity(word) for word in sorted(self._names[position]))
-            covered = sum(self._rarity(word) * likenesses[word] for word in sorted(likenesses))
+            whole = math.fsum(self._rarities[word] for word in self._names[position])
+            covered = math.fsum(self._rarities[word] * likenesses[word] for word in likenesses)
             scores[position] *= 1 + WHOLE_NAME * covered / whole
         for position, entry in enumerate(self._entries):
             if need.strip() in (entry.name, entry.definition["name"]):
@@ -54,31 +57,44 @@ class Finder:
         ranked = sorted(scores, key=lambda position: (-round(scores[position], 6), position))
         return [self._entries[position] for position in ranked[:limit]]
 
+    def _score(self, term: Term, named: dict[int, dict[str, float]]) -> dict[int, float]:
+        """What one term adds to each tool. Notes in `named` the words of names that it explains."""
+        variants = self._variants(term)
+        matches = {variant: self._matches(variant) for variant in variants}
+        meaning: dict[int, float] = {}
+        for variant, likeness in variants.items():
+            for position, weight in matches[variant].items():
+                meaning[position] = max(meaning.get(position, 0), likeness * weight)
+                for word in self._names[position].intersection(variant):
+                    named[position][word] = max(named[position].get(word, 0), likeness)
+        # `see` is rare among tools and what it means is not, so rarity goes by the meaning.
+        rarity = self._rarity(meaning)
+        scores = {position: rarity * weight for position, weight in meaning.items()}
+        literal = matches.get(term, {})
+        bonus = LITERAL * (self._rarity(literal) - rarity)
+        for position, weight in literal.items():
+            scores[position] += bonus * weight
+        return scores
+
     def _variants(self, term: Term) -> dict[Term, float]:
-        variants = dict.fromkeys(RELATED.get(term, ()), SYNONYM)
-        if len(term) == 1 and len(word := term[0]) >= 4:
-            forms = [known for known in self._postings if _same_root(word, known)]
-            if not forms and not variants and len(word) > 4:
-                alike = [known for known in self._postings if known[0] == word[0]]
-                forms = get_close_matches(word, alike, n=1, cutoff=0.85)
-            variants.update({(form,): WORD_FORM for form in forms})
-        # A phrase's own words are terms already; `check out` may also be written as one word.
-        variants[("".join(term),)] = 1.0
-        return variants
+        variants = dict.fromkeys(RELATED.get(term, ()), ALIKE)
+        # `check out` may be written as one word.
+        word = "".join(term)
+        forms = self._forms.get(root(word), [])
+        if not forms and not variants and len(word) > 4:
+            alike = [known for known in self._postings if known[0] == word[0]]
+            forms = get_close_matches(word, alike, n=1, cutoff=0.85)
+        return {**variants, **{(form,): ALIKE for form in forms}, (word,): 1.0}
 
-    def _matches(self, variant: Term, term: Term) -> Iterator[tuple[int, float]]:
-        """The tools that have every word of the variant."""
-        first, *others = (self._postings.get(word, {}) for word in variant)
-        rarity = max(map(self._rarity, variant))
-        # A rare synonym of a common word is no better evidence than the word itself.
-        rarity = min(rarity, (rarity + max(map(self._rarity, term))) / 2)
-        for position, weight in first.items():
-            if all(position in other for other in others):
-                yield position, rarity * min([weight, *(other[position] for other in others)])
+    def _matches(self, variant: Term) -> dict[int, float]:
+        """The tools that have every word of the variant, with the weight of the weakest."""
+        found, *others = (self._postings.get(word, {}) for word in variant)
+        for other in others:
+            found = {at: min(weight, other[at]) for at, weight in found.items() if at in other}
+        return found
 
-    def _rarity(self, word: str) -> float:
-        weight = sum(self._postings.get(word, {}).values())
-        return math.log(1 + len(self._entries) / (1 + weight))
+    def _rarity(self, weights: dict[int, float]) -> float:
+        return math.log(1 + len(self._entries) / (1 + math.fsum(weights.values())))
 
 
 def _terms(need: str) -> list[Term]:
@@ -87,11 +103,6 @@ def _terms(need: str) -> list[Term]:
     runs = (tuple(every[at : at + count]) for at in range(len(every)) for count in (1, 2, 3))
     single = [(word,) for word in stems(need)[:_MAX_WORDS]]
     return list(dict.fromkeys([*single, *(run for run in runs if run in RELATED)]))
-
-
-def _same_root(word: str, other: str) -> bool:
-    """As in `config` and `configuration`."""
-    return other.startswith(word) or (len(other) >= 4 and word.startswith(other))
 
 
 def _weights(entry: Entry) -> dict[str, float]:
@@ -105,7 +116,10 @@ def _weights(entry: Entry) -> dict[str, float]:
         (SUMMARY, f"{title} {prose.summary(description)}"),
         (UPSTREAM, entry.upstream),
         (DESCRIPTION, description),
-        (PARAMETER, " ".join(f"{[*schemas.named(node)]} {node.get('enum') or ''}" for node in nodes)),
+        (
+            PARAMETER,
+            " ".join(f"{[*schemas.named(node)]} {node.get('enum') or ''}" for node in nodes),
+        ),
         (PARAMETER_TEXT, " ".join(str(node.get("description") or "") for node in nodes)),
     )
     found: dict[str, list[float]] = defaultdict(list)

@@ -1,28 +1,20 @@
 """Decides how each upstream's tools are listed, and writes their definitions and the index."""
 
-import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
+from gateway.catalog import schemas
 from gateway.catalog.compact import compact
 from gateway.catalog.entries import Entry
+from gateway.catalog.measure import dumps, size
 from gateway.catalog.repair import repair
 from policies.jsonc import Json
 from policies.model import Mode
 
 # With our own 5,000 B, a wholly deferred list stays within 8,000 B.
 INDEX_BYTES = 2_950
+# The share of its size that a wordy definition is brought down to, if plain prose allows.
+COMPACT_SHARE = 0.6
 _INDEX_HEAD = "\nThrough ctx_call:"
-
-
-def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def size(tool: Json) -> int:
-    """What a model is shown of a tool: its name, description and input schema, in bytes."""
-    shown = {key: tool[key] for key in ("name", "description", "inputSchema") if key in tool}
-    return len(dumps(shown).encode(errors="replace"))
 
 
 def present(entry: Entry, mode: Mode, trim: bool) -> Json:
@@ -30,7 +22,7 @@ def present(entry: Entry, mode: Mode, trim: bool) -> Json:
     try:
         tool = repair(entry.definition)
         if mode != "full":
-            tool = compact(tool, trim)
+            tool = compact(tool, int(size(tool) * COMPACT_SHARE) if trim else None)
     except RecursionError:
         tool = repair({**entry.definition, "inputSchema": None})
     # A digest could not keep the promise of an output schema.
@@ -39,17 +31,17 @@ def present(entry: Entry, mode: Mode, trim: bool) -> Json:
     return {**tool, "name": entry.name}
 
 
-def to_defer(savings: Mapping[str, int], excess: int, index_sizes: Mapping[str, int]) -> set[str]:
-    """The largest upstreams whose deferral removes `excess` bytes, their place in the index paid."""
-    deferred: set[str] = set()
-    saved, indexed = 0, len(_INDEX_HEAD) + 1
-    for upstream in sorted(savings, key=lambda name: (-savings[name], name)):
-        if saved - (min(indexed, INDEX_BYTES) if deferred else 0) >= excess:
-            break
-        deferred.add(upstream)
-        saved += savings[upstream]
-        indexed += index_sizes[upstream]
-    return deferred
+def index_cost(line_sizes: Collection[int]) -> int:
+    return min(len(dumps(_INDEX_HEAD)) + sum(line_sizes), INDEX_BYTES) if line_sizes else 0
+
+
+def weight(entry: Entry) -> int:
+    """A quick measure of how large a tool is, that leaves out `$defs`, often mostly unused."""
+    properties = schemas.named(entry.definition.get("inputSchema"))
+    try:
+        return size({**entry.definition, "inputSchema": properties})
+    except RecursionError:
+        return 0
 
 
 def index(groups: Mapping[str, Sequence[Entry]]) -> str:

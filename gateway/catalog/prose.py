@@ -8,8 +8,9 @@ import re
 from gateway.catalog.words import stems
 
 # Past this many characters, further sentences on usage go. Warnings have an allowance of their own.
-USAGE_ALLOWANCE = 240
+USAGE_ALLOWANCE = 160
 WARNING_ALLOWANCE = 400
+_SHORT_ITEM = 80
 
 _WARNING = re.compile(
     r"\b(warn(ing|s)?(?=[:!])|caution|careful|danger|unsafe|destruct|irreversib|permanent"
@@ -18,26 +19,36 @@ _WARNING = re.compile(
     r"|\b(?-i:IMPORTANT|CRITICAL|WARNING)\b",
     re.IGNORECASE,
 )
+_CHOICES = re.compile(
+    r"\b(one of|(valid|allowed|possible|supported|accepted|available) \w+( are| include|:)"
+    r"|(options|values|choices):)",
+    re.IGNORECASE,
+)
 _USAGE = re.compile(
-    r"\b(format(ted)?\b|syntax|ISO[ -]?\d|RFC ?\d|YYYY|UTC|epoch|base64|regex|glob\b|(comma|space)-"
+    r"\b((?<!output )format(ted)?\b|syntax|ISO[ -]?\d|RFC ?\d|YYYY|UTC|epoch|base64|regex|glob\b"
+    r"|(comma|space)[- ]sep|JSON (string|array|object)|(\d|zero|one)-(based|indexed)|absolute"
     r"|(milli|micro|nano)?seconds|minutes|hours|days|ms\b|[kmg]i?b\b|bytes|pixels|px\b|percent"
-    r"|meters|cents|degrees|(\d|zero|one)-(based|indexed)|case-(in)?sensitive|absolute|relative"
-    r"|one of|either\b|(valid|allowed|possible|supported|accepted) \w+( are|:)|options:"
-    r"|at (most|least)|(max|min)(imum)?\b|up to \d|between \d|requires?\b|required (if|when|for|un)"
-    r"|ignored|only (valid|used|applies|when|if)|before (calling|using)|(call|use) \S+ first)",
+    r"|(kilo)?met(er|re)s|cents|degrees|inches|points|case-(in)?sensitive|relative|either\b"
+    r"|number of (lines|char|words|tokens)|not recommended"
+    r"|at (most|least)|(max|min)(imum)?( is| of|:)? \d|up to \d|between \d|\d ?- ?\d"
+    r"|requires?\b|required (if|when|for|unless)|ignored|only (valid|used|applies|when|if)"
+    r"|before (calling|using)|(call|use) \S+ first)|" + _CHOICES.pattern,
     re.IGNORECASE,
 )
-# These matter on a parameter, where they show how to write the value or what omitting it does.
-_VALUE = re.compile(
-    r"\b(e\.g\.|examples?\b|such as|default|omit|if not\b|empty|true\b|false\b)|['\"`]\S+['\"`]",
-    re.IGNORECASE,
+_SAMPLE = re.compile(
+    r"\b(e\.g\.|examples?\b|such as)|['\"`]\S+['\"`]|\w, \S+, |\w\|\w", re.IGNORECASE
 )
-_HEADING = re.compile(r"[\s#*<]*([A-Za-z][\w /]{1,30}?)[*>]*(:|(?<=>)|(?<=\w)$)[\s*]*")
+# On a parameter these matter too: they show a value, or say what leaving it out does.
+_VALUE = re.compile(r"\b(default|omit|if not\b)|" + _SAMPLE.pattern, re.IGNORECASE)
+_OPTIONAL = re.compile(r"^(\(optional\)|optional[:.]) *| *\(optional\)", re.IGNORECASE)
+_ASIDE = re.compile(r"([^()]+) \(([^()]+)\)(\.?)")
+_HEADING = re.compile(r"\W*([A-Za-z][\w /]{1,30}?)[*>]*(:|(?<=>)|(?<=\w)$)[\s*]*")
 _ARGUMENT_HEADINGS = re.compile(r"arg(ument)?s|param(eter)?s|inputs?", re.IGNORECASE)
 _IDLE_HEADINGS = re.compile(
     r"returns?|raises|yields|(error )?responses?|errors|outputs?|(\w+ )?examples?( \w+)?|see also",
     re.IGNORECASE,
 )
+_PURPOSE = re.compile(r"\W*purpose\W*:", re.IGNORECASE)
 _ARGUMENT = re.compile(r"[\s*-]*`?(\w+)`?(?: \([^)]*\))?: *(.*)")
 _ITEM = re.compile(r"\s*([-*•]|\d+[.)])\s")
 _SENTENCE_END = re.compile(
@@ -66,17 +77,46 @@ def trim_tool(description: str, parameters: frozenset[str]) -> tuple[str, dict[s
     """The short description, and what a docstring's `Args:` section says of each parameter."""
     lines, documented = _split_docstring(description, parameters)
     sentences = _sentences(lines)
-    return (_select(sentences, _USAGE) if sentences else summary(description)), documented
+    if not sentences:
+        return summary(description), documented
+    # Some descriptions open with their warnings and state their purpose under a heading.
+    purpose = [sentence for sentence in sentences if _PURPOSE.match(sentence)][:1]
+    return _select(list(dict.fromkeys(purpose + sentences)), _USAGE), documented
 
 
 def trim_parameter(description: str, known: frozenset[str], shows_default: bool) -> str:
     """The short description; empty if it only repeats `known`, the stems of the names around it."""
-    sentences = _sentences(description.splitlines())
+    sentences = _sentences(_OPTIONAL.sub("", description).splitlines())
     if shows_default:
         sentences = [rest for sentence in sentences if (rest := _DEFAULT.sub("", sentence))]
-    text = _select(sentences, _USAGE, _VALUE)
-    restates = text.isascii() and all(stem in known or stem in _FILLER for stem in stems(text))
-    return "" if restates and not _USAGE.search(text) else text
+    if sentences and (aside := _ASIDE.fullmatch(sentences[0])) and _restates(aside[1], known):
+        sentences[0] = aside[2] + aside[3]
+    elif sentences and _restates(sentences[0], known):
+        sentences[0] = ""
+    return _select(sentences, _USAGE, _VALUE).strip()
+
+
+def essence(text: str) -> str:
+    """Only the parts that hold a warning, unit, format, example or choice of values."""
+    parts = []
+    for sentence in _SENTENCE_END.split(text):
+        aside = _ASIDE.fullmatch(sentence)
+        parts.append(aside[2] + aside[3] if aside and _is_plain(aside[1]) else sentence)
+    return " ".join(part for part in parts if not _is_plain(part))
+
+
+def novelty(text: str, known: frozenset[str]) -> int:
+    """How many of its words are news. `repository` is none beside `repo`."""
+    abbreviations = tuple(word for word in known if len(word) > 3)
+    return sum(not word.startswith(abbreviations) for word in set(stems(text)) - known - _FILLER)
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and not any(cue.search(text) for cue in (_WARNING, _USAGE, _SAMPLE))
+
+
+def _restates(text: str, known: frozenset[str]) -> bool:
+    return not novelty(text, known) and _is_plain(text)
 
 
 def _select(sentences: list[str], *useful: re.Pattern[str]) -> str:
@@ -87,20 +127,23 @@ def _select(sentences: list[str], *useful: re.Pattern[str]) -> str:
         if warnings < WARNING_ALLOWANCE and _WARNING.search(sentence):
             warnings += len(sentence)
             kept.append(sentence)
-        elif usage < USAGE_ALLOWANCE and any(pattern.search(sentence) for pattern in useful):
+        elif _CHOICES.search(sentence) or (
+            usage < USAGE_ALLOWANCE and any(cue.search(sentence) for cue in useful)
+        ):
             usage += len(sentence)
             kept.append(sentence)
     return " ".join(kept)
 
 
 def _sentences(lines: list[str]) -> list[str]:
-    """Sentences of unwrapped paragraphs. A list stays with the line that introduces it."""
+    """Sentences of unwrapped paragraphs. Short items stay with the line that introduces them."""
     paragraphs: list[str] = []
     wrapped = listing = False
     for raw in lines:
         line = " ".join(_LINK.sub(r"\1", raw).split())
         item = bool(_ITEM.match(line))
-        if line and ((listing and item) or (wrapped and not item and not line[0].isupper())):
+        joins_list = listing and item and (len(line) < _SHORT_ITEM or paragraphs[-1][-1] == ":")
+        if joins_list or (line and wrapped and not item and not line[0].isupper()):
             paragraphs[-1] += " " + line
         elif line:
             paragraphs.append(line)

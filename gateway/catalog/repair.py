@@ -35,7 +35,9 @@ def repair(tool: Json) -> Json:
 
 
 def _without_mistyped(fields: Json, types: dict[str, type]) -> Json:
-    return {key: value for key, value in fields.items() if isinstance(value, types.get(key, object))}
+    return {
+        key: value for key, value in fields.items() if isinstance(value, types.get(key, object))
+    }
 
 
 def _repair_schema(schema: Any) -> Json:

@@ -5,7 +5,8 @@ from typing import Any
 
 from gateway.catalog import prose, schemas
 from gateway.catalog.entries import Entry
-from gateway.catalog.listing import dumps, present
+from gateway.catalog.listing import present
+from gateway.catalog.measure import dumps
 from policies.jsonc import Json
 from store.excerpts import clip, size
 

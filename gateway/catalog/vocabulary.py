@@ -6,16 +6,17 @@ from gateway.catalog.words import stem
 
 # A phrase is written with hyphens.
 _VERBS = """
-get read fetch retrieve show view see display load open look inspect describe print return pull-up
+get read fetch retrieve show view see display load open look return pull-up grab dump
 list show enumerate browse all every which what see
-search find look-up lookup look-for query locate grep seek discover where
-create add new make open start insert register set-up spin-up generate build provision raise
+search find look-up lookup look-for query locate grep seek discover where google
+create add new make open start insert register set-up spin-up generate build provision raise file-a propose
 write save store put set record persist keep remember note create add
-update edit change modify patch alter set revise amend adjust fix correct replace rewrite
+update edit change modify patch alter set revise amend adjust fix correct rewrite
+replace swap substitute
 delete remove drop erase destroy discard forget purge clear wipe trash rid tear-down uninstall
 move rename relocate transfer
 copy duplicate clone fork replicate
-send post publish submit write message notify tell announce share
+send post publish submit write message notify tell announce share broadcast say
 reply respond answer comment
 run execute evaluate eval invoke exec launch trigger call
 start begin launch enable activate turn-on resume restore unpause wake
@@ -35,7 +36,7 @@ wait sleep until pause delay
 compare diff difference changes changed delta modified
 merge combine join land integrate squash
 approve review accept sign-off reject
-assign delegate give
+assign delegate give hand
 link relate relation relationship connect connection associate association attach
 check verify validate test status confirm
 count how-many number total length
@@ -44,14 +45,16 @@ convert transform translate turn-into export
 extract scrape parse pull crawl
 deploy release ship publish install roll-out promote
 scale resize grow shrink size bigger smaller
-watch subscribe follow monitor listen
+watch watcher subscribe follow follower monitor listen notify
 login log-in sign-in authenticate auth
 schedule book plan reserve
 complete finish done resolve close transition
 lock protect secure encrypt password
 format style bold italic font
-analyze analyse audit explain insight diagnose
+analyze analyse audit explain insight diagnose investigate research
 append add push extend
+stage add
+describe inspect explain examine detail
 emulate simulate pretend mimic throttle
 """
 _NOUNS = """
@@ -75,9 +78,9 @@ dialog alert popup pop-up modal prompt confirm
 dropdown drop-down option menu select
 tab window page
 key keyboard shortcut keystroke
-network http request traffic xhr
+network http request traffic xhr api-call
 log history past recent previous earlier timeline changelog
-log console output error
+log console output error print stdout
 javascript js script code
 database db data-source table sql
 record row entry item object
@@ -101,15 +104,34 @@ multiple several many batch bulk
 sum add plus total
 time date clock timezone
 expire expiration expiry ttl timeout lifetime
-cost price billing charge
+cost price billing charge how-much
 location place coordinates address latitude
 directions route way distance travel
-performance speed slow latency profile trace
+performance speed slow slowly fast latency profile trace
 documentation docs manual guide help reference
 compress zip gzip archive
 reaction emoji react
 spreadsheet sheet worksheet workbook
 heading header title
+wiki confluence notion knowledge-base
+page article post
+cluster kubernetes k8s kubectl
+container pod docker
+crm hubspot salesforce
+workflow automation pipeline job action ci build
+children subpage subtask descendant
+typescript ts
+sprint iteration cycle milestone
+web internet online
+all everything entire whole full
+nearby near around radius
+customer client buyer
+payment charge invoice transaction
+exception error crash failure
+metric measurement graph chart
+alert alarm incident
+todo to-do task reminder
+attachment file
 """
 
 

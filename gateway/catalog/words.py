@@ -12,10 +12,12 @@ _STOP_WORDS = frozenset(
         r"\w+",
         "a an the of to in on at for from by with and or as is are be been was were it its this "
         "that these those into i we you your our my s do does can will should would want need "
-        "please some something any there their them they which what if so than then has have",
+        "please some something any there their them they which what if so than then has have "
+        "after before one another other out up why how did just about here under more own two take",
     )
 )
 _SUFFIXES = (("ies", "y"), ("ied", "y"), ("sses", "ss"), ("ing", ""), ("ed", ""), ("s", ""))
+_DERIVED = re.compile(r"(?<=\w{4})(ation|ition|ion|ption|ment|ator|er|or|ly|at|al|anc|enc|iv|ing)$")
 
 
 def stems(text: str) -> list[str]:
@@ -47,3 +49,8 @@ def stem(word: str) -> str:
     if len(word) > 3 and (word[-1] == "e" or word[-1] == word[-2]):
         return word[:-1]
     return word
+
+
+def root(stemmed: str) -> str:
+    """What `watcher` shares with `watch`, and `navigation` with `navigate`."""
+    return stem(_DERIVED.sub("", stemmed))

@@ -22,7 +22,7 @@ _OTHER_SPELLINGS = {
 async def find_tools(gateway: Gateway, call: Call) -> Outcome:
     from anyio import to_thread
 
-    from gateway.catalog.listing import dumps
+    from gateway.catalog.measure import dumps
     from store.excerpts import well_formed
 
     catalog = gateway.catalog
