@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Protocol, cast
 
+from store import parts
 from store.cleaning import clean
 from store.documents import Document, NotThisFormat
 from store.formats import _lines
@@ -30,7 +31,11 @@ class Format(Protocol):
 
 def parse(text: str) -> Document:
     """Never fails: a format that does costs polish, and the next bidder gets the text."""
-    text = clean(text)
+    main, rest = parts.split(clean(text))
+    return parts.extend(_parse(main), rest) if rest else _parse(main)
+
+
+def _parse(text: str) -> Document:
     for candidate in _bidders(text[:SAMPLE_CHARACTERS]):
         try:
             return candidate.parse(text)

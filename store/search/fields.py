@@ -1,0 +1,140 @@
+"""Shows a data record by the fields that match, and the fields that the query asks about."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from store.excerpts import GAP, clip, size
+from store.search.passages import passage
+from store.search.ranking import Hit
+from store.search.words import identifier_parts, stem, stems, words_of
+
+_MOST_LEAVES = 3_000
+_SHORT_VALUE = 60
+# An object this small is one fact, such as a name and its value, and is shown together.
+_SMALL_OBJECT = 200
+
+
+class Leaf(NamedTuple):
+    path: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.value}"
+
+
+def fields(hit: Hit, budget: int) -> str:
+    pairs = hit.record.fields.items()
+    leaves = [leaf for key, value in pairs for leaf in _leaves(key, _opened(value))][:_MOST_LEAVES]
+    title_words = set(hit.record.title.split())
+    leaves = [leaf for leaf in leaves if not set(leaf.value.split()) <= title_words]
+    if size(whole := " | ".join(map(str, leaves))) <= budget:
+        return whole
+    shown: dict[int, str] = {}
+    for position in [*_telling(hit, leaves), *_plain(leaves)]:
+        leaf, room = leaves[position], budget - sum(size(text) + 3 for text in shown.values())
+        if position in shown or any(leaves[other].value == leaf.value for other in shown):
+            continue
+        if size(leaf.value) > _SMALL_OBJECT and room > _SHORT_VALUE + size(leaf.path):
+            quote = passage(hit, leaf.value, (room - size(leaf.path)) * 3 // 4)
+            leaf = leaf._replace(value=quote)
+        if size(str(leaf)) <= room:
+            shown[position] = str(leaf)
+    return clip(" | ".join([*shown.values(), GAP]), budget + 20)
+
+
+def _telling(hit: Hit, leaves: list[Leaf]) -> list[int]:
+    """The leaves whose name or value holds terms, each next one chosen for what it adds."""
+    findings = [term.findings[hit.group.place] for term in hit.terms]
+    roots = [{stem(word) for word in words_of(finding.term)} for finding in findings]
+    named = {number for _, number in hit.spots_in(hit.record.title)}
+    offers = {}
+    for position, leaf in enumerate(leaves):
+        near = hit.densest(hit.spots_in(leaf.value), 200)
+        offer = {("value", number): spot.strength for spot, number in near}
+        for number, wanted in enumerate(roots):
+            if strength := _names(leaf.path, frozenset(wanted)):
+                offer["name", number] = strength
+        if offer:
+            offers[position] = offer
+    # A term that names a field is rarely rare, so weights count for only half here.
+    weights = [(term.weight + 1 / len(hit.terms)) / 2 for term in hit.terms]
+    wanted_still = {("value", number): 0.3 for number in named}
+
+    def gain(position: int) -> float:
+        by_term: dict[int, float] = {}
+        for key, strength in offers[position].items():
+            worth = strength * weights[key[1]] * wanted_still.get(key, 1)
+            by_term[key[1]] = max(worth, by_term.get(key[1], 0))
+        is_address = leaves[position].value.startswith("http")
+        return (
+            sum(by_term.values()) * (0.6 if is_address else 1) - len(leaves[position].path) / 2000
+        )
+
+    chosen = []
+    while offers and len(chosen) < 8:
+        chosen.append(best := max(offers, key=gain))
+        for key in offers.pop(best):
+            wanted_still[key] = wanted_still.get(key, 1) * 0.4
+    return chosen
+
+
+def _plain(leaves: list[Leaf]) -> list[int]:
+    """Short values near the top, which say what a record is; addresses and opaque ids do not."""
+
+    def is_plain(leaf: Leaf) -> bool:
+        is_opaque = leaf.value.startswith("http") or (
+            len(leaf.value) > 20 and " " not in leaf.value
+        )
+        return len(leaf.value) <= _SHORT_VALUE and "[" not in leaf.path and not is_opaque
+
+    plain = [position for position, leaf in enumerate(leaves) if is_plain(leaf)]
+    return sorted(plain, key=lambda position: leaves[position].path.count("."))[:8]
+
+
+@lru_cache(maxsize=4096)
+def _names(path: str, roots: frozenset[str]) -> float:
+    """How well a field's path is named by a term: its last key counts more than the others."""
+    for strength, name in ((1.0, path.rpartition(".")[2]), (0.7, path)):
+        own = set(stems(words_of(f"{name} {identifier_parts(name)}")).values())
+        if roots and roots <= own:
+            return strength
+        if roots and all(any(_overlap(root, word) for word in own) for root in roots):
+            return strength * 0.7
+    return 0
+
+
+def _overlap(root: str, word: str) -> bool:
+    return (len(root) > 3 and root in word) or (len(word) > 2 and root.startswith(word))
+
+
+def _opened(value: Any) -> Any:
+    """Lists are JSON text in a row; here their items are wanted. Numbers stay as written."""
+    if isinstance(value, str) and value[:1] + value[-1:] in ("[]", "{}"):
+        try:
+            return json.loads(value, parse_float=str)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def _leaves(path: str, value: Any, depth: int = 0) -> Iterator[Leaf]:
+    if value is None or value in ("", [], {}):
+        return
+    if isinstance(value, str):
+        yield Leaf(path, value)
+    elif not isinstance(value, dict | list) or depth > 20 or _is_one_fact(value):
+        yield Leaf(path, json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(f"{path}.{key}", item, depth + 1)
+    else:
+        for position, item in enumerate(value):
+            yield from _leaves(f"{path}[{position}]", item, depth + 1)
+
+
+def _is_one_fact(value: dict[str, Any] | list[Any]) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    is_flat = not any(isinstance(item, dict | list) for item in items)
+    return is_flat and len(str(value)) <= _SMALL_OBJECT

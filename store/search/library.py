@@ -1,0 +1,132 @@
+"""Stored payloads as documents that can be searched, with the recently used ones kept open."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from store import formats, payloads
+from store.database import Store
+from store.documents import Document
+from store.excerpts import clip, size
+from store.payloads import Source
+from store.search.directory import Directory
+from store.search.index import Index
+from store.search.ranking import rank
+from store.search.reply import Writer
+
+DEFAULT_LIMIT = 3
+
+_OPEN_BYTES = 24_000_000
+_OPEN_COUNT = 200
+_SEARCHED_COUNT = 24
+_SEARCHED_BYTES = 12_000_000
+
+
+class Answer(NamedTuple):
+    text: str
+    best: Source | None
+    """The source of the best hit; None when nothing matched."""
+
+
+class _Volume:
+    """One payload, parsed and indexed at most once however many threads ask."""
+
+    def __init__(self, size: int, read: Callable[[], Document]) -> None:
+        self.size = size
+        self._read = read
+        self._document: Document | None = None
+        self._index: Index | None = None
+        self._parsing, self._indexing = threading.Lock(), threading.Lock()
+
+    def document(self) -> Document:
+        with self._parsing:
+            if self._document is None:
+                self._document = self._read()
+            return self._document
+
+    def index(self) -> Index:
+        with self._indexing:
+            if self._index is None:
+                self._index = Index(self.document())
+            return self._index
+
+
+class Library:
+    def __init__(self, store: Store) -> None:
+        self.directory = Directory(store)
+        self._store = store
+        self._open: OrderedDict[int, _Volume] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def document(self, source: Source, text: str | None = None) -> Document:
+        """`text` spares reading back what was just saved."""
+        return self._volume(source, text).document()
+
+    def prepare(self, source: Source) -> None:
+        """Build the index now, so that a first search need not."""
+        self._volume(source).index()
+
+    def search(
+        self,
+        sources: Sequence[Source] | None,
+        queries: Sequence[str],
+        budget: int,
+        limit: int = DEFAULT_LIMIT,
+    ) -> Answer:
+        """Answer each query from `sources`, or from the whole project, within one budget."""
+        chosen, note = self._choose(sources, queries)
+        indexes = [self._volume(source).index() for source in chosen]
+        is_one = sources is not None and len(sources) == 1
+        writer = Writer(indexes, [] if is_one else [_name(source) for source in chosen], limit)
+        replies, best = [note] * bool(note), None
+        for position, query in enumerate(queries):
+            room = budget - sum(size(reply) + 2 for reply in replies)
+            ranking = rank(query, indexes)
+            replies.append(writer.reply(query, ranking, room // (len(queries) - position)))
+            if ranking.hits and not best:
+                best = chosen[ranking.hits[0].group.place]
+        return Answer(clip("\n\n".join(replies), budget), best)
+
+    def _choose(
+        self, sources: Sequence[Source] | None, queries: Sequence[str]
+    ) -> tuple[list[Source], str]:
+        """All the sources if they are few, else the likeliest, with a note that says so."""
+        if sources is not None and len(sources) <= _SEARCHED_COUNT:
+            return list(sources), ""
+        self.directory.catch_up()
+        newest = {source.payload: source for source in reversed(sources or [])}
+        places: dict[int, int] = {}
+        for query in queries:
+            found = self.directory.payloads_for(query)
+            for place, payload in enumerate(p for p in found if sources is None or p in newest):
+                places[payload] = min(place, places.get(payload, place))
+        chosen: list[Source] = []
+        for payload in sorted(places, key=places.__getitem__)[:_SEARCHED_COUNT]:
+            if sum(source.size for source in chosen) < _SEARCHED_BYTES:
+                known = [newest[payload]] if sources else None
+                chosen += known or payloads.select(self._store, "payload = ?", payload, limit=1)
+        note = (
+            f"Counts cover the likeliest {len(chosen)} of {len(places):,} sources with such words."
+        )
+        return chosen, note * (len(chosen) < len(places))
+
+    def _volume(self, source: Source, text: str | None = None) -> _Volume:
+        unread = [] if text is None else [text]
+
+        def read() -> Document:
+            return formats.parse(unread.pop() if unread else payloads.load(self._store, source))
+
+        with self._lock:
+            volume = self._open.setdefault(source.payload, _Volume(source.size, read))
+            self._open.move_to_end(source.payload)
+            while len(self._open) > 1 and (
+                len(self._open) > _OPEN_COUNT
+                or sum(other.size for other in self._open.values()) > _OPEN_BYTES
+            ):
+                self._open.popitem(last=False)
+        return volume
+
+
+def _name(source: Source) -> str:
+    return f"{source.handle} {clip(source.label, 60)}"

@@ -1,0 +1,210 @@
+"""Which records answer a query, and in which order.
+
+Records are first grouped by the terms that they hold, the rarer the better. Within the best groups,
+the BM25 ranks for whole words and for substrings are fused, and closeness of the terms decides.
+"""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from store.documents import Record
+from store.search import terms
+from store.search.index import Index
+from store.search.terms import INSIDE, RELATED, WHOLE, Finding, Spot
+from store.search.words import fold
+
+_CANDIDATES = 80
+_MOST_SCORED = 1_000
+_FUSION_CONSTANT = 60
+_NEAR_CHARACTERS = 160
+# A word that only names the records or a field says what to show more than what to find.
+_DESCRIBING_WEIGHT = 0.3
+
+
+class Term(NamedTuple):
+    findings: list[Finding]
+    """One for each index."""
+    weight: float
+    is_required: bool
+    is_describing: bool
+
+
+class Group(NamedTuple):
+    """The rows of one index that hold the same terms, as strongly."""
+
+    place: int
+    rows: set[int]
+    strengths: tuple[float, ...]
+    coverage: float
+    is_match: bool
+
+
+@dataclass
+class Hit:
+    index: Index
+    group: Group
+    row: int
+    terms: Sequence[Term]
+    score: float = 0
+
+    @cached_property
+    def record(self) -> Record:
+        return self.index.record(self.row)
+
+    @cached_property
+    def body(self) -> str:
+        return self.index.body(self.record)
+
+    @cached_property
+    def spots(self) -> list[tuple[Spot, int]]:
+        return self.spots_in(self.body)
+
+    def spots_in(self, text: str) -> list[tuple[Spot, int]]:
+        """The terms' places in a text, in order, each with the number of its term."""
+        folded = fold(text)
+        findings = enumerate(term.findings[self.group.place] for term in self.terms)
+        return sorted((spot, n) for n, finding in findings for spot in finding.spots(text, folded))
+
+    def worth(self, spots: Sequence[tuple[Spot, int]]) -> float:
+        """The share of the query that these places cover."""
+        best: dict[int, float] = {}
+        for spot, number in spots:
+            best[number] = max(spot.strength, best.get(number, 0))
+        return sum(strength * self.terms[number].weight for number, strength in best.items())
+
+    def densest(self, spots: Sequence[tuple[Spot, int]], width: int) -> list[tuple[Spot, int]]:
+        """The run of places, at most `width` across, that covers most; the tightest on a tie."""
+        best: tuple[float, int, list[tuple[Spot, int]]] = (0, 0, [])
+        for first, (opening, number) in enumerate(spots):
+            run, strongest = [spots[first]], {number: opening.strength}
+            for spot, other in spots[first + 1 : first + 30]:
+                if spot.end - opening.start > width:
+                    break
+                if spot.strength > strongest.get(other, 0):
+                    strongest[other] = spot.strength
+                    run.append((spot, other))
+            worth = sum(strength * self.terms[n].weight for n, strength in strongest.items())
+            candidate = (round(worth, 6), opening.start - run[-1][0].start, run)
+            best = candidate if candidate[:2] > best[:2] else best
+        return best[2]
+
+
+class Ranking(NamedTuple):
+    terms: list[Term]
+    groups: list[Group]
+    """Best first."""
+    hits: list[Hit]
+    """The best rows of the best groups, best first."""
+
+
+def rank(query: str, indexes: Sequence[Index]) -> Ranking:
+    weighed = _weigh(query, indexes)
+    groups = [group for place in range(len(indexes)) for group in _groups(weighed, place)]
+    groups.sort(key=lambda group: (-group.coverage, group.place, min(group.rows)))
+    hits = _candidates(groups, weighed, indexes)
+    for hit in hits:
+        hit.score = _score(hit, fold(query.strip()))
+    hits.sort(key=lambda hit: (-hit.score, hit.group.place, hit.row))
+    return Ranking(weighed, groups, hits)
+
+
+def _weigh(query: str, indexes: Sequence[Index]) -> list[Term]:
+    found = [f for term in terms.terms_of(query) for f in terms.find_everywhere(term, indexes)]
+    found = found[: terms.MOST_TERMS]
+    total = sum(index.size for index in indexes)
+    describing = [terms.describes(findings[0].term, indexes) for findings in found]
+    present = [any(finding.is_present for finding in findings) for findings in found]
+    required = [here and not loose for here, loose in zip(present, describing, strict=True)]
+    weighed = []
+    for findings, is_required in zip(found, required if any(required) else present, strict=True):
+        counts = [(s, len(rows)) for finding in findings for s, rows in finding.rows.items()]
+        count = sum(n for strength, n in counts if strength > RELATED) or sum(n for _, n in counts)
+        # The constant keeps a common word from counting for nothing beside a rare one.
+        rarity = 1 + math.log(1 + total / count) if count else 0
+        is_describing = not is_required and terms.describes(findings[0].term, indexes)
+        weight = rarity * (_DESCRIBING_WEIGHT if is_describing else 1)
+        weighed.append(Term(findings, weight, is_required, is_describing))
+    whole = sum(term.weight for term in weighed) or 1
+    return [term._replace(weight=term.weight / whole) for term in weighed]
+
+
+def _groups(weighed: Sequence[Term], place: int) -> list[Group]:
+    postings = [term.findings[place].rows for term in weighed]
+    everything: set[int] = set().union(*(rows for posting in postings for rows in posting.values()))
+    split: dict[tuple[float, ...], set[int]] = {(): everything}
+    for posting in postings:
+        finer = {}
+        for strengths, rows in split.items():
+            for strength, holding in posting.items():
+                finer[(*strengths, strength)] = rows & holding
+                rows -= holding
+            finer[(*strengths, 0)] = rows
+        split = {strengths: rows for strengths, rows in finer.items() if rows}
+    groups = []
+    for strengths, rows in split.items():
+        pairs = list(zip(weighed, strengths, strict=True))
+        coverage = sum(term.weight * strength for term, strength in pairs)
+        required = [strength for term, strength in pairs if term.is_required]
+        if rows:
+            groups.append(
+                Group(place, rows, strengths, coverage, min(required, default=0) >= INSIDE)
+            )
+    return groups
+
+
+def _candidates(
+    groups: Sequence[Group], weighed: list[Term], indexes: Sequence[Index]
+) -> list[Hit]:
+    pool: list[Hit] = []
+    for group in groups:
+        if len(pool) >= _MOST_SCORED or group.coverage < groups[0].coverage / 3:
+            break
+        rows = heapq.nsmallest(_MOST_SCORED // 2, group.rows)
+        pool += (Hit(indexes[group.place], group, row, weighed) for row in rows)
+    for strengths in ((WHOLE,), (WHOLE, INSIDE, RELATED)):
+        _fuse(pool, strengths, weighed, indexes)
+    # No one group may crowd out the rest: the query's rarest word is not always its point.
+    taken: Counter[int] = Counter()
+    order = []
+    for hit in sorted(pool, key=lambda hit: -hit.score):
+        order.append((hit.group.coverage * 0.98 ** taken[id(hit.group)], hit))
+        taken[id(hit.group)] += 1
+    return [hit for _, hit in heapq.nlargest(_CANDIDATES, order, key=lambda pair: pair[0])]
+
+
+def _fuse(
+    pool: list[Hit], strengths: Sequence[float], weighed: list[Term], indexes: Sequence[Index]
+) -> None:
+    """Add each hit's reciprocal rank by BM25 over the terms' forms of these strengths."""
+    scores = []
+    for place, index in enumerate(indexes):
+        findings = (term.findings[place] for term in weighed)
+        phrases = [p for f in findings for s in strengths for p in f.phrases.get(s, [])[:20]]
+        scores.append(index.bm25(phrases, (hit.row for hit in pool if hit.index is index)))
+    scored = [hit for hit in pool if hit.row in scores[hit.group.place]]
+    scored.sort(key=lambda hit: -scores[hit.group.place][hit.row])
+    for position, hit in enumerate(scored):
+        hit.score += _FUSION_CONSTANT / (_FUSION_CONSTANT + position) / 2
+
+
+def _score(hit: Hit, query: str) -> float:
+    in_title = hit.spots_in(hit.record.title)
+    near = hit.densest(hit.spots, _NEAR_CHARACTERS)
+    in_context = hit.worth([*hit.spots, *in_title, *hit.spots_in(hit.record.path)])
+    span = near[-1][0].end - near[0][0].start if len(near) > 1 else _NEAR_CHARACTERS
+    return (
+        hit.group.coverage
+        + 0.4 * hit.worth(near)
+        + 0.3 * hit.worth([*near, *in_title])
+        + 0.15 * hit.worth(in_title)
+        + 0.3 * max(0, in_context - hit.group.coverage)
+        + 0.1 * hit.worth(near) * (1 - span / _NEAR_CHARACTERS)
+        + 0.1 * (len(hit.terms) > 1 and query in fold(hit.body))
+        + 0.25 * hit.score
+        + 0.15 * math.log2(hit.record.weight or 0.1)
+    )

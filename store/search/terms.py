@@ -1,0 +1,243 @@
+"""Splits a query into terms, and finds the rows of an index that hold each, in any form."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from store.search.index import Index
+from store.search.words import UNSPACED, fold, identifier_parts, stem, words_of
+
+MOST_TERMS = 12
+# How far a match counts: the word or an inflection, part of a longer word, a word of its root.
+WHOLE, INSIDE, RELATED = 1.0, 0.75, 0.5
+
+_FILLER = frozenset(
+    [
+        "a",
+        "about",
+        "all",
+        "an",
+        "and",
+        "any",
+        "are",
+        "as",
+        "at",
+        "be",
+        "by",
+        "can",
+        "did",
+        "do",
+        "does",
+        "for",
+        "from",
+        "has",
+        "have",
+        "how",
+        "i",
+        "in",
+        "is",
+        "it",
+        "its",
+        "me",
+        "of",
+        "on",
+        "or",
+        "that",
+        "the",
+        "there",
+        "this",
+        "to",
+        "was",
+        "were",
+        "what",
+        "when",
+        "where",
+        "which",
+        "who",
+        "why",
+        "with",
+    ]
+)
+_TERM = re.compile(r'"([^"]+)"|(\S+)')
+_JOINERS = re.compile(r"[\w\s./-]+")
+_MOST_FORMS = 60
+_MOST_SPOTS = 200
+_MOST_CHECKED = 20_000
+
+
+class Spot(NamedTuple):
+    start: int
+    end: int
+    strength: float
+
+
+@dataclass
+class Finding:
+    """Where one term is in one index."""
+
+    term: str
+    phrases: dict[float, list[str]] = field(default_factory=dict)
+    rows: dict[float, set[int]] = field(default_factory=dict)
+    """By strength; a row is under its strongest only."""
+    correction: str | None = None
+
+    def add(self, strength: float, phrases: list[str], rows: set[int]) -> None:
+        self.phrases[strength] = phrases
+        self.rows[strength] = rows.difference(*self.rows.values())
+
+    @property
+    def is_present(self) -> bool:
+        return bool(self.rows.get(WHOLE) or self.rows.get(INSIDE))
+
+    def spots(self, text: str, folded: str) -> Iterator[Spot]:
+        """Its places in a record's text, which `folded` is the `fold` of."""
+        for strength, pattern, is_bounded in self._patterns:
+            left = _MOST_SPOTS
+            for found in pattern.finditer(folded):
+                start, end = found.span()
+                if not is_bounded or (_is_edge(text, start) and _is_edge(text, end)):
+                    yield Spot(start, end, strength)
+                    if not (left := left - 1):
+                        break
+
+    @cached_property
+    def _patterns(self) -> list[tuple[float, re.Pattern[str], bool]]:
+        literal = re.escape(fold(self.term))
+        patterns = []
+        for strength, phrases in self.phrases.items():
+            if phrases and len(phrases) <= _MOST_FORMS and not UNSPACED.search(self.term):
+                longest_first = sorted(phrases, key=lambda phrase: -len(phrase))
+                forms = (p.replace(" ", r"[\W_]*").replace("*", r"[^\W_]*") for p in longest_first)
+                patterns.append((strength, re.compile("|".join(forms)), True))
+            elif phrases or self.rows[strength]:
+                patterns.append((strength, re.compile(literal), False))
+        return patterns
+
+
+def terms_of(query: str) -> list[str]:
+    """Words, and phrases in quotes. Punctuation inside a term is literal, never an operator."""
+    typed = [quoted or _unpunctuated(word) for quoted, word in _TERM.findall(query[:2000])]
+    terms = [piece for term in typed for piece in _by_script(term.strip()) if piece]
+    telling = [term for term in terms if term.lower() not in _FILLER]
+    return list({fold(term): term for term in telling or terms}.values())[:MOST_TERMS]
+
+
+def find_everywhere(term: str, indexes: Sequence[Index]) -> list[list[Finding]]:
+    """A finding for each index. A term that is nowhere is corrected, or becomes several terms."""
+    findings = [_find(term, index) for index in indexes]
+    if any(finding.is_present for finding in findings) or describes(term, indexes):
+        return [findings]
+    corrected = [
+        _corrected(finding, index) for finding, index in zip(findings, indexes, strict=True)
+    ]
+    if any(finding.correction for finding in corrected):
+        return [corrected]
+    if len(pieces := _pieces(term)) > 1:
+        return [found for piece in pieces for found in find_everywhere(piece, indexes)]
+    return [findings]
+
+
+def describes(term: str, indexes: Sequence[Index]) -> bool:
+    """Whether the term names the records or a field that they all have."""
+    roots = {stem(word) for word in words_of(term)}
+    return bool(roots) and all(roots <= index.own_words for index in indexes)
+
+
+def _find(term: str, index: Index) -> Finding:
+    finding, words = Finding(term), words_of(term)
+    if not words:
+        finding.add(WHOLE, [], _with_literal(term, index, set(range(index.size))))
+    elif len(words) == 1 and len(words[0]) >= len(term) - (not term.isascii()):
+        _find_word(finding, words[0], index)
+    else:
+        _find_compound(finding, words, index)
+    return finding
+
+
+def _find_word(finding: Finding, word: str, index: Index) -> None:
+    vocabulary = index.vocabulary
+    if UNSPACED.match(word):
+        runs = vocabulary.containing(word)
+        finding.add(WHOLE, runs, index.rows_with(runs))
+        return
+    whole = vocabulary.inflections(word)
+    # A short word or a number inside others is mostly chance, unless it is nowhere else.
+    if len(word) < 3 or (whole and (word.isdigit() or len(word) == 3)):
+        inside = []
+    elif whole and len(word) == 4:
+        inside = vocabulary.starting(word)
+    else:
+        inside = vocabulary.containing(word)
+    if parts := identifier_parts(finding.term).lower():
+        inside.append(parts)
+    seen: set[str] = set()
+    for strength, forms in (
+        (WHOLE, whole),
+        (INSIDE, inside),
+        (RELATED, vocabulary.relatives(word)),
+    ):
+        fresh = [form for form in dict.fromkeys(forms) if form not in seen]
+        seen.update(fresh)
+        finding.add(strength, fresh, index.rows_with(fresh))
+
+
+def _find_compound(finding: Finding, words: list[str], index: Index) -> None:
+    """Rows with the term as typed come first; `a-b` also finds `a_b`, `aB` and `a-bc`."""
+    phrase = " ".join(words)
+    loosely = [f"{phrase}*" if len(words[-1]) > 2 else phrase, "".join(words)]
+    near = index.rows_with(loosely)
+    exact = _with_literal(finding.term, index, near) if len(near) <= _MOST_CHECKED else near
+    bounded = index.rows_with([phrase])
+    finding.add(WHOLE, [phrase], (exact & bounded) or exact or bounded)
+    finding.add(INSIDE, loosely, near if _JOINERS.fullmatch(finding.term) else exact)
+
+
+def _with_literal(term: str, index: Index, rows: set[int]) -> set[int]:
+    literal = fold(term)
+    records = ((row, index.record(row)) for row in rows)
+    return {row for row, r in records if literal in fold(index.body(r)) or literal in fold(r.title)}
+
+
+def _corrected(finding: Finding, index: Index) -> Finding:
+    corrections = index.vocabulary.corrections(fold(finding.term))
+    if not corrections:
+        return finding
+    forms = sorted({form for word in corrections for form in index.vocabulary.inflections(word)})
+    corrected = Finding(finding.term, correction="/".join(corrections[:3]))
+    corrected.add(INSIDE, forms, index.rows_with(forms))
+    corrected.add(RELATED, finding.phrases.get(RELATED, []), finding.rows.get(RELATED, set()))
+    return corrected
+
+
+def _pieces(term: str) -> list[str]:
+    if UNSPACED.fullmatch(term):
+        return [term[at : at + 2] for at in range(min(len(term) - 1, MOST_TERMS))]
+    words = words_of(term)
+    return (words if len(words) > 1 else identifier_parts(term).split())[:MOST_TERMS]
+
+
+def _unpunctuated(word: str) -> str:
+    """Without the quotes and marks that a sentence puts around a word."""
+    bare = word.strip("\"'`“”‘’，。？！、").rstrip("?!,;:.")
+    return bare if words_of(bare) else word
+
+
+def _by_script(term: str) -> list[str]:
+    if not UNSPACED.search(term):
+        return [term]
+    return UNSPACED.sub(r" \g<0> ", re.sub(r"[^\w\x00-\x7f]", " ", term)).split()
+
+
+def _is_edge(text: str, at: int) -> bool:
+    """Whether a word, or a part of a camel-case name, can begin or end here."""
+    if not 0 < at < len(text):
+        return True
+    before, after = text[at - 1], text[at]
+    return (
+        not (before.isalnum() and after.isalnum())
+        or (after.isupper() and (not before.isupper() or text[at + 1 : at + 2].islower()))
+        or text[at - 2 : at] in ("\\n", "\\t")
+        or bool(UNSPACED.search(before + after))
+    )
