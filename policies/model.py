@@ -18,6 +18,7 @@ class AtLeast(NamedTuple):
 
 class OAuth(NamedTuple):
     client_id: Annotated[str | None, "For a server that does not register clients itself."] = None
+    issuer: Annotated[str | None, "The authorization server that issued `client_id`."] = None
     client_secret: Annotated[str | None, "The secret of that client."] = None
     scopes: Annotated[Strings, "Scopes to ask for, in place of those the server names."] = ()
     callback_port: Annotated[int, "Loopback port of the redirect; 0 picks one.", AtLeast(0)] = 0

@@ -1,0 +1,16 @@
+"""The `ctx-gateway` command."""
+
+import sys
+
+
+def main() -> None:
+    # Clients wait on hooks and on the server's start, so these two load nothing beforehand.
+    command, arguments = sys.argv[1:2], sys.argv[2:]
+    if command == ["hook"] and arguments and "--help" not in arguments:
+        from gateway.hooks.main import main as run_hook
+
+        sys.exit(run_hook(arguments))
+
+    from gateway.cli.app import app
+
+    app(prog_name="ctx-gateway")

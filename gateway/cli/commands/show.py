@@ -1,0 +1,38 @@
+"""`ctx-gateway show`."""
+
+import sys
+
+import click
+
+from gateway.cli.options import echo, with_places
+from gateway.tools.read import parse_range
+from policies.errors import UserError
+from policies.places import Places
+from store import excerpts, formats, payloads, reading
+from store.database import Store
+
+
+@click.command()
+@click.argument("handle")
+@click.option("--lines", metavar="RANGE", help="Only these lines, such as 40-90.")
+@click.option("--records", metavar="RANGE", help="Only these records.")
+@with_places
+def command(handle: str, lines: str | None, records: str | None, places: Places) -> None:
+    """Print a stored result, by handle or label.
+
+    Into a pipe or a file, it is byte for byte what the tool returned.
+    """
+    if lines and records:
+        raise UserError("Give --lines or --records, not both.")
+    store = Store(places.store)
+    data = payloads.load_bytes(store, payloads.find(store, handle))
+    chosen = reading.whole(data)
+    if lines:
+        chosen = reading.lines(data, *parse_range(lines))
+    elif records:
+        chosen = reading.records(data, formats.parse(excerpts.decode(data)), *parse_range(records))
+    exact = chosen.data[chosen.start : chosen.end]
+    if sys.stdout.isatty():
+        echo(excerpts.decode(exact).removesuffix("\n"))
+    else:
+        sys.stdout.buffer.write(exact)

@@ -1,0 +1,45 @@
+"""What the commands share: the options that locate a project, and safe printing."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from policies.places import locate
+
+# Control characters that a terminal would obey, and lone surrogates, which no encoding has.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]|\r(?!\n)")
+
+
+def with_places(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --policy and --project, and passes what they locate as `places`."""
+
+    @click.option(
+        "--policy",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="A policy, or a client's mcpServers JSON, in place of the usual files.",
+    )
+    @click.option(
+        "--project",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="The project; by default the enclosing git root, else this folder.",
+    )
+    @functools.wraps(command)
+    def located(*args: Any, policy: Path | None, project: Path | None, **kwargs: Any) -> Any:
+        return command(*args, places=locate(policy, project), **kwargs)
+
+    return located
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def echo(text: str = "", err: bool = False) -> None:
+    """Print text from an upstream or a file, so that it cannot drive the terminal."""
+    click.echo(printable(text), err=err)

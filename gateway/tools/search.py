@@ -1,0 +1,134 @@
+"""`ctx_search`: the records that match, from one stored result or from the whole project."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict, deque
+from typing import TYPE_CHECKING
+
+from anyio import to_thread
+
+from gateway.calls import Call, Outcome
+from gateway.tools.definition import READ_ONLY, Tool
+from policies.errors import UserError
+from store import payloads
+from store.excerpts import size
+from store.search.library import DEFAULT_LIMIT
+
+if TYPE_CHECKING:
+    from gateway.core import Gateway
+    from gateway.workspace import Workspace
+    from store.payloads import Source
+
+_BYTES_A_QUERY = 2_000
+_BYTES_A_HIT = 400
+_MOST_QUERIES = 20
+_INSTEAD = "Put several queries in one call, or filter and count with ctx_query."
+
+
+class Throttle:
+    """Searching one source again and again reads it all, slowly; replies then get shorter."""
+
+    WINDOW_SECONDS = 60
+    FULL, SMALLER = 5, 10
+
+    def __init__(self) -> None:
+        self._times: defaultdict[str, deque[float]] = defaultdict(deque)
+
+    def count(self, source: str, now: float) -> int:
+        """This search's number among those of the last minute."""
+        times = self._times[source]
+        while times and now - times[0] >= self.WINDOW_SECONDS:
+            times.popleft()
+        times.append(now)
+        return len(times)
+
+
+async def search(gateway: Gateway, call: Call) -> Outcome:
+    return await to_thread.run_sync(_search, gateway, call)
+
+
+def _search(gateway: Gateway, call: Call) -> Outcome:
+    from gateway.hooks.history import names_events, search_history
+
+    workspace, arguments = gateway.workspace, call.arguments
+    queries = [q for q in (*arguments.get("queries", []), arguments.get("query", "")) if q.strip()]
+    name, limit = arguments.get("source", "").strip(), arguments.get("limit")
+    budget = budget_for(workspace, queries, limit)
+    timeline = arguments.get("sort") == "timeline"
+    if timeline or (name and names_events(name)):
+        history = search_history(
+            workspace,
+            gateway.session,
+            queries,
+            name or None,
+            timeline,
+            limit,
+            budget,
+            gateway.client,
+        )
+        if history is not None:
+            return Outcome.text(history)
+    if not 0 < len(queries) <= _MOST_QUERIES:
+        raise UserError(
+            f'ctx_search needs 1 to {_MOST_QUERIES} queries, such as ["timeout error"].'
+        )
+
+    sources = sources_for(workspace, name)
+    limit, warning = limit or DEFAULT_LIMIT, ""
+    if gateway.policy.search.throttle:
+        key = sources[0].handle if sources and len(sources) == 1 else name
+        count = gateway.state(Throttle).count(key, time.monotonic())
+        if count > Throttle.FULL:
+            limit, budget = (1, budget // 2) if count <= Throttle.SMALLER else (0, budget)
+            effect = "shortened" if limit else "counts only"
+            warning = f"\nSearch {count} of this source in a minute: {effect}. {_INSTEAD}"
+    answer = workspace.library.search(sources, queries, budget - size(warning), limit)
+    return Outcome.retrieval(
+        answer.best or (sources[0] if sources else None), answer.text + warning
+    )
+
+
+def sources_for(workspace: Workspace, name: str | None) -> list[Source] | None:
+    """What a search covers, with indexed files up to date; None is the whole project."""
+    from gateway.knowledge import refresh
+
+    refresh(workspace)
+    if name:
+        return payloads.find_all(workspace.store, name)
+    if not payloads.select(workspace.store, "1", limit=1):
+        raise UserError("Nothing is stored yet. Large results are, and what ctx_index is given.")
+    return None
+
+
+def budget_for(workspace: Workspace, queries: list[str], limit: int | None) -> int:
+    further = max(0, (limit or DEFAULT_LIMIT) - DEFAULT_LIMIT)
+    first = _BYTES_A_QUERY + further * _BYTES_A_HIT
+    return min(first + first * max(0, len(queries) - 1) * 2 // 3, workspace.policy.results.page)
+
+
+TOOLS = [
+    Tool(
+        "ctx_search",
+        "Find records in a stored result (source: its handle or label), or without source in all. "
+        "Give a few distinctive words a query, plus fields you want. Returns the count, the best "
+        "passages and the names of other matches.",
+        search,
+        parameters={
+            "queries": {"type": "array", "items": {"type": "string"}},
+            "source": {"type": "string"},
+            "limit": {"type": "integer", "minimum": 1},
+        },
+        rare={
+            "query": {"type": "string", "description": "One query, in place of the list."},
+            "sort": {
+                "type": "string",
+                "enum": ["relevance", "timeline"],
+                "description": "timeline searches this session's history, in order.",
+            },
+            "contentType": {"type": "string", "enum": ["code", "prose"]},
+            "project": {"type": "string"},
+        },
+        annotations=READ_ONLY,
+    )
+]

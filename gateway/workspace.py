@@ -1,0 +1,65 @@
+"""What all the sessions of one process share: a project's policy, store, ledger and search."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from policies.errors import UserError
+from policies.model import Policy
+from policies.places import Places
+from store.database import Store
+from store.ledger import Ledger
+
+if TYPE_CHECKING:
+    from store.search.library import Library
+
+_FIRST_UPKEEP_SECONDS = 5
+_UPKEEP_SECONDS = 30
+# A larger payload enters the directory only when a search of the whole project needs it.
+_UNASKED_BYTES = 2_000_000
+
+log = logging.getLogger(__name__)
+
+
+class Workspace:
+    def __init__(self, places: Places, policy: Policy) -> None:
+        self.places = places
+        self.policy = policy
+        self.store = Store(places.store)
+        self.ledger = Ledger(self.store)
+
+    @cached_property
+    def library(self) -> "Library":
+        from store.search.library import Library
+
+        return Library(self.store)
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        """While a server runs: look after the store."""
+        self.ledger.count_exactly(self.places.data)
+        stopped = threading.Event()
+        threading.Thread(target=self._keep_up, args=[stopped], name="upkeep", daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+
+    def close(self) -> None:
+        self.ledger.close()
+        self.store.close()
+
+    def _keep_up(self, stopped: threading.Event) -> None:
+        pause = _FIRST_UPKEEP_SECONDS
+        while not stopped.wait(pause):
+            from store.retention import tidy
+
+            pause = _UPKEEP_SECONDS
+            try:
+                tidy(self.store, self.policy.store)
+                self.library.directory.catch_up(_UNASKED_BYTES)
+            except UserError as error:
+                log.debug("The store was not tidied: %s", error)
