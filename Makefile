@@ -1,0 +1,55 @@
+# Every target makes what it needs in .venv; only Python 3.11+ has to be there.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: install demo test lint test-clients test-languages conformance stress bench bench-tasks
+
+install: .venv/.product
+
+demo: .venv/.product
+	$(BIN)/ctx-gateway demo
+
+test: .venv/.tools
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Claude Code, Codex, Gemini CLI and OpenCode from npm, against a scripted model. ONLY=claude runs one.
+test-clients: .venv/.tools
+	$(BIN)/pytest -m clients $(if $(ONLY),-k $(ONLY))
+
+# On Debian: apt-get install nodejs ruby php-cli perl golang-go rustc elixir r-base-core,
+# npm install -g bun, and dotnet-sdk from conda-forge.
+test-languages: .venv/.tools
+	$(BIN)/pytest -m languages tests/sandbox
+
+# Needs Node 22 or later, or micromamba to fetch it.
+conformance: .venv/.tools
+	$(BIN)/pytest -m conformance
+
+stress: .venv/.tools
+	$(BIN)/pytest -m stress
+
+bench: .venv/.tools
+	$(BIN)/python -m benchmarks.speed
+
+# CORPUS is a folder with payloads/ and tasks.jsonl; see docs/benchmarks.md.
+bench-tasks: .venv/.tools
+	$(BIN)/python -m benchmarks.tasks $(CORPUS)
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+.venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	touch $@ .venv/.product

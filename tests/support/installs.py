@@ -1,0 +1,52 @@
+"""Third-party programs for tests, installed once into the checkout's `.cache` folder."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+CACHE = Path(__file__).resolve().parents[2] / ".cache"
+# Taken before any test swaps HOME: installers need the user's registry settings.
+USER_ENVIRONMENT = dict(os.environ)
+
+
+def npm_install(package):
+    """Returns the folder of the package's commands."""
+    if not (npm := shutil.which("npm")):
+        pytest.skip(f"Node.js is not installed, and {package} needs it")
+    flags = ("--no-audit", "--no-fund", "--no-package-lock")
+    folder = install_once(
+        package, lambda into: [[npm, "install", "--prefix", into, *flags, package]]
+    )
+    return folder / "node_modules" / ".bin"
+
+
+def pip_install(requirement):
+    """Returns the folder of the commands of an environment that has only this package."""
+    scripts = "Scripts" if os.name == "nt" else "bin"
+
+    def commands(into):
+        return [
+            [sys.executable, "-m", "venv", into],
+            [into / scripts / "python", "-m", "pip", "install", "--quiet", requirement],
+        ]
+
+    return install_once(requirement, commands) / scripts
+
+
+def install_once(name, commands):
+    """Run `commands(folder)` unless an earlier run finished them, and return the folder."""
+    folder = CACHE / re.sub(r"[^\w.]+", "-", name).strip("-")
+    CACHE.mkdir(exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / ".installed").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            for command in commands(folder):
+                subprocess.run(command, env=USER_ENVIRONMENT, check=True, timeout=900)
+            (folder / ".installed").touch()
+    return folder

@@ -1,0 +1,59 @@
+"""A home, a project and a data folder of a test's own, and the command run inside them."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from policies.places import Places
+from tests.support.wire import DEADLINE, Wire
+
+PROGRAM = str(Path(sys.executable).with_name("ctx-gateway"))
+SCRIPTED_UPSTREAM = str(Path(__file__).with_name("scripted_upstream.py"))
+_INHERITED = ("PATH", "LANG", "TMPDIR", "TEMP", "SYSTEMROOT")
+
+
+def upstream(name="up", command=(sys.executable, SCRIPTED_UPSTREAM)):
+    """The policy's table for one stdio server; more keys may follow it."""
+    program, *arguments = map(str, command)
+    return f"[upstreams.{name}]\ncommand = {json.dumps(program)}\nargs = {json.dumps(arguments)}\n"
+
+
+class Scratch:
+    def __init__(self, root):
+        self.root = root.resolve()
+        self.home, self.project, self.data = (self.root / n for n in ("home", "project", "data"))
+        self.policy = self.root / "policy.toml"
+        self.home.mkdir()
+        self.project.mkdir()
+        self.places = Places(None, self.project)
+        self.variables = {
+            "HOME": str(self.home),
+            "USERPROFILE": str(self.home),
+            "CTX_GATEWAY_HOME": str(self.data),
+        }
+        self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self.env |= self.variables
+
+    def start(self, policy="", *arguments, env=None, answers=None):
+        """A gateway process that has not been greeted yet; `policy=None` gives no --policy."""
+        if policy is not None:
+            self.policy.write_text(policy, encoding="utf-8")
+            arguments = ("--policy", str(self.policy), *arguments)
+        command = [PROGRAM, "serve", *arguments]
+        return Wire(command, env=self.env | (env or {}), cwd=self.project, answers=answers)
+
+    def serve(self, policy="", *arguments, **options):
+        return self.start(policy, *arguments, **options).initialize()
+
+    def run(self, *arguments, stdin="", env=None):
+        return subprocess.run(
+            [PROGRAM, *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            env=self.env | (env or {}),
+            cwd=self.project,
+            timeout=DEADLINE,
+        )
