@@ -104,7 +104,8 @@ class Session:
     def settle(self, kind: str, key: str | None = None) -> None:
         """Settle one note, or all of its kind. They stay in the history."""
         self.db.execute(
-            "UPDATE events SET settled = 1 WHERE session = ? AND kind = ? AND key = coalesce(?, key)",
+            "UPDATE events SET settled = 1"
+            " WHERE session = ? AND kind = ? AND key = coalesce(?, key)",
             (self.id, kind, key),
         )
 

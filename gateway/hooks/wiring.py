@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gateway.hooks.dialects import DIALECTS
 from gateway.hooks.routing_text import ROUTING_TEXT
 
 __all__ = ["HOOKS", "ROUTING_TEXT", "SHIMS", "Hook", "needs_routing_block", "shim_files"]
@@ -21,40 +22,48 @@ def _hooks(*events: str | Hook) -> tuple[Hook, ...]:
     return tuple(Hook(event) if isinstance(event, str) else event for event in events)
 
 
-# Before a tool runs there is only something to say about commands, reads and fetches.
+def _before(event: str, native_tools: str) -> Hook:
+    """Commands, reads and fetches are checked; these gateway tools need to know who calls them."""
+    return Hook(event, f"^({native_tools}|.*ctx_(search|purge|stats))$")
+
+
 HOOKS: dict[str, tuple[Hook, ...]] = {
     "claude-code": _hooks(
         "SessionStart",
         "UserPromptSubmit",
-        Hook("PreToolUse", "Bash|Read"),
+        _before("PreToolUse", "Bash|Read"),
         "PostToolUse",
         "PostToolUseFailure",
         "SubagentStart",
         "Stop",
+        "SessionEnd",
     ),
     "codex": _hooks(
         "SessionStart",
         "UserPromptSubmit",
-        Hook("PreToolUse", "Bash"),
+        _before("PreToolUse", "Bash"),
         "PostToolUse",
         "SubagentStart",
         "Stop",
+        "SessionEnd",
     ),
     "gemini-cli": _hooks(
         "SessionStart",
         "BeforeAgent",
-        Hook("BeforeTool", "run_shell_command|read_file"),
+        _before("BeforeTool", "run_shell_command|read_file"),
         "AfterTool",
         "AfterAgent",
+        "SessionEnd",
     ),
     "qwen-code": _hooks(
         "SessionStart",
         "UserPromptSubmit",
-        Hook("PreToolUse", "run_shell_command|read_file|web_fetch"),
+        _before("PreToolUse", "run_shell_command|read_file|web_fetch"),
         "PostToolUse",
         "PostToolUseFailure",
         "SubagentStart",
         "Stop",
+        "SessionEnd",
     ),
     "vscode-copilot": _hooks(
         "SessionStart",
@@ -68,31 +77,33 @@ HOOKS: dict[str, tuple[Hook, ...]] = {
     "copilot-cli": _hooks(
         "sessionStart",
         "userPromptSubmitted",
-        Hook("preToolUse", "bash|view"),
+        _before("preToolUse", "bash|view"),
         "postToolUse",
         "postToolUseFailure",
         "preCompact",
+        "sessionEnd",
         "subagentStart",
     ),
     "cursor": _hooks(
         "sessionStart",
         "beforeSubmitPrompt",
-        Hook("preToolUse", "Shell|Read|WebFetch"),
+        _before("preToolUse", "Shell|Read|WebFetch"),
         "postToolUse",
         "postToolUseFailure",
         "preCompact",
+        "sessionEnd",
     ),
     "kimi-code": _hooks(
         "SessionStart",
         "UserPromptSubmit",
-        Hook("PreToolUse", "Bash|Read|FetchURL"),
+        _before("PreToolUse", "Bash|Read|FetchURL"),
         "PostToolUse",
         "PostToolUseFailure",
         "PostCompact",
+        "SessionEnd",
     ),
     "antigravity-cli": _hooks(
-        "PreInvocation",
-        Hook("PreToolUse", "run_command|view_file|read_url_content"),
+        _before("PreToolUse", "run_command|view_file|read_url_content"),
         "PostToolUse",
     ),
     "kiro": _hooks("agentSpawn", "userPromptSubmit", "preToolUse", "postToolUse"),
@@ -117,7 +128,7 @@ _DESCRIPTION = "Keeps large tool output out of the context, and restores state a
 
 def needs_routing_block(client: str) -> bool:
     """Whether the routing text belongs in the instruction file, as no hook is known to carry it."""
-    return client == "jetbrains-copilot" or (client not in HOOKS and client not in SHIMS)
+    return client not in DIALECTS or DIALECTS[client].instruction_file
 
 
 def shim_files(client: str, command: Sequence[str]) -> dict[str, str]:

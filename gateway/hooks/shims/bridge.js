@@ -3,6 +3,9 @@ import { execFile } from "node:child_process";
 
 const [program, ...args] = ["ctx-gateway", "hook", "CLIENT"];
 
+// The tools that the hook needs to hear of before they run.
+const CHECKED = /^(bash|exec|read|web_fetch)$|ctx_(search|purge|stats)$/;
+
 // Resolves to { deny, output, context }, each optional. Any failure resolves to {}.
 function hook(event, payload) {
   return new Promise((resolve) => {

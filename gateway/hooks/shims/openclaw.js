@@ -16,6 +16,7 @@ export default {
     });
 
     api.on("before_tool_call", async (event, ctx) => {
+      if (!CHECKED.test(event.toolName)) return;
       const { deny } = await send("before_tool_call", ctx, call(event));
       if (deny) return { block: true, blockReason: deny };
     });

@@ -3,41 +3,44 @@ async function plugin({ directory }) {
   const owners = (globalThis[Symbol.for("ctx-gateway")] ??= new Map());
   const self = {};
   owners.set(directory, self);
-  const send = async (event, session_id, fields) =>
-    owners.get(directory) === self ? hook(event, { session_id, cwd: directory, ...fields }) : {};
+
+  // A subagent has a session of its own, but its work is part of its parent's.
+  const parents = new Map();
+  const send = async (event, id, input, output) => {
+    if (owners.get(directory) !== self) return {};
+    const subagent = parents.has(id) ? { agent_id: id } : {};
+    const session_id = parents.get(id) ?? id;
+    return hook(event, { session_id, ...subagent, cwd: directory, input, output });
+  };
 
   // Context lives in the system prompt, which is rebuilt for every request.
   const contexts = new Map();
-  const start = (event, id) => contexts.set(id, send(event, id));
 
   return {
-    event: async ({ event }) => {
-      if (event.type === "session.compacted") start(event.type, event.properties.sessionID);
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created" && properties.info?.parentID) {
+        const { id, parentID } = properties.info;
+        parents.set(id, parents.get(parentID) ?? parentID);
+      } else if (type === "session.compacted") {
+        contexts.set(properties.sessionID, send(type, properties.sessionID));
+      }
     },
-    "chat.message": async ({ sessionID }, { parts }) => {
-      if (!contexts.has(sessionID)) start("session.created", sessionID);
+    "chat.message": async ({ sessionID }, output) => {
+      if (!contexts.has(sessionID)) contexts.set(sessionID, send("session.created", sessionID));
       await contexts.get(sessionID);
-      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
-      await send("chat.message", sessionID, { prompt: typed.map((part) => part.text).join("\n") });
+      await send("chat.message", sessionID, {}, output);
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       const { context } = (await contexts.get(sessionID)) ?? {};
       if (context) system.push(context);
     },
-    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
-      if (tool !== "bash" && tool !== "read") return;
-      const fields = { tool_name: tool, tool_input: args };
-      const { deny } = await send("tool.execute.before", sessionID, fields);
+    "tool.execute.before": async (input, output) => {
+      if (!CHECKED.test(input.tool)) return;
+      const { deny } = await send("tool.execute.before", input.sessionID, input, output);
       if (deny) throw new Error(deny);
     },
-    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
-      const { output, context } = await send("tool.execute.after", sessionID, {
-        tool_name: tool,
-        tool_input: args,
-        tool_response: result?.output ?? result,
-        exit_code: result?.metadata?.exit,
-        saved_output: result?.metadata?.outputPath,
-      });
+    "tool.execute.after": async (input, result) => {
+      const { output, context } = await send("tool.execute.after", input.sessionID, input, result);
       if (output) result.output = output;
       if (context && typeof result?.output === "string") result.output += `\n\n${context}`;
     },

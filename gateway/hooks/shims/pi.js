@@ -12,7 +12,7 @@ export default function (pi) {
   });
 
   pi.on("tool_call", async (event, ctx) => {
-    if (event.toolName !== "bash" && event.toolName !== "read") return;
+    if (!CHECKED.test(event.toolName)) return;
     const { deny } = await send("tool_call", ctx, call(event));
     if (deny) return { block: true, reason: deny };
   });

@@ -1,0 +1,82 @@
+"""The one event that every client's payload becomes, and the one decision that answers it."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+Moment = Literal[
+    "start", "prompt", "before-tool", "after-tool", "compaction", "subagent", "stop", "end"
+]
+
+
+class Call(NamedTuple):
+    """A call of one of the client's tools. `role` is a key of `native_tools.ROLES`, or "other"."""
+
+    name: str = ""
+    role: str = "other"
+    arguments: Mapping[str, Any] = {}
+    output: str = ""
+    exit_code: int | None = None
+    failed: bool = False
+    # The file in which the client kept what it cut from `output`.
+    saved_output: str = ""
+    # As the client gave it, because a replacement must have the same shape.
+    response: Any = None
+
+    def argument(self, *names: str) -> str:
+        """The first of these arguments that holds text: clients spell them differently."""
+        values = (self.arguments.get(name) for name in names)
+        return next((value for value in values if value and isinstance(value, str)), "")
+
+    @property
+    def command(self) -> str:
+        return self.argument("command", "cmd", "CommandLine")
+
+    @property
+    def path(self) -> str:
+        return self.argument(
+            "file_path",
+            "filePath",
+            "path",
+            "absolute_path",
+            "notebook_path",
+            "AbsolutePath",
+            "TargetFile",
+        )
+
+    @property
+    def subject(self) -> str:
+        """What the call is about, in the agent's own words."""
+        return self.command or self.argument("url", "Url", "pattern", "query", "Query", "prompt")
+
+
+class Event(NamedTuple):
+    client: str
+    name: str
+    moment: Moment
+    session: str
+    folder: str = ""
+    # Set within a subagent.
+    agent: str = ""
+    # Why a session starts: "startup", "resume", "compact", "clear", or "" when not told.
+    source: str = ""
+    # The user's prompt, or at a stop the agent's last reply.
+    text: str = ""
+    call: Call = Call()
+    transcript: str = ""
+    can_replace: bool = False
+    can_add_context: bool = False
+
+
+class Decision(NamedTuple):
+    """There is no way to say "allow": that would skip the approval that is the user's to give."""
+
+    deny: str = ""
+    ask: str = ""
+    output: str = ""
+    context: str = ""
+
+
+def warn(problem: object) -> None:
+    """Clients keep a successful hook's stderr for their logs, away from the model."""
+    print(f"ctx-gateway hook: {problem}", file=sys.stderr)

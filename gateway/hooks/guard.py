@@ -1,0 +1,64 @@
+"""Before a native tool runs: the permission rules, and floods that nothing could shrink later."""
+
+import os
+from pathlib import Path
+
+from gateway.hooks.dialects import DIALECTS
+from gateway.hooks.event import Decision, Event, warn
+from policies import permissions
+from policies.errors import UserError
+from policies.model import Policy
+from policies.places import Places
+from store.presence import is_serving
+
+_INSTEAD = {
+    "fetch": "ctx-gateway: a whole page would flood your context. Call ctx_fetch_and_index with "
+    "this URL, then ctx_search.",
+    "shell": "ctx-gateway: this download would flood your context. Use ctx_fetch_and_index for a "
+    "page, run the command with ctx_execute, or write the response to a file.",
+}
+
+
+def check_permissions(event: Event, policy: Policy, places: Places) -> Decision:
+    own = _decide(event, permissions.load_rules(policy, places, claude_settings=False))
+    if own.verdict != "deny":
+        # Claude Code's files bind other clients only where they deny. Its questions are its own.
+        try:
+            claude = _decide(event, permissions.load_rules(Policy(), places))
+        except UserError as error:
+            warn(error)
+        else:
+            own = claude if claude.verdict == "deny" else own
+    if own.verdict == "deny":
+        return Decision(deny=f"ctx-gateway: {own.reason} Do without it, or ask the user.")
+    if own.verdict != "ask":
+        return Decision()
+    if DIALECTS[event.client].asks:
+        return Decision(ask=f"ctx-gateway: {own.reason}")
+    return Decision(
+        deny=f"ctx-gateway: {own.reason} This client's hooks cannot ask, so ask the user to do it."
+    )
+
+
+def turn_flood(event: Event, policy: Policy, places: Places) -> Decision:
+    call = event.call
+    if event.can_replace or call.role not in _INSTEAD or not is_serving(places.store):
+        return Decision()
+    from gateway.hooks.commands import floods
+    from policies.tools import rule_for
+
+    if rule_for(policy, call.name).passthrough:
+        return Decision()
+    return Decision(
+        deny=_INSTEAD[call.role] if call.role == "fetch" or floods(call.command) else ""
+    )
+
+
+def _decide(event: Event, rules: permissions.Rules) -> permissions.Decision:
+    call = event.call
+    # Rules that only allow change nothing here, and are not worth loading a shell parser for.
+    if call.role == "shell" and any(rule.verdict != "allow" for rule in rules.bash):
+        return permissions.decide_command(rules, call.command)
+    if call.role == "read" and call.path:
+        return permissions.decide_read(rules, Path(event.folder) / os.path.expanduser(call.path))
+    return permissions.Decision()

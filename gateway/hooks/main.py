@@ -1,0 +1,75 @@
+"""One run of the hook command: a payload in, an answer out."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gateway.hooks.core import decide
+from gateway.hooks.dialects import DIALECTS, Answer
+from gateway.hooks.event import Event, warn
+from gateway.hooks.reading import moment_of, read_event
+from policies.errors import UserError, did_you_mean
+from policies.files import decode
+from policies.places import Places, enclosing_project, locate
+
+USAGE = "Usage: ctx-gateway hook ID EVENT [--policy FILE] [--project DIR], with JSON on stdin."
+
+
+def main(argv: Sequence[str]) -> int:
+    """Succeeds whatever goes wrong: to several clients, a hook that fails has denied the call."""
+    try:
+        answer = _answer(argv)
+    except Exception as error:
+        warn(error if isinstance(error, UserError) else repr(error))
+        return 0
+    for stream, text in ((sys.stdout, answer.stdout), (sys.stderr, answer.stderr)):
+        stream.buffer.write(text.encode("utf-8", "replace"))
+    return answer.status
+
+
+def _answer(argv: Sequence[str]) -> Answer:
+    client, name, options = _parse(argv)
+    event = read_event(client, name, _payload())
+    if event is None:
+        if moment_of(name) is None:
+            warn(f"there is nothing to do at {name}.")
+        return Answer()
+    places = _places(event, options.get("--policy"), options.get("--project"))
+    return DIALECTS[client].answer(event, decide(event, places))
+
+
+def _parse(argv: Sequence[str]) -> tuple[str, str, dict[str, str]]:
+    words, options = [], {}
+    remaining = iter(argv)
+    for word in remaining:
+        option, _, value = word.partition("=")
+        if option in ("--policy", "--project"):
+            options[option] = value or next(remaining, "")
+        else:
+            words.append(word)
+    if len(words) != 2:
+        raise UserError(USAGE)
+    client, name = words
+    if client not in DIALECTS:
+        hint = did_you_mean(client, DIALECTS) or f" These have: {', '.join(DIALECTS)}."
+        raise UserError(f'"{client}" is not a client that has hooks.{hint}')
+    return client, name, options
+
+
+def _payload() -> dict[str, object]:
+    try:
+        payload = None if sys.stdin.isatty() else json.loads(decode(sys.stdin.buffer.read()))
+    except ValueError as error:
+        raise UserError(f"the payload is not JSON ({error}). {USAGE}") from error
+    if not isinstance(payload, dict):
+        raise UserError(f"the payload is not a JSON object. {USAGE}")
+    return payload
+
+
+def _places(event: Event, policy: str | None, project: str | None) -> Places:
+    """The gateway's project is where the client started, wherever its shell has moved since."""
+    started = os.environ.get("CLAUDE_PROJECT_DIR") if event.client == "claude-code" else None
+    folder = next((each for each in (started, event.folder) if each and os.path.isdir(each)), ".")
+    return locate(policy, project or enclosing_project(Path(folder)))

@@ -1,0 +1,137 @@
+"""Keeps a session's notes up to date, and works out what context the agent is owed."""
+
+import json
+import os
+import time
+import zlib
+
+from gateway.hooks.capture import Recorder
+from gateway.hooks.dialects import DIALECTS
+from gateway.hooks.event import Event
+from gateway.hooks.routing_text import ROUTING_TEXT
+from policies.model import Policy
+from policies.places import Places
+from store import events
+from store.database import Store
+from store.events import Session
+
+# A session that has been silent for this long is no longer taken to be running beside this one.
+IDLE_SECONDS = 3600
+
+_ANNOUNCED_TOOLS = ("ctx_search", "ctx_purge", "ctx_stats")
+_LOCK_WAIT_MILLISECONDS = 5000
+
+
+def remember(event: Event, policy: Policy, places: Places, store: Store, handle: str) -> str:
+    """Record the event, and return the routing text or the guide if one is due."""
+    store.db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
+    with store.transaction() as db:
+        session = Session(db, event.session)
+        _follow(event, policy, session)
+        recorder = Recorder(session, places.project, policy.secrets)
+        if policy.hooks.capture:
+            _capture(event, recorder)
+            if handle:
+                recorder.add("handle", f"{handle} {event.call.name} {event.call.subject}", handle)
+        context = _owed_context(event, policy, session) if event.can_add_context else ""
+    if context:
+        _charge(event, context, store)
+    return context
+
+
+def announced_call(event: Event) -> str | None:
+    """How a gateway will know this call of one of its tools, if it needs to know the caller."""
+    tool = next((tool for tool in _ANNOUNCED_TOOLS if event.call.name.endswith(tool)), None)
+    if tool != "ctx_search":
+        return tool
+    return search_call(event.call.arguments.get("queries") or event.call.arguments.get("query"))
+
+
+def search_call(queries: object) -> str:
+    """The same for a list of queries and for its JSON text, and keeps none of their words."""
+    text = "".join(map(str, queries)) if isinstance(queries, list | tuple) else str(queries or "")
+    return f"ctx_search {zlib.crc32(''.join(filter(str.isalnum, text)).encode())}"
+
+
+def session_guide(session: Session) -> str:
+    from gateway.hooks.guide import write_guide
+
+    live = session.db.execute(
+        "SELECT handle FROM events JOIN sources ON handle = key"
+        " WHERE events.session = ? AND kind = 'handle'",
+        (session.id,),
+    )
+    return write_guide(session.notes(), {row[0] for row in live})
+
+
+def _follow(event: Event, policy: Policy, session: Session) -> None:
+    """Track the session's life: its start, compactions, calls to the gateway and end."""
+    starting = event.moment == "start"
+    if starting and event.source == "clear":
+        events.forget(session.db, session.id)
+    new = session.touch(event.client)
+    if new and policy.hooks.forget_earlier and event.source not in ("resume", "compact"):
+        events.forget_finished(session.db, IDLE_SECONDS)
+    compacted = event.moment == "compaction" or (starting and event.source == "compact")
+    if compacted or (event.client == "gemini-cli" and _summary_appeared(event, session)):
+        session.add(events.Note("compaction", str(time.time()), "The context was compacted."))
+        session.owe("guide")
+    elif starting and not new and event.source in ("resume", ""):
+        session.owe("guide")
+    if call := announced_call(event):
+        session.announce(call if event.moment == "before-tool" else None)
+    if event.moment == "end":
+        session.end()
+
+
+def _summary_appeared(event: Event, session: Session) -> bool:
+    """Gemini CLI has no event after compaction, but appends the summary to its transcript."""
+    if event.moment not in ("prompt", "after-tool") or not os.path.isfile(event.transcript):
+        return False
+    size = os.path.getsize(event.transcript)
+    with open(event.transcript, "rb") as transcript:
+        transcript.seek(min(session.advance_transcript(size), size))
+        return any(b"<state_snapshot>" in line and _is_summary(line) for line in transcript)
+
+
+def _is_summary(line: bytes) -> bool:
+    """A tool's result can mention the tag too, but not as a text part of the user's turn."""
+    try:
+        record = json.loads(line)
+        return record["type"] == "user" and "<state_snapshot>" in record["content"][0]["text"]
+    except (ValueError, LookupError, TypeError):
+        return False
+
+
+def _capture(event: Event, recorder: Recorder) -> None:
+    if event.moment == "start":
+        recorder.start()
+    elif event.moment == "prompt" and not event.agent:
+        recorder.prompt(event.text)
+    elif event.moment == "stop":
+        recorder.reply(event.text)
+    elif event.moment == "after-tool":
+        recorder.call(event.call, in_subagent=bool(event.agent))
+    recorder.session.evict()
+
+
+def _owed_context(event: Event, policy: Policy, session: Session) -> str:
+    routes = policy.hooks.route and not DIALECTS[event.client].instruction_file
+    routing = ROUTING_TEXT if routes else ""
+    if event.moment == "subagent":
+        return routing
+    if event.agent or not (owed := session.owed()):
+        return ""
+    session.owe(None)
+    return (owed == "guide" and session_guide(session)) or routing
+
+
+def _charge(event: Event, context: str, store: Store) -> None:
+    from store.ledger import Entry, Ledger
+
+    what = "(routing text)" if context == ROUTING_TEXT else "(session guide)"
+    ledger = Ledger(store)
+    # Once closed, a ledger writes at once and starts no thread.
+    ledger.close()
+    entry = Entry(event.session, event.client, what, "hooks", reply_text=context)
+    ledger.record(entry._replace(delivered_bytes=len(context.encode())))
