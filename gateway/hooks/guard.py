@@ -9,7 +9,8 @@ from policies import permissions
 from policies.errors import UserError
 from policies.model import Policy
 from policies.places import Places
-from store.presence import is_serving
+from store.database import Store
+from store.leases import live_sessions
 
 _INSTEAD = {
     "fetch": "ctx-gateway: a whole page would flood your context. Call ctx_fetch_and_index with "
@@ -42,7 +43,7 @@ def check_permissions(event: Event, policy: Policy, places: Places) -> Decision:
 
 def turn_flood(event: Event, policy: Policy, places: Places) -> Decision:
     call = event.call
-    if event.can_replace or call.role not in _INSTEAD or not is_serving(places.store):
+    if event.can_replace or call.role not in _INSTEAD or not live_sessions(Store(places.store)):
         return Decision()
     from gateway.hooks.commands import floods
     from policies.tools import rule_for

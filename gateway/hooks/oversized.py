@@ -10,8 +10,9 @@ from gateway.hooks.event import Call, Decision, Event
 from policies.errors import UserError
 from policies.model import Policy
 from policies.places import Places
+from store.database import Store
 from store.excerpts import size
-from store.presence import is_serving
+from store.leases import live_sessions
 
 # How clients mark the part of an output that they dropped.
 _CUT = r"(?i)\d (?:tokens|characters|chars|lines|bytes) (?:truncated|omitted)|output truncated"
@@ -23,7 +24,7 @@ _GEMINI_CUT_BYTES = 40_000
 def route(event: Event, policy: Policy, places: Places) -> tuple[Event, Decision, str]:
     """The event with its whole output, the decision, and the handle if one was made."""
     # A handle is no use without a gateway to read it.
-    if not (event.can_replace or event.can_add_context) or not is_serving(places.store):
+    if not (event.can_replace or event.can_add_context) or not live_sessions(Store(places.store)):
         return event, Decision(), ""
     from gateway import interception
     from gateway.workspace import Workspace

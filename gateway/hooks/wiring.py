@@ -131,9 +131,9 @@ def needs_routing_block(client: str) -> bool:
     return client not in DIALECTS or DIALECTS[client].instruction_file
 
 
-def shim_files(client: str, command: Sequence[str]) -> dict[str, str]:
-    """The plugin's files by name. `command` starts the program, without `hook ID EVENT`."""
-    argv = json.dumps([*command, "hook", client])
+def shim_files(client: str, command: Sequence[str], options: Sequence[str] = ()) -> dict[str, str]:
+    """The plugin's files by name. `command` starts the program, and `options` are `hook`'s."""
+    argv = json.dumps([*command, "hook", *options, client])
     if client == "hermes":
         return {
             "__init__.py": _source("hermes.py").replace('["ctx-gateway", "hook", "hermes"]', argv),

@@ -7,7 +7,7 @@ import pytest
 
 from gateway.hooks.dialects import Answer
 from gateway.hooks.main import main
-from store import events, presence
+from store import events, leases
 from store.database import Store
 
 
@@ -79,7 +79,7 @@ def other_claude(hook, scratch):
 @pytest.fixture
 def serving(scratch):
     """Holds the lock by which a running gateway is known."""
-    with presence.serving(scratch.places.store):
+    with leases.holding(Store(scratch.places.store), "gateway"):
         yield
 
 

@@ -75,7 +75,8 @@ def play(client, program, scratch, big):
     (scratch.root / "shim.mjs").write_text(shim, encoding="utf-8")
     (scratch.root / "host.mjs").write_text(
         'import * as shim from "./shim.mjs";\n'
-        f"const {{ prompt, denied, build, big }} = {json.dumps({**STORY, 'big': big})}, seen = {{}};"
+        f"const {{ prompt, denied, build, big }} = {json.dumps({**STORY, 'big': big})};"
+        "const seen = {};"
         f"{HOSTS[client]}console.log(JSON.stringify(seen));",
         encoding="utf-8",
     )
