@@ -19,11 +19,23 @@ if TYPE_CHECKING:
     from gateway.core import Gateway
     from gateway.workspace import Workspace
     from store.payloads import Source
+    from store.search.index import Index
+    from store.search.ranking import RowFilter
 
 _BYTES_A_QUERY = 2_000
 _BYTES_A_HIT = 400
 _MOST_QUERIES = 20
 _INSTEAD = "Put several queries in one call, or filter and count with ctx_query."
+
+
+def _is_code(index: Index, row: int) -> bool:
+    return index.document.is_code or "```" in index.body(index.record(row))
+
+
+_CONTENT_TYPES: dict[str, RowFilter] = {
+    "code": _is_code,
+    "prose": lambda index, row: not _is_code(index, row),
+}
 
 
 class Throttle:
@@ -52,6 +64,11 @@ def _search(gateway: Gateway, call: Call) -> Outcome:
     from gateway.hooks.history import names_events, search_history
 
     workspace, arguments = gateway.workspace, call.arguments
+    if (project := arguments.get("project")) and project != str(workspace.places.project):
+        raise UserError(
+            "Each project has a store of its own. Leave out `project`, "
+            "or run `ctx-gateway search --project DIR QUERY` in a shell."
+        )
     queries = [q for q in (*arguments.get("queries", []), arguments.get("query", "")) if q.strip()]
     name, limit = arguments.get("source", "").strip(), arguments.get("limit")
     budget = budget_for(workspace, queries, limit)
@@ -83,7 +100,13 @@ def _search(gateway: Gateway, call: Call) -> Outcome:
             limit, budget = (1, budget // 2) if count <= Throttle.SMALLER else (0, budget)
             effect = "shortened" if limit else "counts only"
             warning = f"\nSearch {count} of this source in a minute: {effect}. {_INSTEAD}"
-    answer = workspace.library.search(sources, queries, budget - size(warning), limit)
+    answer = workspace.library.search(
+        sources,
+        queries,
+        budget - size(warning),
+        limit,
+        _CONTENT_TYPES.get(arguments.get("contentType", "")),
+    )
     return Outcome.retrieval(
         answer.best or (sources[0] if sources else None), answer.text + warning
     )
@@ -127,7 +150,7 @@ TOOLS = [
                 "description": "timeline searches this session's history, in order.",
             },
             "contentType": {"type": "string", "enum": ["code", "prose"]},
-            "project": {"type": "string"},
+            "project": {"type": "string", "description": "Only this project's path is accepted."},
         },
         annotations=READ_ONLY,
     )

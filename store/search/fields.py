@@ -12,6 +12,7 @@ from store.search.words import identifier_parts, stem, stems, words_of
 
 _MOST_LEAVES = 3_000
 _SHORT_VALUE = 60
+_LEAST_GAIN = 0.02
 # An object this small is one fact, such as a name and its value, and is shown together.
 _SMALL_OBJECT = 200
 
@@ -27,12 +28,12 @@ class Leaf(NamedTuple):
 def fields(hit: Hit, budget: int) -> str:
     pairs = hit.record.fields.items()
     leaves = [leaf for key, value in pairs for leaf in _leaves(key, _opened(value))][:_MOST_LEAVES]
-    title_words = set(hit.record.title.split())
-    leaves = [leaf for leaf in leaves if not set(leaf.value.split()) <= title_words]
+    title = f" {hit.record.title} "
+    leaves = [leaf for leaf in leaves if len(leaf.value) < 3 or f" {leaf.value} " not in title]
     if size(whole := " | ".join(map(str, leaves))) <= budget:
         return whole
     shown: dict[int, str] = {}
-    for position in [*_telling(hit, leaves), *_plain(leaves)]:
+    for position in [*_telling(hit, leaves), *_plain(leaves, hit.index.uniform_keys)]:
         leaf, room = leaves[position], budget - sum(size(text) + 3 for text in shown.values())
         if position in shown or any(leaves[other].value == leaf.value for other in shown):
             continue
@@ -72,15 +73,18 @@ def _telling(hit: Hit, leaves: list[Leaf]) -> list[int]:
             sum(by_term.values()) * (0.6 if is_address else 1) - len(leaves[position].path) / 2000
         )
 
-    chosen = []
+    chosen: list[int] = []
     while offers and len(chosen) < 8:
-        chosen.append(best := max(offers, key=gain))
+        best = max(offers, key=gain)
+        if chosen and gain(best) < _LEAST_GAIN:
+            break
+        chosen.append(best)
         for key in offers.pop(best):
             wanted_still[key] = wanted_still.get(key, 1) * 0.4
     return chosen
 
 
-def _plain(leaves: list[Leaf]) -> list[int]:
+def _plain(leaves: list[Leaf], uniform: set[str]) -> list[int]:
     """Short values near the top, which say what a record is; addresses and opaque ids do not."""
 
     def is_plain(leaf: Leaf) -> bool:
@@ -89,8 +93,12 @@ def _plain(leaves: list[Leaf]) -> list[int]:
         )
         return len(leaf.value) <= _SHORT_VALUE and "[" not in leaf.path and not is_opaque
 
-    plain = [position for position, leaf in enumerate(leaves) if is_plain(leaf)]
-    return sorted(plain, key=lambda position: leaves[position].path.count("."))[:8]
+    plain = [
+        position
+        for position, leaf in enumerate(leaves)
+        if leaf.path not in uniform and is_plain(leaf)
+    ]
+    return sorted(plain, key=lambda position: leaves[position].path.count("."))[:6]
 
 
 @lru_cache(maxsize=4096)
@@ -122,16 +130,22 @@ def _opened(value: Any) -> Any:
 def _leaves(path: str, value: Any, depth: int = 0) -> Iterator[Leaf]:
     if value is None or value in ("", [], {}):
         return
-    if isinstance(value, str):
-        yield Leaf(path, value)
-    elif not isinstance(value, dict | list) or depth > 20 or _is_one_fact(value):
-        yield Leaf(path, json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    if not isinstance(value, dict | list) or depth > 20 or _is_one_fact(value):
+        yield Leaf(path, _written(value))
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _leaves(f"{path}.{key}", item, depth + 1)
     else:
         for position, item in enumerate(value):
             yield from _leaves(f"{path}[{position}]", item, depth + 1)
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_written(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
 def _is_one_fact(value: dict[str, Any] | list[Any]) -> bool:

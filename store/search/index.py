@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from store.documents import Document, LazyRecords, Record
+from store.documents import Document, LazyRecords, Record, Value
 from store.search.vocabulary import Vocabulary
 from store.search.words import identifier_parts, indexable, stems, words_of
 
@@ -84,12 +84,19 @@ class Index:
         return set(stems(words_of(f"{names} {identifier_parts(names)}")).values())
 
     @cached_property
+    def uniform_keys(self) -> set[str]:
+        """Fields that seem to be the same in every record, and so say nothing of any one."""
+        return {k for k in self._shared_keys if len({row[k] for row in self._sample}) == 1}
+
+    @cached_property
     def _shared_keys(self) -> set[str]:
+        keys = map(set, self._sample)
+        return set.intersection(*keys) - {"text"} if len(self._sample) > 1 else set()
+
+    @cached_property
+    def _sample(self) -> list[dict[str, Value]]:
         records = self.document.records
-        sample = records[:: len(records) // 200 + 1]
-        if len(sample) < 2:
-            return set()
-        return set.intersection(*(set(record.fields) for record in sample)) - {"text"}
+        return [record.fields for record in records[:: len(records) // 100 + 1]]
 
     def _rows(self) -> Iterator[tuple[int, str, str]]:
         text, records = self.document.text, self.document.records

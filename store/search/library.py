@@ -12,7 +12,8 @@ from store.excerpts import clip, size
 from store.payloads import Source
 from store.search.directory import Directory
 from store.search.index import Index
-from store.search.ranking import rank
+from store.search.names import Namer
+from store.search.ranking import RowFilter, rank
 from store.search.reply import Writer
 
 DEFAULT_LIMIT = 3
@@ -63,26 +64,23 @@ class Library:
         """`text` spares reading back what was just saved."""
         return self._volume(source, text).document()
 
-    def prepare(self, source: Source) -> None:
-        """Build the index now, so that a first search need not."""
-        self._volume(source).index()
-
     def search(
         self,
         sources: Sequence[Source] | None,
         queries: Sequence[str],
         budget: int,
         limit: int = DEFAULT_LIMIT,
+        keep: RowFilter | None = None,
     ) -> Answer:
         """Answer each query from `sources`, or from the whole project, within one budget."""
         chosen, note = self._choose(sources, queries)
         indexes = [self._volume(source).index() for source in chosen]
         is_one = sources is not None and len(sources) == 1
-        writer = Writer(indexes, [] if is_one else [_name(source) for source in chosen], limit)
+        writer = Writer(indexes, Namer(indexes, [] if is_one else list(map(_name, chosen))), limit)
         replies, best = [note] * bool(note), None
         for position, query in enumerate(queries):
             room = budget - sum(size(reply) + 2 for reply in replies)
-            ranking = rank(query, indexes)
+            ranking = rank(query, indexes, keep)
             replies.append(writer.reply(query, ranking, room // (len(queries) - position)))
             if ranking.hits and not best:
                 best = chosen[ranking.hits[0].group.place]

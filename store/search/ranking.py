@@ -7,7 +7,7 @@ the BM25 ranks for whole words and for substrings are fused, and closeness of th
 import heapq
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -24,6 +24,10 @@ _FUSION_CONSTANT = 60
 _NEAR_CHARACTERS = 160
 # A word that only names the records or a field says what to show more than what to find.
 _DESCRIBING_WEIGHT = 0.3
+
+Places = list[tuple[Spot, int]]
+"""Where terms are in a text, in order, each with the number of its term."""
+RowFilter = Callable[[Index, int], bool]
 
 
 class Term(NamedTuple):
@@ -61,25 +65,29 @@ class Hit:
         return self.index.body(self.record)
 
     @cached_property
-    def spots(self) -> list[tuple[Spot, int]]:
+    def spots(self) -> Places:
         return self.spots_in(self.body)
 
-    def spots_in(self, text: str) -> list[tuple[Spot, int]]:
-        """The terms' places in a text, in order, each with the number of its term."""
+    @cached_property
+    def shape(self) -> str:
+        """The same for records that differ only in their numbers, as log lines do."""
+        return " ".join(word for word in self.body[:400].split() if word.isalpha())
+
+    def spots_in(self, text: str) -> Places:
         folded = fold(text)
         findings = enumerate(term.findings[self.group.place] for term in self.terms)
         return sorted((spot, n) for n, finding in findings for spot in finding.spots(text, folded))
 
-    def worth(self, spots: Sequence[tuple[Spot, int]]) -> float:
+    def worth(self, spots: Places) -> float:
         """The share of the query that these places cover."""
         best: dict[int, float] = {}
         for spot, number in spots:
             best[number] = max(spot.strength, best.get(number, 0))
         return sum(strength * self.terms[number].weight for number, strength in best.items())
 
-    def densest(self, spots: Sequence[tuple[Spot, int]], width: int) -> list[tuple[Spot, int]]:
+    def densest(self, spots: Places, width: int) -> Places:
         """The run of places, at most `width` across, that covers most; the tightest on a tie."""
-        best: tuple[float, int, list[tuple[Spot, int]]] = (0, 0, [])
+        best: tuple[float, int, Places] = (0, 0, [])
         for first, (opening, number) in enumerate(spots):
             run, strongest = [spots[first]], {number: opening.strength}
             for spot, other in spots[first + 1 : first + 30]:
@@ -102,9 +110,12 @@ class Ranking(NamedTuple):
     """The best rows of the best groups, best first."""
 
 
-def rank(query: str, indexes: Sequence[Index]) -> Ranking:
+def rank(query: str, indexes: Sequence[Index], keep: RowFilter | None = None) -> Ranking:
     weighed = _weigh(query, indexes)
     groups = [group for place in range(len(indexes)) for group in _groups(weighed, place)]
+    if keep:
+        kept = ((g, {row for row in g.rows if keep(indexes[g.place], row)}) for g in groups)
+        groups = [group._replace(rows=rows) for group, rows in kept if rows]
     groups.sort(key=lambda group: (-group.coverage, group.place, min(group.rows)))
     hits = _candidates(groups, weighed, indexes)
     for hit in hits:

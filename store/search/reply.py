@@ -1,199 +1,151 @@
 """Words a ranking within a budget: the count, the best records, then who else matches."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, islice
 
-from store.documents import Record
 from store.excerpts import clip, size
 from store.search.fields import fields
 from store.search.index import Index
+from store.search.names import Namer, Place
 from store.search.passages import passage
 from store.search.ranking import Group, Hit, Ranking
+from store.search.terms import INSIDE
+from store.search.words import UNSPACED
 
 # Bytes of quote for the first hit, the second, and each later one.
-_QUOTES = (560, 330, 220)
+_QUOTES = (600, 330, 220)
+_LONG_RECORD = 3_000
 _TITLE_BYTES = 160
-_NAME_WIDTHS = (90, 60, 40, 24, 0)
-_FEW_NAMES = 6
+_BYTES_A_NAME = 16
+_MOST_NAMES = 600
 # Records that hold only some of the terms are a second guess, and get less room.
-_PARTIAL_BYTES = 520
+_PARTIAL_BYTES = 500
 
 
 @dataclass
 class Writer:
-    """Writes the replies to the queries of one call, quoting no record twice."""
+    """Writes the replies to the queries of one call, repeating no quote."""
 
     indexes: Sequence[Index]
-    sources: Sequence[str]
-    """How to name each index, when there are several."""
+    namer: Namer
     limit: int
-    quoted: set[tuple[int, int]] = field(default_factory=set)
+    _quoted: dict[Place, list[str]] = field(default_factory=dict)
 
     def reply(self, query: str, ranking: Ranking, budget: int) -> str:
         lines = [clip(self._summary(query, ranking), budget)]
-        if not self.limit:
+        if not self.limit or not ranking.hits:
             return lines[0]
         room = budget - size(lines[0])
+        matching = [group for group in ranking.groups if group.is_match]
         # The names of all the matches matter more than a second or third quote.
-        matches = sum(len(group.rows) for group in ranking.groups if group.is_match)
-        reserved = min(14 * matches, room // 2) if matches <= room // 10 else 0
-        shown: set[tuple[int, int]] = set()
-        for position, hit in enumerate(self._varied(ranking.hits)):
-            place = (hit.group.place, hit.row)
-            entry = self._quote(hit, min(_QUOTES[min(position, 2)], room - reserved - 120))
-            if place in self.quoted and not _adds_terms(hit):
-                entry = f"{self._name(*place, _NAME_WIDTHS[2])} (above)"
+        count = sum(len(group.rows) for group in matching)
+        reserved = min(_BYTES_A_NAME * count, room * 3 // 4) if 6 * count <= room else 0
+        shown: set[Place] = set()
+        for position, hit in enumerate(_varied(ranking.hits, self.limit)):
+            wanted = _QUOTES[min(position, 2)]
+            if position == 0 and len(hit.body) > _LONG_RECORD and hit.record.text:
+                wanted += wanted // 2
+            entry = self._entry(hit, max(40, min(wanted, (room - reserved) * 3 // 5)))
             if size(entry) + 1 > room - reserved * bool(shown):
                 break
             lines.append(entry)
-            shown.add(place)
+            shown.add((hit.group.place, hit.row))
             room -= size(entry) + 1
-        self.quoted |= shown
-        for label, rows, total, allowed in self._further(ranking, shown):
-            if line := self._names(label, rows, total, min(room - 1, allowed or room)):
-                lines.append(line)
-                room -= size(line) + 1
+        further = (("Also", matching, room), ("Partly", _near_misses(ranking), _PARTIAL_BYTES))
+        for label, groups, allowed in further:
+            places, total = _unshown(groups, ranking.hits, shown)
+            if names := self.namer.names(places, total, min(allowed, room) - size(label) - 3):
+                lines.append(f"{label}: {names}")
+                room -= size(lines[-1]) + 1
         return "\n".join(lines)
 
     def _summary(self, query: str, ranking: Ranking) -> str:
-        counts: Counter[bool] = Counter()
-        outside = 0
+        counts: Counter[str] = Counter()
         for group in ranking.groups:
-            records = len(self.indexes[group.place].document.records)
-            loose = len(group.rows.intersection(range(records, self.indexes[group.place].size)))
-            counts[group.is_match] += len(group.rows) - loose
-            outside += loose * group.is_match
+            index = self.indexes[group.place]
+            loose = len(group.rows.intersection(range(len(index.document.records), index.size)))
+            counts["all" if group.is_match else "some"] += len(group.rows) - loose
+            counts["loose"] += loose * group.is_match
         nouns = {index.document.noun for index in self.indexes}
         noun = nouns.pop() if len(nouns) == 1 else "records"
-        summary = f'"{clip(query, 80)}": {counts[True]:,} {noun} match'
-        summary += f" and {outside:,} other passages" * bool(outside)
-        if counts[False] and not counts[True]:
-            summary += f" every word, {counts[False]:,} some"
-        notes = []
-        for term in ranking.terms:
-            word = clip(term.findings[0].term, 30)
-            if correction := next(filter(None, (f.correction for f in term.findings)), None):
-                notes.append(f"{word} read as {correction}")
-            elif not term.weight and not term.is_describing:
-                notes.append(f"no {word}")
-        return summary + (f" ({'; '.join(notes)})" if notes else "") + "."
+        summary = f'"{clip(query, 80)}": {counts["all"]:,} of '
+        summary += f"{sum(len(index.document.records) for index in self.indexes):,} {noun} match"
+        if counts["loose"]:
+            summary += f", and {counts['loose']:,} in other text"
+        if counts["some"] and not counts["all"]:
+            summary += f" fully, {counts['some']:,} partly"
+        notes = "; ".join(_notes(ranking))
+        return f"{summary} ({notes})." if notes else f"{summary}."
 
-    def _varied(self, hits: Sequence[Hit]) -> Iterator[Hit]:
-        """The best hits; one that repeats an earlier one but for its numbers falls behind."""
-        left = list(hits)
-        shapes: Counter[str] = Counter()
-        groups: Counter[int] = Counter()
-        for _ in range(min(self.limit, len(left))):
-
-            def promise(hit: Hit) -> float:
-                repeats = groups[id(hit.group)] * (not hit.group.is_match)
-                return hit.score * 0.6 ** shapes[_shape(hit)] * 0.9**repeats
-
-            best = max(left[:40], key=promise)
-            if best.score < hits[0].score * 0.45:
-                return
-            left = [hit for hit in left if hit is not best]
-            shapes[_shape(best)] += 1
-            groups[id(best.group)] += 1
-            yield best
-
-    def _quote(self, hit: Hit, budget: int) -> str:
-        record = hit.record
-        tag = self._tag(hit.group.place, hit.row)
-        where = f" (in {clip(record.path, _TITLE_BYTES)})" if record.path else ""
-        title = clip(record.title, _TITLE_BYTES)
-        budget = max(budget, 40)
+    def _entry(self, hit: Hit, budget: int) -> str:
+        record, place = hit.record, (hit.group.place, hit.row)
+        title, tag = clip(record.title, _TITLE_BYTES), self.namer.tag(place)
+        where = f" ({clip(record.path, _TITLE_BYTES)})" if record.path else ""
         quote = fields(hit, budget) if record.text is None else passage(hit, record.text, budget)
-        if _repeats(quote, title):
+        earlier = self._quoted.setdefault(place, [])
+        if quote in earlier or (earlier and size(hit.body) <= _QUOTES[0]):
+            return f"{tag} {clip(title, 50)} (above)"
+        earlier.append(quote)
+        if _says(title, quote):
             return f"{tag} {title}{where}"
-        if _repeats(title, quote[:400]):
+        if record.text is not None and _says(quote[:400], title):
             return f"{tag}{where} {quote.lstrip()}"
         return f"{tag} {title}{where}\n{quote}"
 
-    def _further(
-        self, ranking: Ranking, shown: set[tuple[int, int]]
-    ) -> Iterator[tuple[str, list[tuple[int, int]], int, int]]:
-        """The other matches, then the nearest of the records that hold only some terms."""
-        ranked = [(hit.group, hit.row) for hit in ranking.hits]
 
-        def rows_of(wanted: Callable[[Group], bool]) -> tuple[list[tuple[int, int]], int]:
-            groups = list(filter(wanted, ranking.groups))
-            best = [(group.place, row) for group, row in ranked if wanted(group)]
-            rest = ((group.place, row) for group in groups for row in sorted(group.rows))
-            rows = [row for row in dict.fromkeys([*best, *islice(rest, 600)]) if row not in shown]
-            done = sum(g.place == place and row in g.rows for g in groups for place, row in shown)
-            return rows, sum(len(group.rows) for group in groups) - done
-
-        yield "Also", *rows_of(lambda group: group.is_match), 0
-        floor = 0.4 * ranking.groups[0].coverage if ranking.groups else 0
-        partial = rows_of(lambda group: not group.is_match and group.coverage >= floor)
-        yield "Some words only", *partial, _PARTIAL_BYTES
-
-    def _names(self, label: str, rows: list[tuple[int, int]], total: int, room: int) -> str:
-        """All the rows, their names as short as need be; if they cannot all fit, the best few."""
-        if not rows:
-            return ""
-        if len(rows) == total and total * 3 < room:
-            for width in _NAME_WIDTHS:
-                if size(line := f"{label}: {self._listed(sorted(rows), width)}") <= room:
-                    return line
-        for count in range(min(len(rows), _FEW_NAMES), 0, -1):
-            rest = f"; … {total - count:,} more" * (total > count)
-            if size(line := f"{label}: {self._listed(rows[:count], 70)}{rest}") <= room:
-                return line
-        return ""
-
-    def _listed(self, rows: list[tuple[int, int]], width: int) -> str:
-        """Neighbours with the same source, path or name say it once."""
-        entries = []
-        for (place, path), run in groupby(rows, lambda at: (at[0], self._record(*at).path)):
-            names = Counter(_shortened(self._record(*at).title, width) for at in run)
-            listed = "; ".join(name + f" ×{n}" * (n > 1) for name, n in names.items())
-            where = [self.sources[place]] * bool(self.sources) + [clip(path, 70)] * bool(
-                path and width > 40
-            )
-            entries.append(listed + (f" (in {' '.join(where)})" if where else ""))
-        return "; ".join(entries)
-
-    def _name(self, place: int, row: int, width: int) -> str:
-        return f"{self._tag(place, row)} {_shortened(self._record(place, row).title, width)}"
-
-    def _tag(self, place: int, row: int) -> str:
-        """What `ctx_read` needs to give the whole record."""
-        document = self.indexes[place].document
-        source = f"{self.sources[place]} " if self.sources else ""
-        if row < len(document.records):
-            return f"[{source}record {row + 1}]"
-        line = document.text.count("\n", 0, self._record(place, row).start) + 1
-        return f"[{source}line {line}]"
-
-    def _record(self, place: int, row: int) -> Record:
-        return self.indexes[place].record(row)
+def _notes(ranking: Ranking) -> Iterator[str]:
+    for term in ranking.terms:
+        word = clip(term.findings[0].term, 30)
+        if correction := next(filter(None, (f.correction for f in term.findings)), None):
+            yield f"{word} read as {correction}"
+        elif not (term.weight or term.is_describing or UNSPACED.match(word)):
+            yield f"no {word}"
 
 
-def _adds_terms(hit: Hit) -> bool:
-    """A long record quoted for one query may answer the next in another passage."""
-    return size(hit.body) > _QUOTES[-1]
+def _varied(hits: Sequence[Hit], limit: int) -> Iterator[Hit]:
+    """The best hits; one that repeats an earlier one but for its numbers falls behind."""
+    left = [hit for hit in hits if hit.group.is_match or hit.score >= hits[0].score * 0.5]
+    shapes: Counter[str] = Counter()
+    groups: Counter[int] = Counter()
+
+    def promise(hit: Hit) -> float:
+        repeats = groups[id(hit.group)] * (not hit.group.is_match)
+        return hit.score * 0.7 ** shapes[hit.shape] * 0.9**repeats
+
+    for _ in range(min(limit, len(left))):
+        best = max(left, key=promise)
+        left = [hit for hit in left if hit is not best]
+        shapes[best.shape] += 1
+        groups[id(best.group)] += 1
+        yield best
 
 
-def _shape(hit: Hit) -> str:
-    return re.sub(r"\w*\d\w*", "", hit.body[:400])
+def _near_misses(ranking: Ranking) -> list[Group]:
+    """Groups that lack a term but have the rarest; or, if nothing matches, much of the query."""
+    terms, has_matches = ranking.terms, any(group.is_match for group in ranking.groups)
+    rarest = max(range(len(terms)), key=lambda number: terms[number].weight)
+    floor = ranking.groups[0].coverage * (0.7 if has_matches else 0.55)
+    return [
+        group
+        for group in ranking.groups
+        if not group.is_match and (group.strengths[rarest] >= INSIDE or group.coverage >= floor)
+    ]
 
 
-def _repeats(part: str, text: str) -> bool:
-    """Whether `text` already says every word of `part`."""
+def _unshown(
+    groups: list[Group], hits: Sequence[Hit], shown: set[Place]
+) -> tuple[list[Place], int]:
+    """The groups' rows that were not quoted, best first, and their number."""
+    chosen = set(map(id, groups))
+    places = [(hit.group.place, hit.row) for hit in hits if id(hit.group) in chosen]
+    total = sum(len(group.rows) for group in groups)
+    if total <= _MOST_NAMES:
+        places += ((group.place, row) for group in groups for row in sorted(group.rows))
+    unshown = [place for place in dict.fromkeys(places) if place not in shown]
+    return unshown, total - len(shown.intersection(places))
+
+
+def _says(text: str, part: str) -> bool:
+    """Whether `text` already has every word of `part`."""
     return all(word.strip("…") in text for word in part.split())
-
-
-def _shortened(title: str, width: int) -> str:
-    """Cut between words, and never inside the first, which is the key; a ref is kept too."""
-    if size(title) <= width:
-        return title
-    first, _, rest = title.partition(" ")
-    ref = re.search(r" \[?(?:ref|uid)=\S+$", title)
-    kept = clip(rest, width - size(first)).rpartition(" ")[0] if width > size(first) else ""
-    shortened = f"{clip(first, _TITLE_BYTES)} {kept}".rstrip()
-    return shortened + "…" * bool(rest and width) + (ref[0] if ref else "")

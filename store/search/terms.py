@@ -13,52 +13,9 @@ MOST_TERMS = 12
 # How far a match counts: the word or an inflection, part of a longer word, a word of its root.
 WHOLE, INSIDE, RELATED = 1.0, 0.75, 0.5
 
-_FILLER = frozenset(
-    [
-        "a",
-        "about",
-        "all",
-        "an",
-        "and",
-        "any",
-        "are",
-        "as",
-        "at",
-        "be",
-        "by",
-        "can",
-        "did",
-        "do",
-        "does",
-        "for",
-        "from",
-        "has",
-        "have",
-        "how",
-        "i",
-        "in",
-        "is",
-        "it",
-        "its",
-        "me",
-        "of",
-        "on",
-        "or",
-        "that",
-        "the",
-        "there",
-        "this",
-        "to",
-        "was",
-        "were",
-        "what",
-        "when",
-        "where",
-        "which",
-        "who",
-        "why",
-        "with",
-    ]
+_FILLER = re.compile(
+    "a|about|all|an|and|any|are|as|at|be|by|can|did|do|does|for|from|has|have|how|i|in|is|it|its|"
+    "me|of|on|or|that|the|there|this|to|was|were|what|when|where|which|who|why|with"
 )
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _JOINERS = re.compile(r"[\w\s./-]+")
@@ -120,7 +77,7 @@ def terms_of(query: str) -> list[str]:
     """Words, and phrases in quotes. Punctuation inside a term is literal, never an operator."""
     typed = [quoted or _unpunctuated(word) for quoted, word in _TERM.findall(query[:2000])]
     terms = [piece for term in typed for piece in _by_script(term.strip()) if piece]
-    telling = [term for term in terms if term.lower() not in _FILLER]
+    telling = [term for term in terms if not _FILLER.fullmatch(term.lower())]
     return list({fold(term): term for term in telling or terms}.values())[:MOST_TERMS]
 
 
@@ -142,7 +99,11 @@ def find_everywhere(term: str, indexes: Sequence[Index]) -> list[list[Finding]]:
 def describes(term: str, indexes: Sequence[Index]) -> bool:
     """Whether the term names the records or a field that they all have."""
     roots = {stem(word) for word in words_of(term)}
-    return bool(roots) and all(roots <= index.own_words for index in indexes)
+    return bool(roots) and all(
+        any(root == own or (len(root) > 4 and root in own) for own in index.own_words)
+        for index in indexes
+        for root in roots
+    )
 
 
 def _find(term: str, index: Index) -> Finding:
@@ -206,7 +167,8 @@ def _corrected(finding: Finding, index: Index) -> Finding:
         return finding
     forms = sorted({form for word in corrections for form in index.vocabulary.inflections(word)})
     corrected = Finding(finding.term, correction="/".join(corrections[:3]))
-    corrected.add(INSIDE, forms, index.rows_with(forms))
+    # The longer a word, the less likely that it is another word rather than a slip.
+    corrected.add(WHOLE if len(finding.term) > 6 else INSIDE, forms, index.rows_with(forms))
     corrected.add(RELATED, finding.phrases.get(RELATED, []), finding.rows.get(RELATED, set()))
     return corrected
 

@@ -63,7 +63,7 @@ class Vocabulary:
         distances = {
             other: min(distance, OSA.distance(roots[word], roots[other]) + 0.5 + (len(word) < 8))
             for other, distance, _ in near
-            if other[0] == word[0] or len(word) > 5
+            if len(word) > 5 or _keeps_letters(word, other)
         }
         least = min(distances.values(), default=allowed + 1)
         return [other for other, d in distances.items() if d == least and d <= allowed]
@@ -71,3 +71,8 @@ class Vocabulary:
     @cached_property
     def _words(self) -> list[str]:
         return list(filter(str.isalpha, self._lines.split()))
+
+
+def _keeps_letters(word: str, other: str) -> bool:
+    """A short word is one letter from many real ones, so only swaps and omissions count."""
+    return word[0] == other[0] and set(word) <= set(other)
