@@ -45,7 +45,7 @@ def weight(entry: Entry) -> int:
 
 
 def index(groups: Mapping[str, Sequence[Entry]]) -> str:
-    """The names of deferred tools, a line an upstream. If they do not fit, each gives up its last."""
+    """The names of deferred tools, a line an upstream; the longest lines are cut to fit."""
     if not groups:
         return ""
     shown = min(max(map(len, groups.values())), INDEX_BYTES // (2 * len(groups)))

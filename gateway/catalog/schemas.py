@@ -1,4 +1,4 @@
-"""Walks JSON Schemas by position, so that a parameter named `title` is never taken for a keyword."""
+"""Walks JSON Schemas by position, so that a parameter named `title` is not taken for a keyword."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -9,7 +9,8 @@ _VERBS = """
 get read fetch retrieve show view see display load open look return pull-up grab dump
 list show enumerate browse all every which what see
 search find look-up lookup look-for query locate grep seek discover where google
-create add new make open start insert register set-up spin-up generate build provision raise file-a propose
+create add new make open start insert register set-up spin-up
+create make generate build provision raise file-a propose
 write save store put set record persist keep remember note create add
 update edit change modify patch alter set revise amend adjust fix correct rewrite
 replace swap substitute

@@ -1,0 +1,87 @@
+"""Stores files, and keeps what is stored in step with them."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from gateway.knowledge import shelf
+from gateway.knowledge.decoding import to_text
+from gateway.workspace import Workspace
+from policies.errors import UserError
+from policies.permissions import Rules, decide_read, load_rules
+from store import payloads
+from store.database import Store, StoreError
+from store.payloads import Origin, Source
+
+
+class Unindexable(UserError):
+    """`kind` names the reason in a word or two, for counting the files of a folder."""
+
+    def __init__(self, path: Path, kind: str, advice: str) -> None:
+        super().__init__(f"{path} is {kind}. {advice}")
+        self.kind = kind
+
+
+def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> tuple[Source, bool]:
+    """The source for a real path that may be read, and whether it had to be read anew."""
+    try:
+        # Stamped before reading: a write in between is then noticed at the next refresh.
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Unindexable(path, "not a regular file", "Name a text file or a folder.")
+        if unchanged := shelf.find(store, key, _stamp(status)):
+            return unchanged, False
+        if status.st_size > payloads.MAX_BYTES:
+            raise Unindexable(path, "over the limit of 100 MB", "Split it, or run a script on it.")
+        text = to_text(path.read_bytes())
+    except FileNotFoundError as error:
+        raise Unindexable(path, "missing", "Paths start from the project's root.") from error
+    except OSError as error:
+        raise Unindexable(path, "unreadable", f"{error.strerror}.") from error
+    if text is None:
+        raise Unindexable(path, "binary", "Convert it to text first.")
+    return shelf.put(store, key, text, origin, path, _stamp(status)), True
+
+
+def refresh(workspace: Workspace) -> None:
+    """Reads changed files again and drops deleted ones. Costs one `stat` for an unchanged file."""
+    store = workspace.store
+    if not store.path.exists():
+        return
+    # A store that cannot be written can still be searched.
+    with contextlib.suppress(StoreError):
+        with store.reading() as db:
+            query = "SELECT key, source, path, stamp FROM indexed WHERE path IS NOT NULL"
+            stale = [row for row in db.execute(query).fetchall() if _stamp_now(row[2]) != row[3]]
+        if stale:
+            rules = load_rules(workspace.policy, workspace.places)
+            for key, source_id, path, _ in stale:
+                for source in payloads.select(store, "sources.id = ?", source_id):
+                    _update(store, rules, key, source, Path(os.fsdecode(path)))
+
+
+def is_restricted(rules: Rules, path: Path) -> bool:
+    return decide_read(rules, path).verdict in ("deny", "ask")
+
+
+def _update(store: Store, rules: Rules, key: bytes, source: Source, path: Path) -> None:
+    # What was permitted is this real path, not wherever a link put in its place leads.
+    if os.path.realpath(path) == str(path) and not is_restricted(rules, path):
+        origin = Origin(source.tool, source.label, source.session, source.arguments)
+        with contextlib.suppress(Unindexable):
+            store_file(store, key, path, origin)
+            return
+    with store.transaction() as db:
+        payloads.remove(db, [source.id])
+
+
+def _stamp_now(path: bytes) -> str | None:
+    try:
+        return _stamp(os.stat(path))
+    except OSError:
+        return None
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

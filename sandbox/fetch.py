@@ -1,0 +1,148 @@
+"""GET requests that reach only permitted addresses, within limits of time and size."""
+
+import contextlib
+import gzip
+import io
+import socket
+import ssl
+import zlib
+from functools import cache
+from typing import NamedTuple
+
+import anyio
+import httpx
+from anyio import to_thread
+
+from policies.addresses import why_refused
+from policies.errors import UserError
+
+MAX_BYTES = 50_000_000
+MAX_SECONDS = 30
+MAX_REDIRECTS = 5
+
+_CONNECT_SECONDS = 8
+_HEADERS = {
+    "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
+    "Accept-Encoding": "gzip",
+    "User-Agent": "ctx-gateway",
+}
+
+
+class FetchError(UserError):
+    """The message leaves out the address, which may hold a secret."""
+
+
+class Page(NamedTuple):
+    url: str
+    """After redirects."""
+    media_type: str
+    charset: str | None
+    body: bytes
+
+
+async def fetch(url: str, strict: bool = False, seconds: float = MAX_SECONDS) -> Page:
+    transport = _GuardedTransport(strict, await to_thread.run_sync(_tls))
+    try:
+        # No proxy from the environment: it would connect where the guard cannot look.
+        async with httpx.AsyncClient(transport=transport, trust_env=False) as client:
+            timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
+            request = client.build_request("GET", url, headers=_HEADERS, timeout=timeout)
+            with anyio.fail_after(seconds):
+                return await _follow(client, request)
+    except TimeoutError:
+        raise FetchError(f"It took over the limit of {seconds:g} s. Try again later.") from None
+    except (httpx.InvalidURL, ValueError, OverflowError) as error:
+        raise FetchError(f"The address is not valid ({error}). Correct it.") from error
+    except (httpx.HTTPError, OSError) as error:
+        cause = str(error) or type(error).__name__
+        raise FetchError(f"The request failed ({cause}). Check the address.") from error
+
+
+class _GuardedTransport(httpx.AsyncHTTPTransport):
+    """Connects to the very address that it checked, so a second look-up cannot swap it.
+
+    Every request passes through here, so every redirect does.
+    """
+
+    def __init__(self, strict: bool, tls: ssl.SSLContext) -> None:
+        # A kept connection is known by its address, and could be reused for another host's name.
+        super().__init__(verify=tls, limits=httpx.Limits(max_keepalive_connections=0))
+        self._strict = strict
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url
+        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 0xFFFF:
+            raise FetchError("Only http:// and https:// addresses with a valid host are fetched.")
+        host = url.raw_host.decode("ascii")
+        found = await anyio.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        for address in addresses:
+            if kind := why_refused(address, self._strict):
+                raise FetchError(f"Refused: {address} is {kind}. Use a public address.")
+        *others, last = addresses
+        for address in others:
+            with contextlib.suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return await super().handle_async_request(_pinned(request, host, address))
+        return await super().handle_async_request(_pinned(request, host, last))
+
+
+def _pinned(request: httpx.Request, host: str, address: str) -> httpx.Request:
+    """The Host header and the certificate check still go by the name."""
+    extensions = {**request.extensions, "sni_hostname": host}
+    url = request.url.copy_with(host=address)
+    return httpx.Request(request.method, url, headers=request.headers, extensions=extensions)
+
+
+async def _follow(client: httpx.AsyncClient, request: httpx.Request) -> Page:
+    """httpx would follow redirects itself, but reads their bodies without a limit."""
+    for _ in range(MAX_REDIRECTS + 1):
+        async with contextlib.aclosing(await client.send(request, stream=True)) as response:
+            if response.next_request is None:
+                return await _read(response)
+            request = response.next_request
+    raise FetchError(f"It redirects more than {MAX_REDIRECTS} times. Give the final address.")
+
+
+async def _read(response: httpx.Response) -> Page:
+    if not response.is_success:
+        private = response.status_code in (401, 403)
+        advice = "Use a tool that can log in." if private else "Check the address, or try later."
+        status = httpx.codes.get_reason_phrase(response.status_code)
+        raise FetchError(f"The server answered {response.status_code} {status}. {advice}")
+    if (length := response.headers.get("content-length", "")).isdecimal():
+        _check_size(int(length))
+    received = bytearray()
+    async for chunk in response.aiter_raw():
+        received += chunk
+        _check_size(len(received))
+    coding = response.headers.get("content-encoding", "").strip().lower()
+    body = await to_thread.run_sync(_decompress, bytes(received), coding)
+    _check_size(len(body))
+    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    url = response.url.copy_with(userinfo=b"")
+    return Page(str(url), media_type, response.charset_encoding, body)
+
+
+def _decompress(data: bytes, coding: str) -> bytes:
+    """At most a byte over the limit; httpx's decoders have no bound."""
+    try:
+        if coding in ("gzip", "x-gzip"):
+            return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        if coding == "deflate":
+            window = zlib.MAX_WBITS if data[:1] == b"x" else -zlib.MAX_WBITS
+            return zlib.decompressobj(window).decompress(data, MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise FetchError(f"Its compressed body is damaged ({error}). Try again.") from error
+    if coding in ("br", "zstd", "compress") or "," in coding:
+        raise FetchError("It is compressed in a way that was not asked for. Download it by script.")
+    return data
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise FetchError("It is over the limit of 50 MB. Download and filter it with ctx_execute.")
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
