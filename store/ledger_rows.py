@@ -32,6 +32,8 @@ class Entry(NamedTuple):
     retrieved_bytes: int = 0
     argument_bytes: int = 0
     scripted: bool = False
+    # The size of the payload, if the result was stored.
+    stored_bytes: int = 0
     # Where the client would have cut this result, when that is not its usual limit.
     cap: int | None = None
     # The texts behind the sizes serve only to count tokens, and are never written.
@@ -54,7 +56,8 @@ def insert_call(db: sqlite3.Connection, entry: Entry, now: float | None = None) 
     cursor = db.execute(
         "INSERT INTO calls (time, session, client, tool, upstream, called, error, scripted,"
         " seconds, cap, raw_bytes, delivered_bytes, retrieved_bytes, argument_bytes,"
-        " raw_tokens, reply_tokens, argument_tokens) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+        " stored_bytes, raw_tokens, reply_tokens, argument_tokens)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             now or time.time(),
             *(_storable(name or "") for name in names),
@@ -66,6 +69,7 @@ def insert_call(db: sqlite3.Connection, entry: Entry, now: float | None = None) 
             entry.delivered_bytes,
             entry.retrieved_bytes,
             entry.argument_bytes,
+            entry.stored_bytes,
             *(tokens.estimate(text, size) for text, size in entry.parts()),
         ),
     )

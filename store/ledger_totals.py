@@ -61,32 +61,31 @@ class Listed(NamedTuple):
     """How many sessions of the period listed it."""
 
 
-# The arguments of a ctx_* call are a cost that the gateway adds; a direct call has them anyway.
-# The capped figures shrink each result, raw or delivered, to what the client would let through.
+# `added`: the arguments of a ctx_* call are a cost of the gateway's; a direct call has them anyway.
+# `shown`: what the client would have let through without us, which is one copy of a text that the
+# server sent twice, and no more than `cut`.
 _TOTALS = """
-    SELECT {group},
-        sum(NOT retrieved_bytes), sum(scripted), sum(retrieved_bytes > 0), sum(error),
-        total(seconds * (NOT retrieved_bytes)),
-        sum(raw_bytes), sum(delivered_bytes), sum(retrieved_bytes), sum(argument_bytes),
-        sum(argument_bytes * added),
-        sum(raw_bytes * (delivered_bytes < raw_bytes AND NOT scripted)),
-        sum(raw_bytes - delivered_bytes - retrieved_bytes - argument_bytes * added),
-        sum(min(raw_bytes, cut) - min(delivered_bytes, cut) - retrieved_bytes
-            - argument_bytes * added),
-        sum(raw_tokens), sum(reply_tokens), sum(argument_tokens),
-        sum(raw_tokens - reply_tokens - argument_tokens * added),
-        sum(CASE WHEN raw_bytes > cut THEN raw_tokens * cut / raw_bytes ELSE raw_tokens END
-            - CASE WHEN delivered_bytes > cut THEN reply_tokens * cut / delivered_bytes
-                ELSE reply_tokens END
-            - argument_tokens * added),
-        sum(NOT exact)
-    FROM (
+    WITH chosen AS (
         SELECT calls.*, called GLOB 'ctx_*' OR retrieved_bytes > 0 AS added,
-            coalesce(cap, {client_cap}) AS cut
+            coalesce(cap, {client_cap}) AS cut,
+            iif(stored_bytes, max(stored_bytes, delivered_bytes), raw_bytes) AS once
         FROM calls
         WHERE time >= :since AND NOT (upstream = :hooks AND tool = :routing)
             AND (:sessions IS NULL OR session IN (SELECT value FROM json_each(:sessions)))
     )
+    SELECT {group},
+        sum(NOT retrieved_bytes), sum(scripted), sum(retrieved_bytes > 0), sum(error),
+        total(seconds * (NOT retrieved_bytes)),
+        sum(raw_bytes), sum(delivered_bytes), sum(retrieved_bytes), sum(argument_bytes),
+        sum(argument_bytes * added), sum(stored_bytes),
+        sum(raw_bytes - delivered_bytes - retrieved_bytes - argument_bytes * added),
+        sum(shown - min(delivered_bytes, cut) - retrieved_bytes - argument_bytes * added),
+        sum(raw_tokens), sum(reply_tokens), sum(argument_tokens),
+        sum(raw_tokens - reply_tokens - argument_tokens * added),
+        sum(raw_tokens * shown / max(raw_bytes, 1) - argument_tokens * added
+            - coalesce(reply_tokens * min(delivered_bytes, cut) / delivered_bytes, reply_tokens)),
+        sum(NOT exact)
+    FROM (SELECT *, min(raw_bytes, once, cut) AS shown FROM chosen)
     GROUP BY 1 ORDER BY min(time)
 """
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 # Texts wait in memory to be counted. Calls that would pass this keep their estimates.
 _BACKLOG_BYTES = 32_000_000
-_CLOSING_SECONDS = 2
+CLOSING_SECONDS = 2
 # tiktoken panics on very long runs of one character, so texts are counted in slices.
 _SLICE = 20_000
 # No token spans the end of a word or number that a space, quote, comma or line end follows.
@@ -107,7 +107,7 @@ class Counter:
 
     def close(self) -> None:
         self._batches.put(None)
-        self._thread.join(_CLOSING_SECONDS)
+        self._thread.join(CLOSING_SECONDS)
 
     def _count_on(self) -> None:
         try:

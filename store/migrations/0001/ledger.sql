@@ -16,6 +16,7 @@ CREATE TABLE calls (
     delivered_bytes INTEGER NOT NULL,
     retrieved_bytes INTEGER NOT NULL,
     argument_bytes INTEGER NOT NULL,
+    stored_bytes INTEGER NOT NULL,   -- the payload that was saved, which holds each text once
     raw_tokens INTEGER NOT NULL,
     reply_tokens INTEGER NOT NULL,   -- of the delivered and retrieved bytes together
     argument_tokens INTEGER NOT NULL,

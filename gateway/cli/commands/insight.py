@@ -1,0 +1,30 @@
+"""`ctx-gateway insight`."""
+
+import click
+
+from gateway.cli.options import echo, with_places
+from gateway.reports import page
+from gateway.reports.report import Report, parse_since
+from policies.load import load_policy
+from policies.places import Places
+from store.database import Store
+
+
+@click.command()
+@click.option("--since", metavar="WHEN", help="today, an age (12h, 7d) or a date (2026-01-31).")
+@click.option("--no-open", is_flag=True, help="Only write the page and print its path.")
+@with_places
+def command(places: Places, since: str | None, no_open: bool) -> None:
+    """Write the accounts as one HTML page and open it.
+
+    \b
+    Example:
+      ctx-gateway insight --since 30d
+    """
+    report = Report(Store(places.store), load_policy(places), parse_since(since))
+    path = page.write(report, places.project.name)
+    echo(str(path))
+    if not no_open:
+        import webbrowser
+
+        webbrowser.open(path.as_uri())

@@ -1,0 +1,52 @@
+"""`ctx-gateway stats`."""
+
+import json
+
+import click
+
+from gateway.cli.options import echo, with_places
+from gateway.reports import export, text
+from gateway.reports.report import Report, parse_since
+from policies.load import load_policy
+from policies.places import Places
+from store.database import Store
+
+
+@click.command()
+@click.option("--since", metavar="WHEN", help="today, an age (12h, 7d) or a date (2026-01-31).")
+@click.option(
+    "--by",
+    type=click.Choice(["tool", "upstream", "session", "day", "client"]),
+    default="tool",
+    show_default=True,
+    help="What a row stands for.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print the rows as CSV.")
+@click.option(
+    "--exact", is_flag=True, help="Download tiktoken's vocabulary, to count later calls exactly."
+)
+@with_places
+def command(
+    places: Places, since: str | None, by: str, as_json: bool, as_csv: bool, exact: bool
+) -> None:
+    """Show what calls cost and what the gateway saved.
+
+    \b
+    Example:
+      ctx-gateway stats --since 7d --by upstream
+    """
+    if as_json and as_csv:
+        raise click.UsageError("Choose one of --json and --csv.")
+    report = Report(Store(places.store), load_policy(places), parse_since(since))
+    if exact:
+        from store.token_counter import fetch_vocabulary
+
+        fetch_vocabulary(places.data)
+        click.echo("Calls from now on are counted exactly; estimates so far remain.", err=True)
+    if as_json:
+        click.echo(json.dumps(export.as_json(report, by), indent=2))
+    elif as_csv:
+        click.echo(export.as_csv(report, by).encode("utf-8"), nl=False)
+    else:
+        echo(text.table(report, by))

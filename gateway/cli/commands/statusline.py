@@ -1,0 +1,28 @@
+"""`ctx-gateway statusline`."""
+
+import click
+
+from gateway.cli.options import echo, with_places
+from gateway.reports import text
+from gateway.reports.report import Report, parse_since
+from policies.errors import UserError
+from policies.load import load_policy
+from policies.places import Places
+from store.database import Store
+
+
+@click.command()
+@with_places
+def command(places: Places) -> None:
+    """Print today's savings on one line, for a status bar.
+
+    \b
+    Example:
+      ctx-gateway statusline --project ~/src/shop
+    """
+    try:
+        report = Report(Store(places.store), load_policy(places), parse_since("today"))
+        echo(text.status_line(report))
+    except UserError:
+        # A status bar shows neither errors nor the output of a command that failed.
+        echo("ctx-gateway: no figures; run `ctx-gateway doctor`")

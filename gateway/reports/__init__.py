@@ -1,0 +1,1 @@
+"""The ledger as people and agents read it: a table, JSON, CSV, one line, or a page."""

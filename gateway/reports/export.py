@@ -1,0 +1,55 @@
+"""The report for programs and spreadsheets: JSON and CSV, with figures unrounded."""
+
+import csv
+import io
+
+from gateway.reports import units
+from gateway.reports.advice import advise
+from gateway.reports.report import Report
+from policies.jsonc import Json
+from store.ledger_totals import Totals
+
+
+def as_json(report: Report, by: str) -> Json:
+    schemas = report.schemas()
+    document: Json = {
+        "tools": [_row(report, row, "tool") for row in report.rows("tool")],
+        "total": _row(report, report.total, "tool"),
+        "schemas": {
+            "upstreams": [listed._asdict() for listed in schemas.upstreams],
+            "original_bytes": schemas.original_bytes,
+            "listed_bytes": schemas.listed_bytes,
+            "own_bytes": schemas.own_bytes,
+            "routing_bytes": schemas.routing_bytes,
+            "net_bytes": schemas.net_bytes,
+        },
+        "advice": [{"reason": item.reason, "toml": item.as_toml()} for item in advise(report)],
+    }
+    if by != "tool":
+        document[f"{by}s"] = [_row(report, row, by) for row in report.rows(by)]
+    return document
+
+
+def as_csv(report: Report, by: str) -> str:
+    output = io.StringIO()
+    columns = list(_row(report, Totals(), by))
+    writer = csv.DictWriter(output, columns, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(_row(report, row, by) | {by: _inert(row.name)} for row in report.rows(by))
+    return output.getvalue()
+
+
+def _row(report: Report, totals: Totals, by: str) -> Json:
+    row = totals._asdict()
+    row["seconds"] = round(totals.seconds, 3)
+    row["tokens_estimated"] = bool(row.pop("estimated_rows"))
+    if report.policy.accounting.price is not None:
+        row["net_money"] = report.money(totals.net_tokens)
+        row["capped_net_money"] = report.money(totals.capped_net_tokens)
+    return {by: row.pop("name"), **row}
+
+
+def _inert(name: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, even a quoted one."""
+    text = units.printable(name)
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text

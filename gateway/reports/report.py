@@ -1,0 +1,120 @@
+"""Gathering a period's figures, once, for whichever form shows them."""
+
+import re
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from gateway.clients.table import CLIENTS
+from policies.errors import UserError
+from policies.model import Policy
+from store import ledger_totals, tokens
+from store.database import Store
+from store.ledger_totals import Caps, Listed, Totals
+
+# For a client whose own limit is not known: about what the measured ones let through.
+ASSUMED_CAP = 50_000
+
+_UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class Schemas(NamedTuple):
+    """What the newest session's tool list cost, beside the upstreams' own lists."""
+
+    upstreams: Sequence[Listed] = ()
+    own_bytes: int = 0
+    routing_bytes: int = 0
+
+    @property
+    def original_bytes(self) -> int:
+        return sum(listed.original_bytes for listed in self.upstreams)
+
+    @property
+    def listed_bytes(self) -> int:
+        return sum(listed.listed_bytes for listed in self.upstreams)
+
+    @property
+    def net_bytes(self) -> int:
+        return self.original_bytes - self.listed_bytes - self.own_bytes - self.routing_bytes
+
+    @property
+    def net_tokens(self) -> int:
+        return round(self.net_bytes / tokens.SCHEMA_BYTES_PER_TOKEN)
+
+
+class Report:
+    """A project's ledger since a moment. Reading it never creates a store."""
+
+    def __init__(self, store: Store, policy: Policy, since: float = 0) -> None:
+        self.store = store
+        self.policy = policy
+        self.since = since
+        self._rows: dict[str, list[Totals]] = {}
+
+    def rows(self, by: str) -> list[Totals]:
+        """Sessions and times come in order; anything else, the most traffic first."""
+        if by not in self._rows:
+            rows = self._rows[by] = self._totals(by)
+            if by in ("tool", "upstream", "client"):
+                rows.sort(key=lambda row: (-max(row.raw_bytes, row.delivered_bytes), row.name))
+        return self._rows[by]
+
+    @property
+    def total(self) -> Totals:
+        return ledger_totals.combine("total", self.rows("tool"))
+
+    def total_of(self, sessions: Sequence[str]) -> Totals:
+        return ledger_totals.combine("total", self._totals("session", sessions))
+
+    def period(self) -> tuple[float, float] | None:
+        if not self.store.path.exists():
+            return None
+        with self.store.reading() as db:
+            return ledger_totals.period(db, self.since)
+
+    def schemas(self) -> Schemas:
+        if not self.store.path.exists():
+            return Schemas()
+        with self.store.reading() as db:
+            listing = ledger_totals.latest_listing(db, self.since)
+            return Schemas(
+                [listed for listed in listing if listed.upstream],
+                sum(listed.listed_bytes for listed in listing if not listed.upstream),
+                ledger_totals.routing_bytes(db, self.since),
+            )
+
+    def money(self, token_count: int) -> float | None:
+        price = self.policy.accounting.price
+        return None if price is None else token_count * price / 1_000_000
+
+    def _totals(self, by: str, sessions: Sequence[str] | None = None) -> list[Totals]:
+        if not self.store.path.exists():
+            return []
+        with self.store.reading() as db:
+            return ledger_totals.totals(db, by, _caps(self.policy), self.since, sessions)
+
+
+def _caps(policy: Policy) -> Caps:
+    if policy.accounting.client_cap is not None:
+        return Caps({}, policy.accounting.client_cap)
+    known = {name: client.result_cap for name, client in CLIENTS.items() if client.result_cap}
+    return Caps(known, ASSUMED_CAP)
+
+
+def parse_since(text: str | None) -> float:
+    """The Unix time meant by "today", an age such as "7d", or a local ISO date or time."""
+    if text is None:
+        return 0
+    word = text.strip().lower()
+    if word == "today":
+        return datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([mhdw])", word):
+        return max(0, time.time() - float(age[1]) * _UNIT_SECONDS[age[2]])
+    try:
+        return max(0, datetime.fromisoformat(text.strip()).timestamp())
+    except (ValueError, OverflowError, OSError):
+        raise UserError(
+            f'--since cannot read "{text}". Give "today", an age (30m, 12h, 7d, 2w) or a date'
+            " (2026-01-31)."
+        ) from None

@@ -1,0 +1,152 @@
+"""The report as text: a table for a terminal, a brief for an agent, and a status line."""
+
+import time
+from collections.abc import Sequence
+
+from gateway.reports import units
+from gateway.reports.advice import advise
+from gateway.reports.report import Report, Schemas
+from store import excerpts
+from store.ledger_totals import Totals, combine
+
+BRIEF_BYTES = 1_499
+_BRIEF_TOOLS = 8
+_NAME_BYTES = 48
+_HEADINGS = (
+    "calls",
+    "errors",
+    "mean",
+    "raw",
+    "delivered",
+    "retrieved",
+    "arguments",
+    "net",
+    "capped",
+)
+
+
+def table(report: Report, by: str) -> str:
+    total, period = report.total, report.period()
+    if period and report.rows(by):
+        days = dict.fromkeys(time.strftime("%Y-%m-%d", time.localtime(at)) for at in period)
+        cells = [_cells(units.name(row, by), row) for row in (*report.rows(by), total)]
+        parts = [
+            f"{' to '.join(days)}: {_traffic(total)}",
+            _aligned([(by, *_HEADINGS), *cells]),
+            "\n".join(_summary(report)),
+        ]
+    else:
+        nothing = "No calls in this period." if report.since else "No calls in this project yet."
+        parts = [f"{nothing} `ctx-gateway doctor` checks the set-up.", _schemas(report.schemas())]
+    if advice := advise(report):
+        parts.append("# Advice for the policy. Where it has the table already, add the line to it.")
+        parts += [item.as_toml().rstrip() for item in advice]
+    return "\n\n".join(filter(None, parts))
+
+
+def brief(report: Report, sessions: Sequence[str]) -> str:
+    """Within BRIEF_BYTES: advice gives way first, then the smaller tools are summed."""
+    total = report.total
+    if not report.rows("tool"):
+        return "No calls in this project yet."
+    session = report.total_of(sessions)
+    head = [
+        f"This session: {_traffic(session)}; {_net(report, session)}.",
+        f"Project: {_traffic(total)}; {_net(report, total)}.",
+        "Net: raw less replies, follow-ups, ctx_* arguments. Capped: to what the client passes.",
+        _schemas(report.schemas()),
+        "tool | calls | raw | delivered | retrieved | net",
+    ]
+    advice = [item.as_toml().rstrip() for item in advise(report)[:2]]
+    shown = _BRIEF_TOOLS
+    while True:
+        text = "\n".join(filter(None, [*head, *_brief_rows(report.rows("tool"), shown), *advice]))
+        if excerpts.size(text) <= BRIEF_BYTES or not shown:
+            return excerpts.clip(text, BRIEF_BYTES)
+        if advice:
+            advice.pop()
+        else:
+            shown -= 1
+
+
+def status_line(report: Report) -> str:
+    total = report.total
+    if not report.rows("tool"):
+        return "ctx-gateway: no calls today"
+    return f"ctx-gateway today: {units.plural(total.calls, 'call')}, {_net(report, total)}"
+
+
+def _cells(name: str, row: Totals) -> tuple[str, ...]:
+    sizes = (row.raw_bytes, row.delivered_bytes, row.retrieved_bytes, row.argument_bytes)
+    return (
+        excerpts.clip(name, _NAME_BYTES),
+        f"{row.calls:,}",
+        f"{row.errors:,}",
+        units.latency(row),
+        *map(units.size, (*sizes, row.net_bytes, row.capped_net_bytes)),
+    )
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> str:
+    """The first row is the headings and the last the total."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
+    rule = "-" * len(lines[0])
+    return "\n".join([lines[0], rule, *lines[1:-1], rule, lines[-1]])
+
+
+def _summary(report: Report) -> list[str]:
+    total = report.total
+    net, capped = _tokens(report, total, total.net_tokens), total.capped_net_tokens
+    share = f", {units.share(total.net_bytes, total.raw_bytes)} of raw" * (total.net_bytes > 0)
+    lines = [
+        f"net     {net}{share}: raw, less replies, follow-ups and ctx_* arguments.",
+        f"capped  {_tokens(report, total, capped)}: the same, with no credit for what the client"
+        " would have cut.",
+        _schemas(report.schemas()),
+    ]
+    if total.estimated_rows:
+        lines.append("~ marks an estimate. `ctx-gateway stats --exact` turns on exact counts.")
+    return [line for line in lines if line]
+
+
+def _brief_rows(rows: list[Totals], shown: int) -> list[str]:
+    if len(rows) > shown + 1:
+        rows = [*rows[:shown], combine(f"{len(rows) - shown} others", rows[shown:])]
+    return [
+        " | ".join(
+            [
+                excerpts.clip(units.name(row, "tool"), _NAME_BYTES),
+                str(row.calls),
+                *map(units.size, (row.raw_bytes, row.delivered_bytes, row.retrieved_bytes)),
+                units.size(row.net_bytes),
+            ]
+        )
+        for row in rows
+    ]
+
+
+def _traffic(row: Totals) -> str:
+    return f"{units.plural(row.calls, 'call')}, {units.plural(row.follow_ups, 'follow-up')}"
+
+
+def _net(report: Report, row: Totals) -> str:
+    capped = units.tokens(abs(row.capped_net_tokens), row) + " lost" * (row.capped_net_tokens < 0)
+    return f"{_tokens(report, row, row.net_tokens)} net, {capped} capped"
+
+
+def _tokens(report: Report, row: Totals, count: int) -> str:
+    money = units.money(report, abs(count))
+    amount = f"{units.tokens(abs(count), row)} tokens" + (f" ({money})" if money else "")
+    return f"{amount} {'lost' if count < 0 else 'saved'}"
+
+
+def _schemas(schemas: Schemas) -> str:
+    if not (schemas.upstreams or schemas.own_bytes):
+        return ""
+    verdict = "lost" if schemas.net_bytes < 0 else "saved"
+    return (
+        f"Tool list, apart: {units.size(abs(schemas.net_bytes))} {verdict} a session"
+        f" ({units.size(schemas.original_bytes)} listed as {units.size(schemas.listed_bytes)},"
+        f" plus {units.size(schemas.own_bytes + schemas.routing_bytes)} of ours)."
+    )

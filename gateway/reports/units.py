@@ -1,0 +1,58 @@
+"""Figures and names in the short forms that every report uses."""
+
+from gateway.reports.report import Report
+from store.ledger_totals import Totals
+
+
+def size(count: int) -> str:
+    return _scaled(count, (" B", " KB", " MB", " GB", " TB"))
+
+
+def tokens(count: int, row: Totals) -> str:
+    """A tilde marks a figure that has any estimate in it."""
+    return ("~" if row.estimated_rows else "") + number(count)
+
+
+def number(count: int) -> str:
+    return _scaled(count, ("", "k", "M", "G", "T"))
+
+
+def share(part: int, whole: int) -> str:
+    """Rounded down, so that it never reads 100% while anything was delivered."""
+    return f"{part * 100 // whole}%" if whole else "-"
+
+
+def latency(row: Totals) -> str:
+    if not row.calls:
+        return "-"
+    seconds = row.mean_seconds
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
+
+
+def money(report: Report, token_count: int) -> str | None:
+    amount = report.money(token_count)
+    if amount is None:
+        return None
+    sign = "-" if round(amount, 2) < 0 else ""
+    return f"{sign}{printable(report.policy.accounting.currency)}{abs(amount):,.2f}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def name(row: Totals, by: str) -> str:
+    return printable(row.name) or ("(gateway)" if by == "upstream" else "(unknown)")
+
+
+def printable(text: str) -> str:
+    """One line that a terminal shows as it is: control characters become their escapes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _scaled(count: int, suffixes: tuple[str, ...]) -> str:
+    value, step = float(count), 0
+    while abs(value) >= 999.5 and step < len(suffixes) - 1:
+        value, step = value / 1000, step + 1
+    decimals = 1 if step and abs(value) < 99.95 else 0
+    return f"{value:.{decimals}f}{suffixes[step]}"

@@ -1,0 +1,115 @@
+"""`ctx_stats`, `ctx_insight` and `ctx_purge`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from anyio import to_thread
+
+from gateway.calls import Call, Outcome
+from gateway.tools.definition import READ_ONLY, Tool
+from policies.errors import UserError
+from policies.jsonc import Json
+
+if TYPE_CHECKING:
+    from gateway.core import Gateway
+    from gateway.reports.report import Report
+    from store.purge import Selection
+
+_CURRENT = "current"
+
+
+async def stats(gateway: Gateway, call: Call) -> Outcome:
+    def brief() -> str:
+        from gateway.reports import text
+
+        return text.brief(_report(gateway), _own_sessions(gateway, call))
+
+    return Outcome.text(await to_thread.run_sync(brief))
+
+
+async def insight(gateway: Gateway, call: Call) -> Outcome:
+    def write() -> str:
+        from gateway.reports import page
+
+        return str(page.write(_report(gateway), gateway.workspace.places.project.name))
+
+    return Outcome.text(await to_thread.run_sync(write))
+
+
+async def purge(gateway: Gateway, call: Call) -> Outcome:
+    def run() -> str:
+        from store import purge
+
+        selection = _selection(gateway, call)
+        if not call.arguments["confirm"]:
+            return f"Nothing was deleted. With confirm: true this deletes {selection}."
+        return purge.purge(gateway.workspace.store, selection)
+
+    return Outcome.text(await to_thread.run_sync(run))
+
+
+def _selection(gateway: Gateway, call: Call) -> Selection:
+    from store import purge
+
+    store = gateway.workspace.store
+    _check_scope(call.arguments)
+    source, session = call.arguments.get("source"), call.arguments.get("sessionId")
+    if source is not None:
+        return purge.of_source(store, source)
+    if session == _CURRENT:
+        return purge.of_sessions(store, _own_sessions(gateway, call), known=True)
+    if session is not None:
+        return purge.of_sessions(store, [session])
+    return purge.of_project(store)
+
+
+def _check_scope(arguments: Json) -> None:
+    """Arguments that disagree delete nothing."""
+    scope = arguments.get("scope")
+    if "source" in arguments and (scope or "sessionId" in arguments):
+        raise UserError("Give `source` alone: it names one stored result, in any session.")
+    if scope == "project" and "sessionId" in arguments:
+        raise UserError('Give either scope "project" or a `sessionId`, not both.')
+    if scope == "session" and "sessionId" not in arguments:
+        raise UserError(f'Scope "session" needs a `sessionId`; "{_CURRENT}" means this one.')
+
+
+def _report(gateway: Gateway) -> Report:
+    from gateway.reports.report import Report
+
+    gateway.workspace.ledger.flush()
+    return Report(gateway.workspace.store, gateway.policy)
+
+
+def _own_sessions(gateway: Gateway, call: Call) -> list[str]:
+    """The gateway's name for this conversation, and the one that the client's hooks use."""
+    from store import events
+
+    with gateway.workspace.store.reading() as db:
+        hooked = events.calling_session(db, gateway.client, call.name)
+    return [gateway.session, *([hooked] if hooked else [])]
+
+
+TOOLS = [
+    Tool("ctx_stats", "Tokens spent and saved, by tool.", stats, annotations=READ_ONLY),
+    Tool(
+        "ctx_insight",
+        "Write the stats as an HTML page; returns its path.",
+        insight,
+        annotations={"destructiveHint": False, "openWorldHint": False},
+    ),
+    Tool(
+        "ctx_purge",
+        'Delete a source, a session ("current") or else all stored data.',
+        purge,
+        parameters={
+            "confirm": {"type": "boolean"},
+            "source": {"type": "string"},
+            "sessionId": {"type": "string"},
+        },
+        required=("confirm",),
+        rare={"scope": {"type": "string", "enum": ["session", "project"]}},
+        annotations={"destructiveHint": True, "openWorldHint": False},
+    ),
+]
