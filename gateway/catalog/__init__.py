@@ -167,7 +167,7 @@ class Catalog:
         return [entry for entry in self._permitted[upstream] if not entry.rule.direct]
 
     def _own_definitions(self, index: str) -> list[Json]:
-        tools = [tool.listed() for tool in self._own.values()]
+        tools = [tool.definition() for tool in self._own.values()]
         for tool in tools:
             if tool["name"] == "ctx_tools":
                 tool["description"] += index

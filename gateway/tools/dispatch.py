@@ -47,7 +47,7 @@ async def call_tool(gateway: Gateway, call: Call) -> Outcome:
 
 def _definition(catalog: Catalog, name: str) -> Json:
     if tool := catalog.own(name):
-        return tool.listed(whole=True)
+        return tool.definition(whole=True)
     return {**catalog.entry(name).definition, "name": name}
 
 
