@@ -1,10 +1,9 @@
-"""The agent's side of one request, as the code that serves it sees it."""
+"""The agent's side of a request and of a session, as the code that serves them sees it."""
 
 from __future__ import annotations
 
-from typing import Any
-
-Json = dict[str, Any]
+from policies.jsonc import Json
+from upstreams import eras
 
 
 class Caller:
@@ -34,6 +33,24 @@ class Caller:
         params = {"progress": done, "total": total, "message": message}
         given = {key: value for key, value in params.items() if value is not None}
         await self.notify("notifications/progress", {"progressToken": self.progress_token, **given})
+
+
+class Agent(Caller):
+    """The client of a whole session, as whom the gateway speaks to upstreams."""
+
+    shared = False
+    """Whether several clients that cannot be told apart may be behind it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.version = eras.HANDSHAKE_VERSIONS[-1]
+        self.info: Json = {"name": "ctx-gateway", "version": "1"}
+
+    def hear(self, upstream: str, method: str, params: Json) -> None:
+        """Take a notification that belongs to no request."""
+
+    def upstreams_changed(self) -> None:
+        """An upstream has arrived, failed or left."""
 
 
 class CannotAsk(Exception):

@@ -1,0 +1,41 @@
+import click
+
+from gateway.cli.options import with_places
+from gateway.clients.table import CLIENTS
+from gateway.server import access, quickstart
+from gateway.server.launch import Launch
+from policies.places import Places
+
+
+@click.command("serve")
+@with_places
+@click.option(
+    "--client",
+    type=click.Choice(sorted(CLIENTS)),
+    metavar="ID",
+    help="The agent client, such as claude-code, so that the tool list can suit it.",
+)
+@click.option(
+    "--http",
+    "address",
+    metavar="[HOST:]PORT",
+    help="Serve many clients at /mcp, on loopback unless HOST says otherwise.",
+)
+@click.argument("server", nargs=-1, metavar="[-- COMMAND...]")
+def command(
+    places: Places, client: str | None, address: str | None, server: tuple[str, ...]
+) -> None:
+    """Run the gateway, on stdio unless --http is given.
+
+    After --, a command is the one server to wrap, and its tools keep their names:
+
+    \b
+      ctx-gateway serve -- npx -y @playwright/mcp
+    """
+    launch = Launch(places, client, server)
+    if address is None:
+        quickstart.serve_stdio(launch)
+        return
+    from gateway.server import http
+
+    http.run(launch, access.parse_address(address))

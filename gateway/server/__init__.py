@@ -1,0 +1,1 @@
+"""The side of the gateway that agents connect to."""

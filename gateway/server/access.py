@@ -1,0 +1,68 @@
+"""Who may reach `serve --http`, decided from a request's headers alone."""
+
+import hmac
+import ipaddress
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from policies.errors import UserError
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+class Refusal(NamedTuple):
+    status: int
+    reason: str
+
+
+def parse_address(text: str) -> Address:
+    host, _, port = text.rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) <= 65535):
+        raise UserError(f'--http takes PORT or HOST:PORT, such as 8765, and not "{text}".')
+    return Address(host.strip("[]") or "127.0.0.1", int(port))
+
+
+def check_exposure(address: Address, token: str | None) -> None:
+    if not token and not is_loopback(address.host):
+        raise UserError(
+            f"Other machines could reach {address.host}, and the gateway runs commands. Set "
+            '`token = "${NAME}"` under [http] in the policy, or serve on 127.0.0.1.'
+        )
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def refusal(headers: Mapping[str, str], address: Address, token: str | None) -> Refusal | None:
+    """`headers` have lower-case names."""
+    host, origin = headers.get("host", ""), headers.get("origin")
+    # A web page can point its own name at 127.0.0.1, but then that name is in the request.
+    # On another address there is no knowing our names, and such a page lacks the token.
+    local = is_loopback(address.host)
+    if local and not is_loopback(_hostname(f"//{host}")):
+        return Refusal(421, "The Host header must name this machine, as localhost does.")
+    if origin is not None:
+        same_site = origin.lower().partition("://")[2] == host.lower()
+        if not (same_site or (local and is_loopback(_hostname(origin)))):
+            return Refusal(403, "Pages of that origin may not use the gateway.")
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    if token and not (
+        scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())
+    ):
+        return Refusal(401, "Send the policy's http.token as `Authorization: Bearer TOKEN`.")
+    return None
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None

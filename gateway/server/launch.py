@@ -1,0 +1,27 @@
+"""What `serve` was asked to do."""
+
+from typing import NamedTuple
+
+from policies.load import load_policy, wrapping
+from policies.model import Http, Policy
+from policies.places import Places
+
+
+class Launch(NamedTuple):
+    places: Places
+    client: str | None = None
+    command: tuple[str, ...] = ()
+    """The one server to wrap, in place of the policy's."""
+
+    def read_policy(self) -> Policy:
+        policy = load_policy(self.places)
+        return wrapping(policy, self.command) if self.command else policy
+
+    def essence(self, policy: Policy) -> Policy:
+        """`policy` without what may differ between two readings of the same files."""
+        upstreams = {} if self.command else policy.upstreams
+        return policy._replace(http=Http(), upstreams=upstreams)
+
+
+def notices_of(policy: Policy) -> list[str]:
+    return [*policy.notices, *policy.unavailable.values()]

@@ -1,0 +1,81 @@
+"""What a running gateway does on either transport: log, follow the policy, and stop on a signal."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from gateway.server.launch import Launch, notices_of
+from gateway.server.session import Session
+from gateway.workspace import Workspace
+from policies.errors import UserError
+from policies.model import Policy
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_CONFIRM_SECONDS = 0.1
+
+
+@contextlib.contextmanager
+def serving(launch: Launch, policy: Policy) -> Iterator[Workspace]:
+    logging.basicConfig(level=logging.WARNING, format="ctx-gateway: %(message)s")
+    for notice in notices_of(policy):
+        logger.warning("%s", notice)
+    gc.freeze()  # The SDK's models live for ever, and every full collection would visit them.
+    with contextlib.closing(Workspace(launch.places, policy)) as workspace, workspace.serving():
+        yield workspace
+
+
+def on_stop_signal(stop: Callable[[], object]) -> None:
+    loop = asyncio.get_running_loop()
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if number := getattr(signal, name, None):
+            try:
+                loop.add_signal_handler(number, stop)
+            except NotImplementedError:  # Windows
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+
+
+async def follow_policy(
+    launch: Launch, workspace: Workspace, sessions: Callable[[], Iterable[Session]]
+) -> None:
+    """Reading it all again sees every kind of change: the files, an `env_file`, trust."""
+    seen: Policy | str = launch.essence(workspace.policy)
+    pause = _POLL_SECONDS
+    while True:
+        await asyncio.sleep(pause)
+        started = time.monotonic()
+        reading, _ = await asyncio.to_thread(_read, launch)
+        pause = _POLL_SECONDS + min(50 * (time.monotonic() - started), 3)
+        if reading == seen:
+            continue
+        await asyncio.sleep(_CONFIRM_SECONDS)  # An editor may have been half way through saving.
+        again, policy = await asyncio.to_thread(_read, launch)
+        if again != reading:
+            continue
+        seen = reading
+        if policy:
+            known = notices_of(workspace.policy)
+            warnings = [notice for notice in notices_of(policy) if notice not in known]
+            workspace.policy = policy
+            logger.warning("The policy has changed, and now applies.")
+            await asyncio.gather(*(session.follow_policy() for session in sessions()))
+        else:
+            warnings = [f"The last good policy stays in force, because of this: {reading}"]
+        for warning in warnings:
+            logger.warning("%s", warning)
+            for session in sessions():
+                session.warn(warning)
+
+
+def _read(launch: Launch) -> tuple[Policy | str, Policy | None]:
+    """Something to compare readings by, and the policy if it is sound."""
+    try:
+        policy = launch.read_policy()
+    except (UserError, OSError) as error:
+        return str(error), None
+    return launch.essence(policy), policy

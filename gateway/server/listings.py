@@ -1,0 +1,46 @@
+"""One kind of list, such as prompts, gathered from every upstream that has it."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import anyio
+from mcp.shared.exceptions import MCPError
+
+from policies.errors import UserError
+from policies.jsonc import Json
+from upstreams.link import Link
+from upstreams.pool import SETTLE_SECONDS, Pool
+
+logger = logging.getLogger(__name__)
+
+
+class Listings:
+    def __init__(self, pool: Pool, method: str, key: str, identity: str) -> None:
+        self.key, self.identity = key, identity
+        self._pool, self._method = pool, method
+        self._known: dict[str, list[Json]] = {}
+        self._reported: set[str] = set()
+
+    @property
+    def links(self) -> list[Link]:
+        capability = self._method.partition("/")[0]
+        return [link for link in self._pool.upstreams.values() if capability in link.capabilities]
+
+    async def gather(self) -> list[tuple[Link, Json]]:
+        """In the policy's order. An upstream that is slow or down is listed as it last was."""
+        await self._pool.settle()
+        links = self.links
+        await asyncio.gather(*(self._fetch(link, alone=len(links) == 1) for link in links))
+        return [(link, item) for link in links for item in self._known.get(link.name, ())]
+
+    def report_clash(self, link: Link, original: str, listed: str) -> None:
+        if listed not in self._reported:
+            self._reported.add(listed)
+            logger.warning(
+                "%r is taken, so that of %s is listed as %r.", original, link.name, listed
+            )
+
+    async def _fetch(self, link: Link, alone: bool) -> None:
+        with anyio.move_on_after(60 if alone else SETTLE_SECONDS), suppress(MCPError, UserError):
+            self._known[link.name] = await link.list_all(self._method, self.key, self.identity)

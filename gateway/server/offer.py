@@ -1,0 +1,55 @@
+"""What the gateway offers a client: the sum of what its upstreams can do and have to say."""
+
+from collections.abc import Iterable
+
+from gateway.core import Gateway
+from gateway.server.greeting import Offer
+from gateway.server.launch import notices_of
+from policies.jsonc import Json
+from upstreams import eras
+from upstreams.link import Link
+
+
+def offer_of(gateway: Gateway, with_problems: bool = True) -> Offer:
+    links = gateway.pool.upstreams.values()
+    troubles = notices_of(gateway.policy)
+    if with_problems:
+        troubles += (link.problem.partition("\n")[0][:300] for link in links if link.problem)
+    paragraphs = [gateway.catalog.instructions, "\n".join(troubles)]
+    paragraphs += (f"## {link.name}\n{link.instructions}" for link in links if link.instructions)
+    return Offer(_capabilities(links), "\n\n".join(filter(None, paragraphs)))
+
+
+def listing_for(tools: list[Json], stateless: bool) -> list[Json]:
+    """Handshake clients reject a list in which an output schema is not an object's."""
+    return [
+        tool
+        if stateless or eras.part(tool, "outputSchema").get("type") == "object"
+        else eras.without(tool, "outputSchema")
+        for tool in tools
+    ]
+
+
+def for_handshake(result: Json) -> Json:
+    """Nor do they take structured content that is not an object."""
+    structured = result.get("structuredContent")
+    if structured is None or isinstance(structured, dict):
+        return result
+    return {**result, "structuredContent": {"result": structured}}
+
+
+def _capabilities(links: Iterable[Link]) -> Json:
+    # A late upstream may turn out to have anything, and capabilities are declared only once.
+    unknown = {"prompts": {}, "resources": {"subscribe": True}, "completions": {}}
+    offered: Json = {"tools": {"listChanged": True}, "logging": {}}
+    for theirs in (unknown if link.starting else link.capabilities for link in links):
+        for kind in ("prompts", "resources"):
+            if kind in theirs:
+                offered.setdefault(kind, {"listChanged": True})
+        if eras.part(theirs, "resources").get("subscribe"):
+            offered["resources"]["subscribe"] = True
+        if "completions" in theirs:
+            offered["completions"] = {}
+        if eras.APPS in (extensions := eras.part(theirs, "extensions")):
+            offered["extensions"] = {eras.APPS: extensions[eras.APPS]}
+    return offered

@@ -1,0 +1,132 @@
+"""Lets a handshake upstream question a stateless agent, which takes no requests.
+
+The call waits here while the agent gets `input_required`, and goes on when the agent retries
+with the answers. The upstream sees one call, so nothing runs twice.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from itertools import count
+
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS
+
+from gateway.server.requests import Request
+from policies.jsonc import Json
+from upstreams import eras
+from upstreams.caller import Caller, CannotAsk
+
+EXPIRY_SECONDS = 900
+_PREFIX = "ctx-gateway:"
+
+Work = Callable[[Json, Caller], Awaitable[Json]]
+
+
+class Parking:
+    def __init__(self, expiry: float = EXPIRY_SECONDS) -> None:
+        self._expiry = expiry
+        self._parked: dict[str, tuple[_Errand, asyncio.TimerHandle]] = {}
+
+    async def run(self, request: Request, work: Work) -> Json:
+        state = request.params.get("requestState")
+        if isinstance(state, str) and state.startswith(_PREFIX):
+            errand = self._resume(state, request)
+        elif request.capabilities.keys().isdisjoint(eras.QUESTIONS.values()):
+            return await work(request.params, request)
+        else:
+            errand = _Errand(request, work)
+        if not (questions := await errand.follow(request)):
+            return errand.task.result()
+        state = _PREFIX + secrets.token_urlsafe(24)
+        timer = asyncio.get_running_loop().call_later(self._expiry, self._abandon, state)
+        self._parked[state] = errand, timer
+        return {"resultType": "input_required", "inputRequests": questions, "requestState": state}
+
+    def close(self) -> None:
+        for state in list(self._parked):
+            self._abandon(state)
+
+    def _resume(self, state: str, request: Request) -> "_Errand":
+        if state not in self._parked or self._parked[state][0].subject != _subject(request):
+            raise MCPError(
+                INVALID_PARAMS,
+                "This requestState has expired, or belongs to another request. The call was "
+                "interrupted at its question; make it again without the state.",
+            )
+        errand, timer = self._parked.pop(state)
+        timer.cancel()
+        errand.take_answers(eras.part(request.params, "inputResponses"))
+        return errand
+
+    def _abandon(self, state: str) -> None:
+        errand, timer = self._parked.pop(state)
+        timer.cancel()
+        errand.task.cancel()
+
+
+class _Errand(Caller):
+    """One call, across however many requests of the agent it takes."""
+
+    stateless = True
+
+    def __init__(self, request: Request, work: Work) -> None:
+        super().__init__()
+        self.subject = _subject(request)
+        self.capabilities, self.log_level = request.capabilities, request.log_level
+        self.progress_token = request.progress_token
+        self._request: Request | None = request
+        self._numbers = count(1)
+        self._open: dict[str, tuple[Json, asyncio.Future[Json]]] = {}
+        self._news = asyncio.Event()
+        self.task = asyncio.ensure_future(work(request.params, self))
+        self.task.add_done_callback(self._finished)
+
+    async def follow(self, request: Request) -> Json:
+        """Wait for its next questions. There are none once it has finished."""
+        self._request = request
+        try:
+            while not self._open and not self.task.done():
+                self._news.clear()
+                await self._news.wait()
+        except asyncio.CancelledError:
+            self.task.cancel()
+            raise
+        finally:
+            self._request = None
+        return {key: question for key, (question, _) in self._open.items()}
+
+    def take_answers(self, answers: Json) -> None:
+        for key in answers.keys() & self._open.keys():
+            answer = self._open.pop(key)[1]
+            if not answer.done():
+                answer.set_result(eras.part(answers, key))
+
+    async def notify(self, method: str, params: Json) -> None:
+        if self._request:
+            await self._request.notify(method, params)
+
+    async def ask(self, method: str, params: Json) -> Json:
+        if self.task.done() or eras.QUESTIONS.get(method) not in self.capabilities:
+            return await super().ask(method, params)
+        key = f"{eras.QUESTIONS[method]}-{next(self._numbers)}"
+        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._open[key] = {"method": method, "params": params}, answer
+        self._news.set()
+        try:
+            return await answer
+        finally:
+            self._open.pop(key, None)
+
+    def _finished(self, task: asyncio.Future[Json]) -> None:
+        if not task.cancelled():
+            task.exception()  # If the agent never comes back for it, it is no news.
+        for _, answer in self._open.values():
+            if not answer.done():
+                answer.set_exception(CannotAsk("the call ended before the client answered"))
+        self._open.clear()
+        self._news.set()
+
+
+def _subject(request: Request) -> tuple[object, ...]:
+    return request.method, request.params.get("name"), request.params.get("uri")

@@ -1,0 +1,263 @@
+"""One client's session: its own upstreams, and the answer to each of its requests."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, nullcontext, suppress
+
+from mcp.shared.dispatcher import Outbound
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import validate_mcp_param_headers
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
+from mcp_types.methods import validate_client_request
+
+from gateway.core import Gateway
+from gateway.server import greeting
+from gateway.server.offer import for_handshake, listing_for, offer_of
+from gateway.server.outbox import Outbox
+from gateway.server.parking import Parking, Work
+from gateway.server.prompts import Prompts
+from gateway.server.requests import Request
+from gateway.server.resources import Resources
+from gateway.workspace import Workspace
+from policies.errors import UserError
+from policies.jsonc import Json
+from upstreams import eras
+from upstreams.background import Background
+from upstreams.caller import Agent, Caller
+from upstreams.pool import Pool
+from upstreams.process import Child
+
+logger = logging.getLogger(__name__)
+
+
+class Session(Agent):
+    def __init__(
+        self,
+        workspace: Workspace,
+        client_id: str | None,
+        introduction: greeting.Introduction,
+        started: dict[str, Child] | None = None,
+        remembered: Mapping[str, list[Json]] | None = None,
+    ) -> None:
+        super().__init__()
+        self._meet(introduction)
+        self.pool = Pool(
+            workspace.policy, workspace.places, self, started=started, remembered=remembered
+        )
+        self.gateway = Gateway(workspace, self.pool, client_id)
+        self.outbox = Outbox()
+        self.background = Background()
+        self.shown: list[Json] | None = None
+        """The tool list as the client last had it."""
+        self._knows_tools = remembered is not None
+        self._prompts, self._resources = Prompts(self.pool), Resources(self.gateway)
+        self._parking = Parking()
+        self._listed: dict[str, set[str]] = {}
+        self._reported: set[str] = set()
+        self._exits = AsyncExitStack()
+
+    async def open(self) -> None:
+        await self._exits.enter_async_context(self.pool)
+        await self._exits.enter_async_context(self.gateway.exits)
+
+    async def close(self) -> None:
+        self._parking.close()
+        await self.background.close()
+        await self._exits.aclose()
+
+    async def shake_hands(self, introduction: greeting.Introduction, connection: Outbound) -> None:
+        """Also for a client that has probed with `server/discover`, and then thought better."""
+        known = eras.relayable(self.capabilities)
+        self._meet(introduction)
+        self.background.start(self.outbox.deliver_on(connection))
+        if eras.relayable(self.capabilities) != known:
+            await self.pool.reconnect()
+
+    async def follow_policy(self) -> None:
+        await self.pool.update(self.gateway.policy)
+        await self.pool.settle()
+        self.upstreams_changed()
+        await self._resources.resubscribe()
+
+    async def answer(self, request: Request) -> Json:
+        if not request.stateless:
+            request.capabilities, request.log_level = self.capabilities, self.log_level
+        try:
+            if request.method == "tools/call":
+                result = await self._call_tool(request)
+            else:
+                result = await self._answer_other(request)
+        except UserError as error:
+            raise MCPError(INTERNAL_ERROR, str(error)) from error
+        return greeting.stamped(result) if request.stateless else result
+
+    async def notice(self, method: str) -> None:
+        """Take a notification from the client."""
+        if method == "notifications/initialized":
+            self.outbox.ready.set()
+        elif method == "notifications/roots/list_changed":
+            await asyncio.gather(*(link.roots_changed() for link in self.pool.upstreams.values()))
+
+    def warn(self, message: str) -> None:
+        warning = {"level": "warning", "logger": "ctx-gateway", "data": message}
+        self.hear("", "notifications/message", warning)
+
+    def list_tools(self) -> list[Json]:
+        self.shown = listing_for(self.gateway.list_tools(), self.stateless)
+        self.outbox.listed(eras.TOOLS_CHANGED)
+        for notice in self.gateway.catalog.notices:
+            if notice not in self._reported:
+                self._reported.add(notice)
+                logger.warning("%s", notice)
+        return self.shown
+
+    # The client, as upstreams see it.
+
+    async def ask(self, method: str, params: Json) -> Json:
+        return await (super() if self.stateless else self.outbox).ask(method, params)
+
+    def hear(self, upstream: str, method: str, params: Json) -> None:
+        if method == eras.RESOURCE_UPDATED:
+            uri = self._resources.as_subscribed(upstream, str(params.get("uri")))
+            params = {**params, "uri": uri}
+        elif method == eras.TOOLS_CHANGED:
+            self.shown = None
+        elif method == "notifications/message" and not eras.wants_log(
+            self.log_level or "debug", params.get("level")
+        ):
+            return
+        self.outbox.post(method, params, self.stateless)
+
+    def upstreams_changed(self) -> None:
+        if self.shown is not None:
+            listing = listing_for(self.gateway.catalog.listing, self.stateless)
+            if listing != self.shown:
+                self.hear("", eras.TOOLS_CHANGED, {})
+        for kind, sources in list(self._listed.items()):
+            if sources != self._sources(kind):
+                del self._listed[kind]
+                self.hear("", f"notifications/{kind}/list_changed", {})
+
+    def _meet(self, introduction: greeting.Introduction) -> None:
+        self.introduction = introduction
+        self.version, self.info, self.capabilities = introduction
+        self.stateless = introduction.stateless
+
+    def _sources(self, kind: str) -> set[str]:
+        return {name for name, link in self.pool.upstreams.items() if kind in link.capabilities}
+
+    async def _call_tool(self, request: Request) -> Json:
+        if not isinstance(name := request.params.get("name"), str):
+            raise MCPError(INVALID_PARAMS, "tools/call needs the name of a tool")
+        if not self._knows_tools:
+            await self.pool.settle()
+        if not request.stateless:
+            return for_handshake(await self.gateway.call(_as_plain(request.params), request))
+        if request.headers is not None and (entry := self.gateway.catalog.entries.get(name)):
+            listed = next((t for t in self.gateway.catalog.listing if t["name"] == entry.name), {})
+            arguments = eras.part(request.params, "arguments")
+            schema = listed.get("inputSchema")
+            if refusal := validate_mcp_param_headers(schema, arguments, request.headers):
+                raise MCPError(refusal.code, refusal.message, refusal.data)
+        return await self._parking.run(request, self.gateway.call)
+
+    async def _answer_other(self, request: Request) -> Json:
+        method, params = request.method, request.params
+        check_request(request)
+        match method:
+            case "initialize" | "server/discover":
+                await self.pool.settle()
+                client = greeting.from_envelope(params) if request.stateless else self.introduction
+                return greeting.welcome(client, offer_of(self.gateway))
+            case "tools/list" | "prompts/list" | "resources/list" | "resources/templates/list":
+                if params.get("cursor"):
+                    raise MCPError(INVALID_PARAMS, "Unknown cursor: every list is a single page")
+                return await self._list(method) | (greeting.UNCACHED if request.stateless else {})
+            case "prompts/get":
+                return await self._interactively(request, self._prompts.get)
+            case "resources/read":
+                return await self._interactively(request, self._resources.read)
+            case "completion/complete":
+                return await self._complete(params, request)
+            case "subscriptions/listen":
+                return await self._listen(request)
+        await self._obey(method, params)
+        return {}
+
+    async def _obey(self, method: str, params: Json) -> None:
+        match method:
+            case "resources/subscribe":
+                if not self._resources.is_subscribed(params["uri"]):
+                    await self._resources.subscribe(params["uri"])
+            case "resources/unsubscribe":
+                await self._resources.unsubscribe(params["uri"])
+            case "logging/setLevel":
+                level = self.log_level = params["level"]
+                links = self.pool.upstreams.values()
+                await asyncio.gather(*(link.set_log_level(level) for link in links))
+            case _ if method != "ping":
+                raise MCPError(METHOD_NOT_FOUND, "Method not found", method)
+
+    async def _list(self, method: str) -> Json:
+        if method == "tools/list":
+            if not self._knows_tools:
+                await self.pool.settle()
+            return {"tools": self.list_tools()}
+        fetch = {
+            "prompts/list": self._prompts.list_all,
+            "resources/list": self._resources.list_all,
+            "resources/templates/list": self._resources.list_templates,
+        }
+        result, kind = await fetch[method](), method.partition("/")[0]
+        self._listed[kind] = self._sources(kind)
+        self.outbox.listed(f"notifications/{kind}/list_changed")
+        return result
+
+    async def _interactively(self, request: Request, work: Work) -> Json:
+        if request.stateless:
+            return await self._parking.run(request, work)
+        return await work(request.params, request)
+
+    async def _complete(self, params: Json, caller: Caller) -> Json:
+        ref = params["ref"]
+        if ref["type"] == "ref/prompt":
+            key, routes = "name", [await self._prompts.route(ref["name"])]
+        else:
+            key, routes = "uri", await self._resources.candidates(ref["uri"])
+        for link, original in routes:
+            # The first revision had completions, but no capability for them.
+            with suppress(MCPError) if "completions" not in link.capabilities else nullcontext():
+                forwarded = {**params, "ref": {**ref, key: original}}
+                return await link.request("completion/complete", forwarded, caller)
+        return {"completion": {"values": []}}
+
+    async def _listen(self, request: Request) -> Json:
+        asked = request.params["notifications"]
+        wanted: Json = {name: True for name in eras.LIST_CHANGES.values() if asked.get(name)}
+        uris = []
+        try:
+            for uri in asked.get("resourceSubscriptions") or ():
+                with suppress(MCPError, UserError):  # The acknowledgement says which took.
+                    await self._resources.subscribe(uri)
+                    uris.append(uri)
+            if uris:
+                wanted["resourceSubscriptions"] = uris
+            return await self.outbox.listen(request, wanted)
+        finally:
+            for uri in uris:
+                self.background.start(self._resources.unsubscribe(uri))
+
+
+def check_request(request: Request) -> None:
+    """The SDK knows which methods each era has, and what their parameters must be."""
+    version = eras.STATELESS_VERSION if request.stateless else eras.HANDSHAKE_VERSIONS[-1]
+    try:
+        validate_client_request(request.method, version, request.params)
+    except KeyError:
+        raise MCPError(METHOD_NOT_FOUND, "Method not found", request.method) from None
+
+
+def _as_plain(params: Json) -> Json:
+    """Tasks are not advertised, and the specification then has the request served as usual."""
+    return eras.without(params, "task") if "task" in params else params

@@ -1,0 +1,238 @@
+"""One open connection to an upstream: its calls in flight, and whose each message is.
+
+The SDK's dispatcher does ids and cancellation. This is its only user on the upstream side.
+"""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from itertools import count
+from typing import Any, NamedTuple, Protocol
+
+import anyio
+import anyio.abc
+from mcp.shared._per_request_error import PerRequestError
+from mcp.shared._stream_protocols import ReadStream, WriteStream
+from mcp.shared.dispatcher import CallOptions, coerce_request_id
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher, progress_token_from_params
+from mcp.shared.message import SessionMessage
+from mcp_types import CONNECTION_CLOSED, RequestId
+from pydantic import ValidationError
+
+from policies.errors import UserError
+from policies.jsonc import Json
+from upstreams import eras
+from upstreams.caller import Caller
+from upstreams.errors import Disconnected, UpstreamError
+from upstreams.framing import TOO_LARGE, Item, Noise, Unreadable, decode
+from upstreams.log import Log
+
+_MAX_QUEUED_NOTIFICATIONS = 10_000
+
+
+class Transport(NamedTuple):
+    reader: ReadStream[Item]
+    writer: WriteStream[SessionMessage]
+    ending: Callable[[], Awaitable[str]]
+    """How the other side went away, as in "exited with status 1"."""
+    has_headers: bool = False
+
+
+class Listener(Protocol):
+    @property
+    def is_shared(self) -> bool:
+        """Whether a wrong guess at a message's call could show it to another client."""
+
+    def hear(self, method: str, params: Json) -> None:
+        """Take a notification that belongs to no call."""
+
+    async def answer(self, method: str, params: Json, calls: list["Call"]) -> Json:
+        """Answer a request from the upstream, which one of `calls` may have caused."""
+
+
+class Call:
+    """A request in flight. Its notifications reach the caller in order and before its result."""
+
+    def __init__(self, caller: Caller | None, timeout: float | None) -> None:
+        self.caller = caller
+        self.token: str | int | None = None
+        self.failure: str | None = None
+        self.http_status: int | None = None
+        self.questions = 0
+        self.timeout = timeout or math.inf
+        self.scope = anyio.CancelScope(deadline=anyio.current_time() + self.timeout)
+        self.relaying: asyncio.Task[None] | None = None
+        self._queue: deque[tuple[str, Json]] = deque(maxlen=_MAX_QUEUED_NOTIFICATIONS)
+
+    def fail(self, reason: str) -> None:
+        self.failure = reason
+        self.scope.cancel()
+
+    def relay(self, method: str, params: Json) -> None:
+        self._queue.append((method, params))
+        if not self.relaying or self.relaying.done():
+            self.relaying = asyncio.create_task(self._relay_queued())
+
+    async def ask(self, method: str, params: Json) -> Json:
+        """The time that a person takes to answer does not count against the call."""
+        assert self.caller
+        self.questions += 1
+        self.scope.deadline = math.inf
+        try:
+            return await self.caller.ask(method, params)
+        finally:
+            self.questions -= 1
+            if not self.questions:
+                self.scope.deadline = anyio.current_time() + self.timeout
+
+    async def _relay_queued(self) -> None:
+        while self._queue and self.caller:
+            await self.caller.notify(*self._queue.popleft())
+
+
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+"""Streamable HTTP carries this from a request to each message on its response."""
+
+
+class Connection:
+    def __init__(self, name: str, transport: Transport, listener: Listener, log: Log) -> None:
+        self.name = name
+        self.open = True
+        self.transport = transport
+        self._listener = listener
+        self._log = log
+        self._ids = count(1)
+        self._calls: dict[RequestId, Call] = {}
+        self._lost: list[tuple[set[RequestId], str]] = []
+        self._running = anyio.CancelScope()
+        self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(
+            transport.reader, transport.writer, on_stream_exception=self._on_garbage
+        )
+
+    async def run(self, *, task_status: anyio.abc.TaskStatus[None]) -> None:
+        try:
+            with self._running:
+                await self._dispatcher.run(
+                    self._on_request, _ignore, self._on_notification, task_status=task_status
+                )
+        finally:
+            self.open = False
+
+    def close(self) -> None:
+        self.open = False
+        self._running.cancel()
+
+    async def request(self, method: str, params: Json, call: Call, options: CallOptions) -> Json:
+        request_id = options["request_id"] = next(self._ids)
+        if call.caller and (token := progress_token_from_params(params)) is not None:
+            if any(other.token == token for other in self._calls.values()):
+                token = f"ctx-gateway-{request_id}"
+                params = eras.with_meta(params, {"progressToken": token})
+            call.token = token
+        self._calls[request_id] = call
+        outer = current_call.set(call)
+        try:
+            with call.scope:
+                return await self._dispatcher.send_raw_request(method, params, options)
+        except (MCPError, PerRequestError) as error:
+            raise await self._explain(error) from None
+        finally:
+            current_call.reset(outer)
+            del self._calls[request_id]
+            if self._lost:
+                self._place_lost_replies(answered=request_id)
+            if call.relaying:
+                await call.relaying
+        raise UpstreamError(
+            call.failure
+            or f"Upstream {self.name} did not answer within {call.timeout:g} s, so the request "
+            "was cancelled. If it needs longer, raise its timeout in the policy."
+        )
+
+    async def notify(self, method: str, params: Json | None, options: CallOptions) -> None:
+        await self._dispatcher.notify(method, params, options)
+
+    async def obituary(self) -> str:
+        ending = await self.transport.ending()
+        tail = self._log.tail()
+        return f"Upstream {self.name} {ending}." + (f" Its last output:\n{tail}" if tail else "")
+
+    async def _explain(self, error: Exception) -> Exception:
+        if isinstance(error.__cause__, UserError):
+            return error.__cause__
+        if isinstance(error, ConnectionClosedError) and error.message == "Connection closed":
+            self.close()
+            return Disconnected(await self.obituary())
+        if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError):
+            return UpstreamError(f"The connection to upstream {self.name} broke: {error}.")
+        if error.code == CONNECTION_CLOSED and error.message.startswith("SSE stream failed"):
+            return UpstreamError(self._unusable(TOO_LARGE))
+        return error
+
+    async def _on_request(self, _: object, method: str, params: Mapping[str, Any] | None) -> Json:
+        if method == "ping":
+            return {}
+        calls = self._candidates(current_call.get())
+        return await self._listener.answer(method, dict(params or {}), calls)
+
+    def _on_notification(self, method: str, received: Mapping[str, Any] | None) -> bool:
+        params = dict(received or {})
+        if method == "notifications/progress":
+            for call in self._calls.values():
+                if call.token is not None and call.token == params.get("progressToken"):
+                    call.relay(method, params)
+        elif method == "notifications/message":
+            context = getattr(self.transport.reader, "last_context", None)
+            calls = self._candidates(context.get(current_call) if context else None)
+            if calls and (len(calls) == 1 or not self._listener.is_shared):
+                calls[-1].relay(method, params)
+            else:
+                self._listener.hear(method, params)
+        elif method != "notifications/cancelled":
+            self._listener.hear(method, params)
+        return True
+
+    def _candidates(self, known: Call | None) -> list[Call]:
+        """The agent's calls that a message may belong to. Only streamable HTTP says which."""
+        calls = [call for call in self._calls.values() if call.caller]
+        return [known] if known in calls else calls
+
+    async def _on_garbage(self, error: Exception) -> None:
+        if isinstance(error, ValidationError) and isinstance(
+            text := error.errors()[0]["input"], str
+        ):
+            # A stock transport gave up on this line. At least its call can be told.
+            line = text.encode(errors="replace")
+            found = [item for item in decode(line) if isinstance(item, Exception)]
+            error = found[-1] if found else Unreadable("cannot be read", line[:512], line[-512:])
+        if isinstance(error, Noise):
+            self._log.add(error.line + b"\n")
+        elif isinstance(error, Unreadable):
+            self._log.add(f"ctx-gateway: a message {error.reason}\n".encode())
+            if error.is_reply and error.id is None:
+                self._lost.append((set(self._calls), error.reason))
+                self._place_lost_replies()
+            elif error.is_reply and error.id is not None:
+                self._lost = [lost for lost in self._lost if lost[1] != error.reason]
+                if call := self._calls.get(coerce_request_id(error.id)):
+                    call.fail(self._unusable(error.reason))
+
+    def _place_lost_replies(self, answered: RequestId | None = None) -> None:
+        """A reply without a readable id was for whichever call the others leave over."""
+        for suspects, reason in self._lost:
+            suspects -= {answered}
+            if len(suspects) <= sum(suspects >= others for others, _ in self._lost if others):
+                for request_id in suspects:
+                    self._calls[request_id].fail(self._unusable(reason))
+        self._lost = [lost for lost in self._lost[-100:] if lost[0]]
+
+    def _unusable(self, reason: str) -> str:
+        advice = "Ask it for less." if reason == TOO_LARGE else "The call may have taken effect."
+        return f"The reply of upstream {self.name} {reason}. {advice}"
+
+
+async def _ignore(*_: object) -> None:
+    """Every notification is taken in wire order, before it could get here."""

@@ -1,0 +1,23 @@
+"""Failures to reach an upstream. Errors that it sends itself stay the SDK's `MCPError`."""
+
+from policies.errors import UserError
+
+
+class UpstreamError(UserError):
+    """The request got no answer, and may or may not have run."""
+
+
+class Disconnected(UpstreamError):
+    """The connection ended."""
+
+
+class SessionLost(UpstreamError):
+    """The server no longer knows our session, so the request did not run."""
+
+
+class HttpRefusal(UpstreamError):
+    """The server answered with an HTTP error in place of a message."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,0 +1,192 @@
+"""Bytes to JSON-RPC messages and back, so that one bad message costs one call and no more.
+
+The SDK's own parser drops a reply that is broken or deeply nested, which leaves its call waiting
+for ever, and takes several times as long over a large one.
+"""
+
+import gc
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pydantic_core
+from mcp.shared.message import SessionMessage
+from mcp_types import (
+    INTERNAL_ERROR,
+    ErrorData,
+    JSONRPCError,
+    JSONRPCMessage,
+    JSONRPCNotification,
+    JSONRPCRequest,
+    JSONRPCResponse,
+    RequestId,
+)
+
+MAX_MESSAGE_BYTES = 100_000_000 + 4096  # A result of 100 MB, and its envelope.
+TOO_LARGE = "is over the limit of 100 MB"
+
+_EDGE = 512
+_ID = rb'"id"\s*:\s*(-?\d{1,30}|"[^"\\]*")'
+_ID_FIRST = re.compile(rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*' + _ID)
+_ID_LAST = re.compile(_ID + rb'\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$')
+_MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|result|error|id|method)"\s*:')
+_CALL_START = re.compile(rb'\s*\{(?:[^{\[]*?,)?\s*"method"\s*:')
+_ESCAPES = re.compile(
+    r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<lone>\\ud[89a-f]\w\w)", re.IGNORECASE | re.ASCII
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Noise(Exception):
+    """A line that was never meant as a message, such as a banner."""
+
+    def __init__(self, line: bytes) -> None:
+        self.line = line
+
+
+class Unreadable(Exception):
+    """A message that is lost, with what could be told from its two ends."""
+
+    def __init__(self, reason: str, head: bytes, tail: bytes = b"") -> None:
+        found = _ID_FIRST.match(head) or _ID_LAST.search(tail)
+        self.reason = reason
+        self.id: RequestId | None = _request_id(found[1]) if found else None
+        self.is_reply = not _CALL_START.match(head)
+
+
+Item = SessionMessage | Exception
+
+
+class Lines:
+    """Reassembles messages from a byte stream, in linear time and bounded memory."""
+
+    def __init__(self, limit: int = MAX_MESSAGE_BYTES) -> None:
+        self.discarded = 0
+        """Bytes so far of a line that is over the limit."""
+        self._limit = limit
+        self._line = bytearray()
+        self._escapes: int | None = None
+
+    def feed(self, chunk: bytes) -> Iterator[Item]:
+        start = 0
+        while (end := chunk.find(b"\n", start)) >= 0:
+            if self._line or end - start > self._limit:
+                yield from self._keep(chunk[start:end])
+                yield from self.finish()
+            else:
+                yield from decode(chunk[start:end])
+            start = end + 1
+        if start < len(chunk):
+            yield from self._keep(chunk[start:])
+
+    def finish(self) -> Iterator[Item]:
+        line, self._line, self._escapes = self._line, bytearray(), None
+        if not self.discarded:
+            yield from decode(line)
+            return
+        self.discarded = 0
+        head, tail = bytes(line[:_EDGE]), bytes(line[-_EDGE:])
+        # Some servers write the id last, so only now can the message be placed.
+        if not _ID_FIRST.match(head) and _ID_LAST.search(tail):
+            yield Unreadable(TOO_LARGE, head, tail)
+
+    def _keep(self, piece: bytes) -> Iterator[Item]:
+        self._line += piece
+        if self.discarded:
+            self.discarded += len(piece)
+        elif len(self._line) > self._limit and self._size(piece) > self._limit:
+            self.discarded = len(self._line)
+            yield Unreadable(TOO_LARGE, bytes(self._line[:_EDGE]))
+        if self.discarded:
+            self._line = self._line[:_EDGE] + self._line[-_EDGE:]
+
+    def _size(self, piece: bytes) -> int:
+        """The limit is on content, so the backslashes that JSON adds do not count."""
+        if self._escapes is None:
+            self._escapes = self._line.count(b"\\")
+        else:
+            self._escapes += piece.count(b"\\")
+        return len(self._line) - min(self._escapes, len(self._line) // 2)
+
+
+def decode(line: bytes | bytearray) -> list[Item]:
+    """The message on one line, or the messages of a batch."""
+    try:
+        value = _parse(line)
+        batch = value if isinstance(value, list) and value else [value]
+        return [SessionMessage(_message(fields)) for fields in batch]
+    except RecursionError:
+        reason = "is nested too deeply"
+    except ValueError:
+        reason = "is not valid JSON-RPC"
+    head, tail = bytes(line[:_EDGE]), bytes(line[-_EDGE:])
+    start = _MESSAGE_START.search(head)
+    if start and b"{" not in head[: start.start()] and head[: start.start()].strip(b"[ \t"):
+        # A print without a newline runs into the message that follows it.
+        return [Noise(head[: start.start()]), *decode(line[start.start() :])]
+    meant = b'"jsonrpc"' in head + tail or (start and b'"result"' in head)
+    if meant and _MESSAGE_START.match(head.lstrip()):
+        return [Unreadable(reason, head, tail)]
+    return [Noise(bytes(line[:4000]))] if head.strip() else []
+
+
+def encode(message: JSONRPCMessage) -> bytes:
+    """One line. A result that cannot be written becomes an error for the same request."""
+    fields = {key: value for key, value in vars(message).items() if value is not None}
+    if isinstance(message, JSONRPCError):
+        fields.update(
+            id=message.id,
+            error={key: value for key, value in vars(message.error).items() if value is not None},
+        )
+    try:
+        return _dump(fields) + b"\n"
+    except RecursionError:
+        if not isinstance(message, JSONRPCResponse | JSONRPCError):
+            raise
+    error = ErrorData(code=INTERNAL_ERROR, message="The result is nested too deeply to send.")
+    return encode(JSONRPCError(jsonrpc="2.0", id=message.id, error=error))
+
+
+def _parse(line: bytes | bytearray) -> Any:
+    # Collecting while millions of objects are built would triple the time.
+    pause = len(line) > 100_000 and gc.isenabled()
+    if pause:
+        gc.disable()
+    try:
+        return pydantic_core.from_json(line, cache_strings="keys")
+    except ValueError:
+        # Half a character would poison every later request to the model.
+        text = _ESCAPES.sub(_repair, line.decode("utf-8-sig", "replace"))
+        return json.loads(text, strict=False)
+    finally:
+        if pause:
+            gc.enable()
+
+
+def _repair(escape: re.Match[str]) -> str:
+    return "\ufffd" if escape["lone"] else escape[0]
+
+
+def _dump(fields: Any) -> bytes:
+    try:
+        return pydantic_core.to_json(fields, inf_nan_mode="null")
+    except ValueError:
+        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        return _SURROGATE.sub("\ufffd", text).encode()
+
+
+def _message(fields: Any) -> JSONRPCMessage:
+    if not isinstance(fields, dict):
+        raise ValueError("not an object")
+    if "method" in fields:
+        if fields.get("id") is None:
+            return JSONRPCNotification.model_validate(fields)
+        return JSONRPCRequest.model_validate(fields)
+    if fields.get("error") is not None:
+        return JSONRPCError.model_validate(fields)
+    return JSONRPCResponse.model_validate(fields)
+
+
+def _request_id(token: bytes) -> RequestId:
+    return token[1:-1].decode(errors="replace") if token.startswith(b'"') else int(token)

@@ -1,0 +1,217 @@
+"""One upstream as the rest of the gateway sees it, whatever its transport, era or health."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import anyio
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import find_invalid_x_mcp_header
+from mcp_types import HEADER_MISMATCH
+
+from policies.errors import UserError
+from policies.jsonc import Json
+from policies.model import Upstream
+from policies.places import Places
+from upstreams import eras
+from upstreams.background import Background
+from upstreams.caller import Agent, Caller
+from upstreams.connection import Call
+from upstreams.errors import SessionLost, UpstreamError
+from upstreams.log import Log
+from upstreams.peer import Peer
+from upstreams.questions import Questions, supply_input
+from upstreams.subscriptions import Subscriptions
+from upstreams.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 60
+
+
+class Link:
+    def __init__(
+        self,
+        name: str,
+        upstream: Upstream,
+        places: Places,
+        secrets: Sequence[str],
+        agent: Agent,
+        tools_changed: Callable[[], None],
+    ) -> None:
+        self.name = name
+        self.upstream = upstream
+        self.tools: list[Json] = []
+        self.withheld: dict[str, str] = {}
+        """Tools that cannot work through the gateway, with the reason."""
+        self.stateless = False
+        self.capabilities: Json = {}
+        self.instructions: str | None = None
+        self.problem: str | None = f"Upstream {name} is still starting."
+        self.starting = True
+        self.log = Log(name, places, secrets)
+        self.supervisor = Supervisor(name, upstream, places, agent, self.log, self)
+        self._agent = agent
+        self._tools_changed = tools_changed
+        self._originals: dict[str, Json] = {}
+        self._background = Background()
+        self._questions = Questions(agent)
+        self._subscriptions = Subscriptions(self._background, self._refresh_soon)
+        self._refreshing: asyncio.Task[None] | None = None
+        self._outdated = False
+
+    async def request(self, method: str, params: Json, caller: Caller) -> Json:
+        """Never repeats a request that may have run."""
+        peer = await self._peer()
+        try:
+            result = await self._send(peer, method, params, caller)
+        except SessionLost:
+            peer.connection.close()
+            peer = await self._peer()
+            result = await self._send(peer, method, params, caller)
+        except MCPError as error:
+            if error.code != HEADER_MISMATCH or method != "tools/call":
+                raise
+            await self._list_tools(peer)  # Our copy of its schema is out of date.
+            result = await self._send(peer, method, params, caller)
+        self.supervisor.proved_healthy()
+        if eras.needs_input(result) and not caller.stateless:
+            return await supply_input(
+                self.name,
+                lambda retry: self._send(peer, method, retry, caller),
+                params,
+                result,
+                caller,
+            )
+        return result
+
+    async def list_all(self, method: str, key: str, identity: str) -> list[Json]:
+        return await (await self._peer()).list_all(method, key, identity)
+
+    async def subscribe(self, uri: str) -> None:
+        await self._subscriptions.add(await self._peer(), uri)
+
+    async def unsubscribe(self, uri: str) -> None:
+        await self._subscriptions.remove(self.supervisor.current, uri)
+
+    async def set_log_level(self, level: str) -> None:
+        if peer := self.supervisor.current:
+            await peer.set_log_level(level)
+
+    async def roots_changed(self) -> None:
+        if (peer := self.supervisor.current) and not peer.stateless:
+            await peer.notify("notifications/roots/list_changed")
+
+    async def close(self) -> None:
+        await self._background.close()
+        await self.supervisor.close()
+        await self.log.close()
+
+    # What the supervisor and the connection report.
+
+    @property
+    def is_shared(self) -> bool:
+        return self._agent.shared
+
+    async def connected(self, peer: Peer) -> None:
+        self._outdated = False
+        await self._subscriptions.restore(peer)
+        await peer.set_log_level(self._agent.log_level)
+        await self._list_tools(peer)
+        self.capabilities, self.instructions = peer.capabilities, peer.instructions
+        self.stateless, self.problem, self.starting = peer.stateless, None, False
+        self._agent.upstreams_changed()
+
+    def failed(self, problem: str) -> None:
+        if problem.partition("\n")[0] != (self.problem or "").partition("\n")[0]:
+            logger.warning("%s", problem)
+        if self.starting and self.tools:  # They were remembered from an earlier run.
+            self.tools = []
+            self._tools_changed()
+        self.problem, self.starting = problem, False
+        self._agent.upstreams_changed()
+
+    def hear(self, method: str, params: Json) -> None:
+        if method == eras.TOOLS_CHANGED:
+            self._refresh_soon()
+        elif method == "notifications/subscriptions/acknowledged":
+            self._subscriptions.acknowledge()
+        elif not method.startswith("notifications/tasks/"):
+            self._agent.hear(self.name, method, eras.without_meta(params, eras.SUBSCRIPTION))
+
+    async def answer(self, method: str, params: Json, calls: list[Call]) -> Json:
+        return await self._questions.answer(method, params, calls)
+
+    async def _peer(self) -> Peer:
+        if peer := self.supervisor.current:
+            return peer
+        with anyio.move_on_after(self.upstream.timeout):
+            return await self.supervisor.peer()
+        raise UpstreamError(f"Upstream {self.name} is still starting. Try again shortly.")
+
+    async def _send(self, peer: Peer, method: str, params: Json, caller: Caller) -> Json:
+        tool = self._originals.get(params.get("name", ""), {}) if method == "tools/call" else {}
+        timeout = self.upstream.timeout
+        if not peer.stateless:
+            await self._questions.before_call(peer, caller)
+            if caller.log_level and not eras.wants_log(peer.log_level, caller.log_level):
+                await peer.set_log_level(caller.log_level)
+            if _task_support(tool) == "required":
+                return await peer.call_as_task(params, caller, timeout)
+        return await peer.request(method, params, caller, timeout, tool.get("inputSchema"))
+
+    def _refresh_soon(self) -> None:
+        """However many changes are announced, one listing runs at a time."""
+        self._outdated = True
+        if not self._refreshing or self._refreshing.done():
+            self._refreshing = self._background.start(self._refresh())
+
+    async def _refresh(self) -> None:
+        announce = not self.starting
+        while self._outdated:
+            with anyio.move_on_after(_REFRESH_SECONDS), suppress(MCPError, UserError):
+                peer = await self._peer()
+                self._outdated = False
+                await self._list_tools(peer)
+                self._agent.upstreams_changed()
+                if announce:
+                    self._agent.hear(self.name, eras.TOOLS_CHANGED, {})
+                continue
+            return
+
+    async def _list_tools(self, peer: Peer) -> None:
+        try:
+            listed = await peer.list_all("tools/list", "tools", "name")
+        except MCPError:
+            if "tools" in peer.capabilities:
+                raise
+            listed = []
+        self._originals = {tool["name"]: tool for tool in listed}
+        withheld = {tool["name"]: why for tool in listed if (why := _unusable(tool, peer))}
+        for name in withheld.keys() - self.withheld.keys():
+            logger.warning(
+                "Tool %s of upstream %s is withheld: %s", name, self.name, withheld[name]
+            )
+        self.withheld = withheld
+        # To the agent, a tool that runs as a task is an ordinary one.
+        tools = [
+            eras.without(tool, "execution") if _task_support(tool) != "forbidden" else tool
+            for tool in listed
+            if tool["name"] not in withheld
+        ]
+        if tools != self.tools:
+            self.tools = tools
+            self._tools_changed()
+
+
+def _task_support(tool: Json) -> object:
+    return eras.part(tool, "execution").get("taskSupport", "forbidden")
+
+
+def _unusable(tool: Json, peer: Peer) -> str | None:
+    if peer.stateless and _task_support(tool) == "required":
+        return "it requires the tasks extension"
+    if peer.stateless and peer.connection.transport.has_headers:
+        return find_invalid_x_mcp_header(tool.get("inputSchema"))
+    return None

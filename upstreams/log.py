@@ -1,0 +1,66 @@
+"""The newest part of what an upstream printed, masked before it is shown or written."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from policies.files import write_atomically
+from policies.places import Places, private_folder
+from policies.redaction import mask_text
+
+MAX_BYTES = 64_000
+_SAVE_SECONDS = 2
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Log:
+    """A flood costs only the copying: at most `MAX_BYTES` are masked and saved at a time."""
+
+    def __init__(self, name: str, places: Places, secrets: Sequence[str]) -> None:
+        self.path = places.store / "logs" / (re.sub(r"[^\w-]", "_", name)[:80] + ".log")
+        self._secrets = secrets
+        self._newest = b""
+        self._written = 0
+        self._started_at = 0
+        self._saving: asyncio.TimerHandle | None = None
+
+    def restart(self) -> None:
+        """Keep an earlier process's last words out of the next one's tail."""
+        self._started_at = self._written
+
+    def add(self, data: bytes) -> None:
+        self._newest = (self._newest + data)[-MAX_BYTES:]
+        self._written += len(data)
+        if not self._saving:
+            loop = asyncio.get_running_loop()
+            self._saving = loop.call_later(_SAVE_SECONDS, self._save_later)
+
+    def mask(self, text: str) -> str:
+        return mask_text(_CONTROLS.sub("", text), self._secrets)
+
+    def tail(self) -> str:
+        lines = self._text(self._written - self._started_at).strip().splitlines()
+        return "\n".join(line[:300] for line in lines[-12:])[-1000:]
+
+    async def close(self) -> None:
+        if self._saving:
+            self._saving.cancel()
+            self._saving = None
+            await asyncio.to_thread(self._save)
+
+    def _save_later(self) -> None:
+        self._saving = None
+        asyncio.get_running_loop().run_in_executor(None, self._save)
+
+    def _save(self) -> None:
+        with suppress(OSError):  # A full disk must not cost the connection.
+            private_folder(self.path.parent)
+            write_atomically(self.path, self._text(self._written), private=True)
+
+    def _text(self, size: int) -> str:
+        data = self._newest[-size:] if size else b""
+        if size > len(data):
+            # The first line is cut, and half a secret would not be recognised.
+            data = data.partition(b"\n")[2]
+        return self.mask(data.decode(errors="replace"))

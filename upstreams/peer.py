@@ -1,0 +1,190 @@
+"""Speaks to a connected upstream in the era that it was found to serve."""
+
+import asyncio
+from contextlib import suppress
+
+import anyio
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import (
+    MCP_METHOD_HEADER,
+    MCP_NAME_HEADER,
+    MCP_PROTOCOL_VERSION_HEADER,
+    NAME_BEARING_METHODS,
+    encode_header_value,
+    mcp_param_headers,
+    x_mcp_header_map,
+)
+from mcp_types import METHOD_NOT_FOUND
+
+from policies.errors import UserError
+from policies.jsonc import Json
+from upstreams import eras
+from upstreams.caller import Agent, Caller
+from upstreams.connection import Call, Connection
+from upstreams.errors import Disconnected, HttpRefusal, SessionLost, UpstreamError
+
+MAX_PAGES = 5000
+_PROBE_SECONDS = 2
+_WRONG_DOOR = (400, 404, 405)
+
+
+class WrongDoor(UpstreamError):
+    """The server does not speak this transport or survive this opening, but might another."""
+
+
+class Peer:
+    def __init__(self, connection: Connection, agent: Agent) -> None:
+        self.connection = connection
+        self.version: str | None = None
+        self.capabilities: Json = {}
+        self.instructions: str | None = None
+        self.log_level: str | None = None
+        self._agent = agent
+
+    @property
+    def stateless(self) -> bool:
+        return self.version == eras.STATELESS_VERSION
+
+    async def negotiate(self, stateless_first: bool) -> None:
+        """Try the agent's own era first, so that a server of both needs no bridge."""
+        if stateless_first:
+            try:
+                # Some older servers never answer a method that they do not know.
+                if await self._discover(_PROBE_SECONDS):
+                    return
+            except Disconnected as error:
+                raise WrongDoor(str(error)) from error
+        opening = Call(None, None)
+        try:
+            await self._initialize(opening)
+        except (MCPError, HttpRefusal) as error:
+            if await self._discover(2 * _PROBE_SECONDS):
+                return
+            refusal = WrongDoor if opening.http_status in _WRONG_DOOR else UpstreamError
+            if isinstance(error, HttpRefusal):
+                raise refusal(str(error)) from error
+            raise refusal(f"Upstream {self.connection.name} refused to connect: {error}") from error
+
+    async def request(
+        self,
+        method: str,
+        params: Json,
+        caller: Caller | None = None,
+        seconds: float | None = None,
+        schema: Json | None = None,
+    ) -> Json:
+        """`caller` is None for the gateway's own requests; `schema` is the called tool's."""
+        params = eras.without_meta(params, *eras.ENVELOPE)
+        if self.stateless:
+            params = eras.with_meta(params, self._envelope(caller))
+        options = self._options(method, params, schema)
+        result = await self.connection.request(method, params, Call(caller, seconds), options)
+        return eras.bare(result) if self.stateless else result
+
+    async def notify(self, method: str, params: Json | None = None) -> None:
+        await self.connection.notify(method, params, self._options(method, {}, None))
+
+    async def list_all(self, method: str, key: str, identity: str) -> list[Json]:
+        """Every page of a list, without items that lack their `identity` or repeat one."""
+        items: dict[str, Json] = {}
+        cursors: set[str] = set()
+        params: Json = {}
+        while len(cursors) < MAX_PAGES:
+            try:
+                page = await self.request(method, params)
+            except MCPError as error:
+                if error.code != METHOD_NOT_FOUND:
+                    raise
+                break
+            for item in page[key] if isinstance(page.get(key), list) else ():
+                if isinstance(item, dict) and isinstance(item.get(identity), str):
+                    items.setdefault(item[identity], item)
+            cursor = page.get("nextCursor")
+            if not isinstance(cursor, str) or cursor in cursors:
+                break
+            cursors.add(cursor)
+            params = {"cursor": cursor}
+        return list(items.values())
+
+    async def set_log_level(self, level: str | None) -> None:
+        """A handshake server keeps one level; a stateless one is told with each request."""
+        if level and level != self.log_level and not self.stateless:
+            self.log_level = level
+            if "logging" in self.capabilities:
+                with suppress(MCPError, UserError):
+                    await self.request("logging/setLevel", {"level": level}, seconds=_PROBE_SECONDS)
+
+    async def call_as_task(self, params: Json, caller: Caller, seconds: float | None) -> Json:
+        """Call a tool that requires a task, and wait for it as for any other call."""
+        created = await self.request("tools/call", {**params, "task": {}}, caller, seconds)
+        if "task" not in created:
+            return created
+        task = {"taskId": eras.part(created, "task").get("taskId")}
+        try:
+            result = await self.request("tasks/result", task, caller, seconds)
+        except (asyncio.CancelledError, UpstreamError):
+            with anyio.CancelScope(shield=True), suppress(MCPError, UserError):
+                await self.request("tasks/cancel", task, seconds=_PROBE_SECONDS)
+            raise
+        return eras.without_meta(result, eras.RELATED_TASK)
+
+    async def _discover(self, seconds: float | None) -> bool:
+        self.version = eras.STATELESS_VERSION
+        params = {"_meta": self._envelope(None)}
+        options = self._options("server/discover", params, None)
+        options["cancel_on_abandon"] = False
+        call = Call(None, seconds)
+        try:
+            hello = await self.connection.request("server/discover", params, call, options)
+        except (MCPError, HttpRefusal, SessionLost):
+            return False
+        except UpstreamError:
+            if call.scope.cancelled_caught:
+                return False
+            raise
+        self._accept(hello)
+        versions = hello.get("supportedVersions")
+        return isinstance(versions, list) and self.version in versions
+
+    async def _initialize(self, call: Call) -> None:
+        agent = self._agent
+        params = {
+            "protocolVersion": eras.HANDSHAKE_VERSIONS[-1] if agent.stateless else agent.version,
+            "capabilities": eras.relayable(agent.capabilities),
+            "clientInfo": agent.info,
+        }
+        options: CallOptions = {"cancel_on_abandon": False}
+        hello = await self.connection.request("initialize", params, call, options)
+        # A revision that we do not know is far likelier to work than not.
+        version = hello.get("protocolVersion")
+        self.version = version if version in eras.HANDSHAKE_VERSIONS else eras.HANDSHAKE_VERSIONS[0]
+        self._accept(hello)
+        await self.notify("notifications/initialized")
+
+    def _accept(self, hello: Json) -> None:
+        self.capabilities = eras.part(hello, "capabilities")
+        instructions = hello.get("instructions")
+        self.instructions = instructions if isinstance(instructions, str) else None
+
+    def _envelope(self, caller: Caller | None) -> Json:
+        envelope = {
+            eras.VERSION: self.version,
+            eras.CLIENT_INFO: self._agent.info,
+            eras.CAPABILITIES: eras.relayable((caller or self._agent).capabilities),
+        }
+        # A handshake agent hears everything until it sets a level; a stateless one, nothing.
+        if caller and (caller.log_level or not caller.stateless):
+            envelope[eras.LOG_LEVEL] = caller.log_level or "debug"
+        return envelope
+
+    def _options(self, method: str, params: Json, schema: Json | None) -> CallOptions:
+        if not self.connection.transport.has_headers or not self.version:
+            return {}
+        headers = {MCP_PROTOCOL_VERSION_HEADER: self.version}
+        if self.stateless:
+            headers[MCP_METHOD_HEADER] = method
+            if isinstance(name := params.get(NAME_BEARING_METHODS.get(method, "")), str):
+                headers[MCP_NAME_HEADER] = encode_header_value(name)
+            headers |= mcp_param_headers(x_mcp_header_map(schema), eras.part(params, "arguments"))
+        return {"headers": headers}

@@ -1,0 +1,94 @@
+"""All the upstreams of one client session."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import anyio
+
+from policies.jsonc import Json
+from policies.model import Policy, Upstream
+from policies.places import Places
+from upstreams.caller import Agent
+from upstreams.link import Link
+from upstreams.process import Child
+
+SETTLE_SECONDS = 4.5
+
+
+class Pool:
+    """Starts its upstreams side by side, and keeps one lasting connection to each."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        places: Places,
+        agent: Agent | None = None,
+        *,
+        started: dict[str, Child] | None = None,
+        remembered: Mapping[str, list[Json]] | None = None,
+    ) -> None:
+        """Takes over `started` processes, and offers `remembered` tools until it knows better."""
+        self.upstreams: dict[str, Link] = {}
+        self.revision = 0
+        """Grows whenever a tool list changes."""
+        self._policy, self._places, self._agent = policy, places, agent or Agent()
+        self._started = {} if started is None else started
+        self._remembered = dict(remembered or {})
+        self._first_attempts: list[asyncio.Future[Any]] = []
+        self._settled_at = 0.0
+
+    async def __aenter__(self) -> Self:
+        await self.update(self._policy)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with anyio.CancelScope(shield=True):
+            await asyncio.gather(*(link.close() for link in self.upstreams.values()))
+
+    async def settle(self) -> None:
+        """Wait until each upstream has connected or failed, but not for a slow one."""
+        if self._first_attempts:
+            await asyncio.wait(self._first_attempts, timeout=self._settled_at - time.monotonic())
+            self._first_attempts = []
+
+    async def update(self, policy: Policy) -> None:
+        """Follow a policy. An upstream whose connection it leaves as it was keeps its state."""
+        kept = {
+            name: link
+            for name, link in self.upstreams.items()
+            if name in policy.upstreams and _same_server(link.upstream, policy.upstreams[name])
+        }
+        leaving = [link for name, link in self.upstreams.items() if name not in kept]
+        self._policy = policy
+        await asyncio.gather(*(link.close() for link in leaving))
+        self.upstreams = {
+            name: kept.get(name) or self._start(name, policy) for name in policy.upstreams
+        }
+        for name, link in kept.items():
+            link.upstream = policy.upstreams[name]
+        self._note_change()
+
+    async def reconnect(self) -> None:
+        """Start every upstream afresh."""
+        policy = self._policy
+        await self.update(policy._replace(upstreams={}))
+        await self.update(policy)
+
+    def _start(self, name: str, policy: Policy) -> Link:
+        upstream = policy.upstreams[name]
+        link = Link(name, upstream, self._places, policy.secrets, self._agent, self._note_change)
+        link.tools = self._remembered.pop(name, [])
+        link.supervisor.head_start = self._started.pop(name, None)
+        self._first_attempts.append(link.supervisor.start())
+        self._settled_at = time.monotonic() + SETTLE_SECONDS
+        return link
+
+    def _note_change(self) -> None:
+        self.revision += 1
+
+
+def _same_server(before: Upstream, after: Upstream) -> bool:
+    presentation = ("prefix", "timeout", "mode", "read_only", "allow", "deny")
+    return before._replace(**{key: getattr(after, key) for key in presentation}) == after

@@ -1,0 +1,86 @@
+"""Keeps an upstream telling us of changes, across reconnections and in either era."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+from mcp.shared.exceptions import MCPError
+
+from policies.errors import UserError
+from policies.jsonc import Json
+from upstreams import eras
+from upstreams.background import Background
+from upstreams.peer import Peer
+
+_ACKNOWLEDGEMENT_SECONDS = 2
+_MAX_PAUSE_SECONDS = 60
+
+
+class Subscriptions:
+    def __init__(self, background: Background, missed: Callable[[], None]) -> None:
+        """`missed` is called when changes may have gone unheard."""
+        self._background = background
+        self._missed = missed
+        self._uris: set[str] = set()
+        self._listening: asyncio.Task[None] | None = None
+        self._acknowledged = asyncio.Event()
+
+    def acknowledge(self) -> None:
+        self._acknowledged.set()
+
+    async def restore(self, peer: Peer) -> None:
+        if peer.stateless:
+            await self._listen(peer)
+            return
+        for uri in sorted(self._uris):
+            with suppress(MCPError):
+                await peer.request("resources/subscribe", {"uri": uri})
+
+    async def add(self, peer: Peer, uri: str) -> None:
+        if not peer.stateless:
+            await peer.request("resources/subscribe", {"uri": uri})
+        self._uris.add(uri)
+        if peer.stateless:
+            await self._listen(peer)
+
+    async def remove(self, peer: Peer | None, uri: str) -> None:
+        self._uris.discard(uri)
+        if peer and peer.stateless:
+            await self._listen(peer)
+        elif peer:
+            await peer.request("resources/unsubscribe", {"uri": uri})
+
+    async def _listen(self, peer: Peer) -> None:
+        """A stream's filter is fixed, so a new stream opens before the old one closes."""
+        wanted: Json = {
+            f"{kind}ListChanged": True
+            for kind in ("tools", "prompts", "resources")
+            if eras.part(peer.capabilities, kind).get("listChanged")
+        }
+        if self._uris:
+            wanted["resourceSubscriptions"] = sorted(self._uris)
+        previous, self._listening = self._listening, None
+        try:
+            if wanted:
+                self._acknowledged.clear()
+                self._listening = self._background.start(self._keep_listening(peer, wanted))
+                with anyio.move_on_after(_ACKNOWLEDGEMENT_SECONDS):
+                    await self._acknowledged.wait()
+        finally:
+            if previous:
+                previous.cancel()
+
+    async def _keep_listening(self, peer: Peer, wanted: Json) -> None:
+        pause = 0.5
+        while peer.connection.open:
+            try:
+                with suppress(UserError):
+                    await peer.request("subscriptions/listen", {"notifications": wanted})
+            except MCPError:
+                self._acknowledged.set()  # It refuses, and would again.
+                return
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _MAX_PAUSE_SECONDS)
+            if peer.connection.open:
+                self._missed()

@@ -1,0 +1,201 @@
+"""Keeps one upstream connected: opens it, notices its end, and opens it again with back-off."""
+
+import asyncio
+import math
+import time
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol
+
+import anyio
+from mcp.shared.exceptions import MCPError
+
+from policies.errors import UserError
+from policies.model import Upstream
+from policies.places import Places
+from upstreams import process, stdio
+from upstreams.caller import Agent
+from upstreams.connection import Connection, Listener, Transport
+from upstreams.errors import UpstreamError
+from upstreams.log import Log
+from upstreams.peer import Peer, WrongDoor
+
+CONNECT_SECONDS = 180
+"""Generous, because a launcher such as npx may first have to install the server."""
+_FIRST_PAUSE_SECONDS = 0.25
+_MAX_PAUSE_SECONDS = 120
+_PATIENCE_SECONDS = 2
+_GOODBYE_SECONDS = 3
+
+
+class Owner(Listener, Protocol):
+    async def connected(self, peer: Peer) -> None:
+        """Prepare a new connection, before any call may use it."""
+
+    def failed(self, problem: str) -> None:
+        """An attempt to connect has failed."""
+
+
+class Door(NamedTuple):
+    transport: str
+    stateless_first: bool
+
+
+class Supervisor:
+    def __init__(
+        self, name: str, upstream: Upstream, places: Places, agent: Agent, log: Log, owner: Owner
+    ) -> None:
+        self.head_start: process.Child | None = None
+        self._name, self._upstream, self._places = name, upstream, places
+        self._agent, self._log, self._owner = agent, log, owner
+        self._doors = _doors(upstream, agent.stateless)
+        self._peer: Peer | None = None
+        self._outcome: asyncio.Future[Peer | str] | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._scope = anyio.CancelScope()
+        self._retry: asyncio.TimerHandle | None = None
+        self._problem = ""
+        self._failures = 0
+        self._retry_at = 0.0
+        self._closed = False
+
+    @property
+    def current(self) -> Peer | None:
+        return self._peer if self._peer and self._peer.connection.open else None
+
+    def start(self) -> asyncio.Future[Peer | str]:
+        """Connect, unless that is under way. The outcome is the peer, or the problem."""
+        if not self._outcome or (self._outcome.done() and not self.current):
+            self._outcome = asyncio.get_running_loop().create_future()
+            self._task = asyncio.create_task(self._run(self._outcome, self._task))
+        return self._outcome
+
+    async def peer(self) -> Peer:
+        if self._closed:
+            raise UpstreamError(f"Upstream {self._name} has been stopped.")
+        if (pause := self._retry_at - time.monotonic()) > _PATIENCE_SECONDS:
+            raise UpstreamError(f"{self._problem}\nIt can be tried again in {pause:.0f} s.")
+        outcome = await asyncio.shield(self.start())
+        if isinstance(outcome, str):
+            raise UpstreamError(outcome)
+        return outcome
+
+    def proved_healthy(self) -> None:
+        self._failures = 0
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._retry:
+            self._retry.cancel()
+        if peer := self.current:
+            peer.connection.close()  # Lets the transport say goodbye.
+        else:
+            self._scope.cancel()
+        if self._task:
+            await asyncio.wait([self._task], timeout=_GOODBYE_SECONDS)
+            self._task.cancel()
+        if self.head_start:
+            await asyncio.to_thread(self.head_start.stop, 0)
+
+    async def _run(
+        self, outcome: asyncio.Future[Peer | str], previous: asyncio.Task[None] | None
+    ) -> None:
+        try:
+            if previous:  # Its process may hold a port or a lock that the next one needs.
+                await asyncio.wait([previous])
+            with anyio.CancelScope() as self._scope:
+                if not self._closed:
+                    await asyncio.sleep(self._retry_at - time.monotonic())
+                    await self._try_doors(outcome)
+        finally:
+            if not outcome.done():
+                outcome.set_result(f"Upstream {self._name} has been stopped.")
+
+    async def _try_doors(self, outcome: asyncio.Future[Peer | str]) -> None:
+        problems = []
+        for door in self._doors:
+            self._scope.deadline = anyio.current_time() + 2 * CONNECT_SECONDS
+            try:
+                async with self._open(door) as transport:
+                    await self._serve(door, transport, outcome)
+            except Exception as group:
+                if not outcome.done():
+                    problems.append(_root_cause(group))
+            if outcome.done():
+                return
+            if not isinstance(problems[-1], WrongDoor):
+                break
+        # Behind a URL, the first door is the likeliest, and its refusal the most telling.
+        self._fail(outcome, problems[0 if self._upstream.url else -1])
+
+    async def _serve(
+        self, door: Door, transport: Transport, outcome: asyncio.Future[Peer | str]
+    ) -> None:
+        peer = Peer(Connection(self._name, transport, self._owner, self._log), self._agent)
+        async with anyio.create_task_group() as tasks:
+            await tasks.start(peer.connection.run)
+            with anyio.fail_after(CONNECT_SECONDS):
+                await peer.negotiate(door.stateless_first)
+                await self._owner.connected(peer)
+            self._scope.deadline = math.inf
+            self._doors = [Door(door.transport, peer.stateless)]
+            self._peer = peer
+            outcome.set_result(peer)
+        if not self._closed:
+            self._back_off()
+            self._problem = await peer.connection.obituary()
+
+    def _open(self, door: Door) -> AbstractAsyncContextManager[Transport]:
+        self._log.restart()
+        if door.transport != "stdio":
+            from upstreams import remote  # Loads OAuth, which stdio never needs.
+
+            over = remote.over_sse if door.transport == "sse" else remote.over_http
+            return over(self._name, self._upstream, self._places)
+        if not process.HAS_PIPES:
+            return stdio.over_stock_stdio(self._name, self._upstream, self._log)
+        child, self.head_start = self.head_start, None
+        return stdio.over_pipes(child or process.Child(self._name, self._upstream), self._log)
+
+    def _fail(self, outcome: asyncio.Future[Peer | str], error: BaseException) -> None:
+        if isinstance(error, UserError):
+            problem = str(error)
+        elif isinstance(error, TimeoutError):
+            problem = (
+                f"Upstream {self._name} did not answer within {CONNECT_SECONDS} s of starting."
+            )
+        else:
+            cause = str(error) if isinstance(error, MCPError) else repr(error)
+            problem = f"Upstream {self._name} could not be connected: {cause}"
+        self._problem = self._log.mask(problem)
+        pause = self._back_off()
+        outcome.set_result(self._problem)
+        self._owner.failed(self._problem)
+        # Without a tool in the list, no call would ever prompt another attempt.
+        if not self._peer and not self._closed:
+            self._retry = asyncio.get_running_loop().call_later(max(pause, 1), self.start)
+
+    def _back_off(self) -> float:
+        """The first failure in a row costs no pause; after it the pause doubles."""
+        doublings = min(self._failures - 1, 16)
+        pause = (
+            min(_FIRST_PAUSE_SECONDS * 2.0**doublings, _MAX_PAUSE_SECONDS) if doublings >= 0 else 0
+        )
+        self._failures += 1
+        self._retry_at = time.monotonic() + pause
+        return pause
+
+
+def _doors(upstream: Upstream, stateless: bool) -> list[Door]:
+    if not upstream.url:
+        # Some older servers exit at a first request that is not `initialize`.
+        return [Door("stdio", True), Door("stdio", False)] if stateless else [Door("stdio", False)]
+    http, sse = Door("http", stateless), Door("sse", False)
+    return {"http": [http], "sse": [sse]}.get(upstream.transport or "", [http, sse])
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """Our own error, from under the task groups and carriers that the SDK wraps it in."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    carried = not isinstance(error, UserError) and isinstance(error.__cause__, UserError)
+    return error.__cause__ if carried and error.__cause__ else error
