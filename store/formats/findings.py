@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from store.documents import Document, NotThisFormat, Record, Section, Value
-from store.formats._text.brief import listing, quote, quotes, tally
+from store.formats._text.brief import listing, quote, quotes, tally, tally_files
 from store.formats._text.scan import LinePattern, around, sample_lines
 
 _FILE = r"(?P<file>(?:[A-Za-z]:)?(?=[^:(\n]{0,300}?[A-Za-z])[^\s:(][^:(\n]{0,300}+)"
@@ -14,13 +14,14 @@ _CODE = r"(?P<code>[A-Z]{1,8}\d{2,5}|[a-z]+(?:[-/][a-zA-Z]+)+(?=:))"
 _LINE = r"(?P<line>\d{1,9})"
 _MESSAGE = r"(?P<message>.*)"
 _MARK = rf"(?:{_LEVEL}(?=[:\[]| [A-Z]+\d+:)[:\[ ]*+)?(?:{_CODE}\b[:\] ]*+)?"
+_PYRIGHT = r"\S+:\d+:\d+ - (?:error|warning|information): "
 # Indented lines, source in a gutter, and the remarks that rustc and Ruff leave at the margin.
-_MORE = r"(?:\n(?:[ \t]++(?!\S+:\d+:\d+ - )\S|\d++ *+[|+~-]|\.\.\.|(?:help|note|info): ).*)*+"
+_MORE = rf"(?:\n(?:[ \t]++(?!{_PYRIGHT})\S|\d++ *+[|+~-]|\.\.\.|(?:help|note|info): ).*)*+"
 _LAYOUTS = [
     LinePattern(source)
     for source in (
         # gcc, clang, mypy, Ruff, flake8, pylint, go vet, javac, Pyright
-        rf" {{0,2}}{_FILE}:{_LINE}(?::\d+)?(?::| -) {_MARK}{_MESSAGE}{_MORE}",
+        rf"(?:  (?={_PYRIGHT}))?{_FILE}:{_LINE}(?::\d+)?(?::| -) {_MARK}{_MESSAGE}{_MORE}",
         # tsc, MSVC, dotnet
         rf"(?P<file>\S.{{0,300}}?)\({_LINE}(?:,\d+)*\) ?: {_MARK}{_MESSAGE}{_MORE}",
         # Maven
@@ -30,7 +31,8 @@ _LAYOUTS = [
         # ESLint and stylelint, under the file's name
         rf" ++{_LINE}:\d+ ++(?:{_LEVEL}|[✖⚠]) ++{_MESSAGE}",
         # ShellCheck
-        rf"In (?P<file>.{{1,300}}) line {_LINE}:\n.*\n *+\^[-^]* {_CODE} \({_LEVEL}\): {_MESSAGE}{_MORE}",
+        rf"In (?P<file>.{{1,300}}) line {_LINE}:\n.*\n *+\^[-^]* "
+        rf"{_CODE} \({_LEVEL}\): {_MESSAGE}{_MORE}",
     )
 ]
 _TRAILING_CODE = re.compile(r"(?: \[([\w=+,/.@-]+)\]| \(([a-z][\w/-]+)\)|  ([\w/@-]+))$")
@@ -105,7 +107,7 @@ def _outline(findings: Sequence[Record], rest: Sequence[Record]) -> Iterator[Sec
     levels = Counter(finding.fields["level"] for finding in findings)
     yield from tally("Levels", levels)
     yield from tally("Codes", Counter(finding.fields["code"] for finding in findings), 130)
-    yield from tally("Files", Counter(finding.fields["file"] for finding in findings), 160)
+    yield from tally_files("Files", Counter(finding.fields["file"] for finding in findings), 160)
     errors = [finding for finding in findings if finding.fields["level"] in _ERRORS]
     yield from quotes("First", [str(findings[0].text)], 130)
     kinds: dict[Value, list[Record]] = {}

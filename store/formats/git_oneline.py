@@ -34,7 +34,7 @@ def bid(sample: str) -> float:
     # Counters and addresses are hexadecimal too, but share their first digit or have no letter.
     counted = len(hashes) > 8 and len({value[0] for value in hashes}) < 4
     summed = all(match.string.startswith("  ", match.end()) for match in found)
-    return 0.0 if counted or summed or "".join(hashes).isdigit() else 0.86
+    return 0.0 if counted or summed or "".join(hashes).isdigit() else 0.9
 
 
 def parse(text: str) -> Document:

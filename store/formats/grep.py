@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from store.documents import Document, LazyRecords, NotThisFormat, Record, Section, Value
-from store.formats._text.brief import quotes, tally
+from store.formats._text.brief import quotes, tally_files
 from store.formats._text.scan import LinePattern, line_end, loose, sample_lines
 
 _PATH = r"(?:[A-Za-z]:\\)?(?=[^:\s]*?[A-Za-z])(?![^:\s]*?-\d++-(?!\S*\.\w+:\d))[^:\s\[\"]++"
@@ -109,7 +109,7 @@ def _outline(
     text: str, starts: Sequence[int], files: Callable[[], Counter[str | None]]
 ) -> Iterator[Section]:
     counts = files()
-    yield from tally(f"Matches in {len(counts)} files", counts, 450)
-    chosen = sorted({0, len(starts) // 2, len(starts) - 1})
+    yield from tally_files(f"Matches in {len(counts)} files", counts, 400)
+    chosen = range(0, len(starts), len(starts) // (3 if len(counts) > 1 else 8) + 1)
     lines = (text[starts[index] : line_end(text, starts[index])] for index in chosen)
-    yield from quotes("Samples", lines, 130)
+    yield from quotes("Samples", lines, 150)

@@ -20,7 +20,7 @@ def bid(sample: str) -> float:
     lines = sample_lines(sample)
     if any(map(_FILE.match, lines[:30])) or re.search(r"^ RUN  v\d", sample[:2000], re.M):
         return 0.88
-    return 0.8 if _TEST.share(lines) > 0.4 else 0.0
+    return 0.85 if re.search(rf"^ [✓×] {_SCRIPT} > ", sample[:2000], re.M) else 0.0
 
 
 class _Run:

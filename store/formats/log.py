@@ -9,6 +9,7 @@ from store.formats._text.log_outline import outline
 from store.formats._text.scan import Deferred, consecutive, loose, sample_lines
 
 _SAMPLE = 32_000
+_BLAME = re.compile(r"\^?[0-9a-f]{7,40} (?:\S+ +)?\(.* \d+\)")
 _DELIMITED = re.compile(r"[\w \"]++(?:[,;\t][\w \"%()./-]++){2,}$")
 
 
@@ -18,6 +19,8 @@ def bid(sample: str) -> float:
         return 0.0
     lines = sample_lines(sample, 120)
     opens = bool(layout.entry.match(lines[0]))
+    if _BLAME.match(lines[0]):
+        return 0.0
     if not opens and _DELIMITED.match(lines[0]):
         return 0.2  # a table with a column of times
     if layout.share >= 0.5:

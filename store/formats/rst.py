@@ -18,7 +18,10 @@ def bid(sample: str) -> float:
     found = _titles(sample)
     if not found or sample.lstrip().startswith(('"""', 'r"""', "#!")):
         return 0.0
-    return 0.64 if directives > 1 else 0.42 if len(found) > 2 else 0.0
+    if directives > 1:
+        return 0.64
+    # Markdown can underline its headings too, but seldom does only that.
+    return 0.0 if len(found) < 3 else 0.4 if re.search(r"\]\(|\n```|\n## ", sample) else 0.6
 
 
 def parse(text: str) -> Document:

@@ -22,7 +22,6 @@ _INLINE = frozenset(
         "strong",
         "subscript",
         "superscript",
-        "time",
     ]
 )
 _PASSAGES = frozenset(

@@ -22,28 +22,34 @@ _STATEMENT = LinePattern(
     r"|(?:self|this)\.|[)}\]]++[,;]?$|.*(?:[;{]|=>)$)"
 )
 _DECLARATION = re.compile(
-    r"^(?:#!/|#include [<\"]|#define |import [\w{*\"(]|from [\w.]+ import |package [\w.]+;?$"
-    r"|use [\w:]+.*;|using [\w.]+;|<\?php|['\"]use strict|(?:const|var) .* = require\()",
+    r"^(?:#!/|#include [<\"]|#define |#ifndef |#pragma |import [\w{*\"(]|from [\w.]+ import |package [\w.]+;?$"
+    r"|use [\w:]+.*;|using [\w.]+;|<\?php|['\"]use strict|(?:const|var) .* = require\("
+    r"|__\w+__ = )",
     re.M,
 )
+_FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.M | re.S)
 _STYLE = re.compile(r"^\s++[a-z-]++: ?[^;\n]++;$", re.M)
 
 
 def bid(sample: str) -> float:
     code = _without_gutter(sample)[0]
-    if re.search(r"^```\w*$", code, re.M) and not _DECLARATION.match(code):
-        code = re.sub(r"(?ms)^```.*?(?:^```|\Z)", "", code) if "\n#" in code else code
+    numbered = code is not sample
+    if len(re.findall(r"^(?:#{1,6} \S.*\n\n|```\w*$)", code, re.M)) > 4:
+        code = _FENCED.sub("", code)  # the examples in a document do not make it a program
     lines = sample_lines(_DOCSTRING.sub("", code), 500)
     lines = [line for line in lines if not _COMMENT.match(line)]
     share = _STATEMENT.share(lines)
     declares = len(_DECLARATION.findall(code))
     defines = len(find_definitions("\n".join(lines))) if share > 0.1 else 0
-    if code.startswith("#!/") or (share > 0.3 and (declares or defines > 1)):
-        # A gutter looks like grep's line numbers or a table's first column.
-        return 0.89 if code is not sample else 0.66
-    styles = len(_STYLE.findall(code)) > len(lines) / 3
-    opens = bool(lines and _DECLARATION.match(lines[0]))
-    return 0.5 if styles or opens or (share > 0.15 and declares and defines) else 0.0
+    opens = code.startswith(('"""', 'r"""')) or bool(lines and _DECLARATION.match(lines[0]))
+    # Sure code outbids the tables, whose tabs, commas and numbered rows it also has.
+    if code.startswith("#!/") or (share > 0.3 and (opens or (declares and defines))):
+        return 0.9
+    if share > 0.3 and (declares or defines > 1):
+        return 0.9 if numbered else 0.66
+    if len(_STYLE.findall(code)) > len(lines) / 3 and "{" in code:
+        return 0.86
+    return 0.5 if opens or (share > 0.15 and declares and defines) else 0.0
 
 
 def parse(text: str) -> Document:

@@ -1,4 +1,4 @@
-"""Divides text of no known format where a reader would: at repeated headers, else by its layout."""
+"""Divides text of no known format where a reader would: by blank lines and indentation."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,13 +10,10 @@ from store.formats._text.scan import LinePattern, line_end, spans
 _WHOLE = 1500
 """A block of up to this many characters is not divided further."""
 _DEEPEST = 4
-_HEADER = re.compile(
-    r"From (?=\S+ +[A-Z][a-z]{2} [A-Z])|[#*=-]++ ?[A-Z][A-Za-z]++:?(?= )|[A-Z][\w -]{0,24}+:(?=\s)"
-    r'|\[(?=.*\]$)|"(?=[^"]*" )|[=*-]{3,}+ (?=\S)'
-)
 _HEADING = re.compile(
-    r"[^\W\d_][^a-z\n]{2,60}(?<![.,;])|(?i:chapter|part|section|appendix|article|act) [\dIVXA-Z]+\b.{0,60}"
-    r"|\d{1,2}(?:\.\d+)*\.?  ?[A-Z].{2,60}(?<![,;:])|[=#*-]{2,} \S.{0,80}|\S.{0,80}\n *[-=~*]{3,}"
+    r"[^\W\d_][^a-z\n]{2,60}(?<![.,;])|\d{1,2}(?:\.\d+)*\.?  ?[A-Z].{2,70}(?<![,;:])"
+    r"|(?i:chapter|part|section|appendix|article|act) [\dIVXA-Z]+\b.{0,60}(?:\n.{1,60})?"
+    r"|[=#*-]{2,} \S.{0,80}|\S.{0,80}\n *[-=~*]{3,}"
 )
 _BRANCH = "│├└─┬ \t"
 
@@ -28,19 +25,6 @@ class Block(NamedTuple):
     """The heading that it stands under."""
 
 
-def repeated_header(text: str) -> tuple[str, Sequence[int]] | None:
-    """A first line's opening that comes back all through the text, and each place where it does."""
-    sample = text[:200_000]
-    openers = LinePattern(r"(?<![^\n]\n)(\S.{0,200})").findall(sample[:20_000])[:6]
-    for header in dict.fromkeys(found[0] for line in openers if (found := _HEADER.match(line))):
-        pattern = LinePattern(rf"(?={_HEADER.pattern}){re.escape(header)}")
-        starts = pattern.starts(sample)
-        longest = max((end - start for start, end in spans(starts, len(sample))), default=0)
-        if len(starts) > 2 and starts[0] < len(sample) / 4 and longest < 0.6 * len(sample):
-            return header, pattern.starts(text)
-    return None
-
-
 def divide(text: str) -> tuple[list[Block], list[str]]:
     """The blocks, and the headings among them."""
     blocks: list[Block] = []
@@ -49,11 +33,11 @@ def divide(text: str) -> tuple[list[Block], list[str]]:
     for start, end in _parts(text, 0, len(text)):
         large = end - start > _WHOLE
         if end - start < 250 and _is_heading(text[start:end]):
-            heading = quote(text[start:end], 60)
+            heading = quote(" ".join(text[start:end].split()).rstrip("-=~* "), 70)
             headings.append(heading)
             carried = start if carried is None else carried
             continue
-        if _has_body(text, start, end):
+        if has_body(text[start : min(end, start + 400)]) and text[start].isalnum():
             headings.append(quote(text[start:end], 60))
         inner = _refine(text, start, end, heading, 1) if large else [Block(start, end, heading)]
         blocks += inner
@@ -71,9 +55,9 @@ def _is_heading(part: str) -> bool:
     return stands_alone and bool(_HEADING.fullmatch(title)) and title != title.lower()
 
 
-def _has_body(text: str, start: int, end: int) -> bool:
+def has_body(block: str) -> bool:
     """Whether a short line is followed by ones that are indented further."""
-    lines = text[start : min(end, start + 400)].split("\n", 3)
+    lines = block[:400].split("\n", 3)
     below = next((line for line in lines[1:3] if line.strip()), "")
     return len(lines[0]) < 100 and _indent(below) > _indent(lines[0])
 
@@ -86,9 +70,11 @@ def _refine(text: str, start: int, end: int, path: str, depth: int) -> list[Bloc
     if end - start <= _WHOLE or depth > _DEEPEST:
         return [Block(start, end, path)]
     body = start
-    if _has_body(text, start, end):
+    if has_body(text[start : min(end, start + 400)]):
         body = line_end(text, start) + 1
-        path = " > ".join(filter(None, (path.rpartition(" > ")[2], quote(text[start:body], 50))))
+        path = " > ".join(
+            filter(None, (path.rpartition(" > ")[2], quote(text[start:body].lstrip(_BRANCH), 50)))
+        )
     parts = list(_parts(text, body, end))
     if len(parts) == 1 and body == start:
         return [Block(start, end, path)]
@@ -104,7 +90,11 @@ def _parts(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         return iter([(start, end)] if piece.strip() else [])
     margin = min(map(_indent, lines))
     outer = rf"[{_BRANCH}]{{0,{margin}}}+[^\s{_BRANCH})\]}}]"
-    starts = LinePattern(rf"(?<![^\n]\n){outer}").starts(re.sub(r"(?m)^[ \t]++$", _blank, piece))
+    spaced = re.sub(r"\n[ \t]++(?=\n)", _blank, piece)
+    starts = LinePattern(rf"(?<![^\n]\n){outer}").starts(spaced)
+    # Where paragraphs open with an indent, as in a book, every blank line divides.
+    if len(re.findall(rf"\n\n {{{margin + 1},}}+\S.*\n{outer}", spaced[:100_000])) > len(starts):
+        starts = LinePattern(r"(?<![^\n]\n) *+\S").starts(spaced)
     if len(starts) < 2 and not is_prose(lines[:50]):
         starts = LinePattern(outer).starts(piece)
     offsets = [start, *(start + offset for offset in starts if offset)]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from os.path import commonprefix
 from typing import Any
 
 from store.documents import Section
@@ -42,8 +43,22 @@ def quotes(label: str, lines: Iterable[str], width: int = 140, share: int = 1) -
 def tally(label: str, counts: Counter[Any], room: int = 160) -> list[Section]:
     """The commonest values, each with its count."""
     known = [(value, count) for value, count in counts.most_common() if value not in (None, "")]
-    items = (f"{quote(str(value), 70)} {count}" for value, count in known)
+    items = (f"{quote(str(value), 90)} {count}" for value, count in known)
     return listing(label, items, room, total=len(known), inline=True)
+
+
+def tally_files(label: str, counts: Counter[Any], room: int) -> list[Section]:
+    """Like `tally`, but a long folder that all the files share is named once."""
+    folder = common_folder([name for name in counts if name])
+    if len(folder) < 20 or len(counts) < 2:
+        return tally(label, counts, room)
+    inside = Counter({name[len(folder) :]: count for name, count in counts.items() if name})
+    return tally(f"{label} under {quote(folder, 100)}", inside, room)
+
+
+def common_folder(paths: Sequence[str]) -> str:
+    shared = commonprefix(paths)
+    return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
 
 
 def favour(items: Sequence[str], hints: Sequence[str]) -> list[str]:

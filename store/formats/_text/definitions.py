@@ -6,8 +6,8 @@ from typing import NamedTuple
 from store.formats._text.scan import LinePattern
 
 _MODIFIER = (
-    r"(?:(?:export|default|pub(?:\([\w ]+\))?|public|private|protected|internal|static|final|abstract"
-    r"|async|unsafe|extern(?: \"C\")?|override|open|sealed|data|inline|virtual|partial|declare"
+    r"(?:(?:export|default|pub(?:\([\w ]+\))?|public|private|protected|internal|static|final"
+    r"|abstract|async|unsafe|extern(?: \"C\")?|override|open|sealed|data|inline|virtual|partial|declare"
     r"|local|suspend|synchronized|const(?= fn)|typedef) )"
 )
 _KEYWORD = (
@@ -27,7 +27,11 @@ _SHAPES = (
     r"(?P<d>[\w$.]++) = (?:async )?function\b",
     # C, Java and their kin, methods in JavaScript, and shell functions
     rf"(?!{_STATEMENT})(?:[\w<>\[\],.*&:?]++ ++){{0,7}}[*&]*+(?!{_STATEMENT}|function\b)"
-    rf"(?P<e>[A-Za-z_$~][\w$:~]*+) ?{_PARAMETERS}[\w :<>\[\],.|&?-]{{0,100}}+\s{{0,40}}+\{{",
+    rf"(?P<e>[A-Za-z_$~][\w$]*+(?:::~?\w++)*+) ?{_PARAMETERS}"
+    r"[\w :<>\[\],.|&?-]{0,100}+\s{0,40}+\{",
+    # At the margin, a prototype in a header or a definition in the old style of C
+    rf"(?<![ \t])(?!{_STATEMENT}|typedef|assert|raise|import|from)(?:\w++[ *]++){{1,7}}"
+    rf"(?P<g>[a-z_]\w*+) ?{_PARAMETERS}(?:;|$| __| [A-Z]{{2}})",
     r"(?:describe|it|test)\((?P<f>['\"`].{1,100}?['\"`]),",
 )
 _DEFINITION = LinePattern(rf"(?P<indent>[ \t]{{0,16}}+)(?=\w)(?:{'|'.join(_SHAPES)})")

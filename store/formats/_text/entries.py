@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from store.documents import Document, LazyRecords, NotThisFormat, Record, Section, Value
-from store.formats._text.brief import listing, quote, quotes, tally
+from store.formats._text.brief import common_folder, listing, quote, quotes, tally
 from store.formats._text.scan import loose
 
 
@@ -56,7 +56,9 @@ def _outline(
         yield from quotes("Ends", [str(rest[-1].text)], share=3)
     yield from tally("Types", Counter(types))
     paths = [entry.path.replace("\\", "/") for entry in entries]
-    root = _common_folder(paths)
+    # `find` lists first the folder that it searched, without a slash.
+    opens_with_root = paths[-1].startswith(paths[0].rstrip("/") + "/") and len(paths) > 1
+    root = common_folder(paths[1:] if opens_with_root else paths)
     yield from quotes("Under", [root] if root not in ("", "./") else [])
     top: Counter[str] = Counter()
     second: Counter[str] = Counter()
@@ -75,11 +77,3 @@ def _outline(
     suffixes = (re.search(r"\.\w{1,10}$", path[-12:]) for path in paths)
     yield from tally("Extensions", Counter(found[0] for found in suffixes if found), 80)
     yield from quotes("First", [text[entries[0].start : entries[0].end]], 100)
-
-
-def _common_folder(paths: list[str]) -> str:
-    # `find` lists the folder that it searched first, without a slash.
-    inside = paths[1:] if paths[-1].startswith(paths[0].rstrip("/") + "/") else paths
-    low, high = min(inside or paths), max(inside or paths)
-    shared = next((i for i, (a, b) in enumerate(zip(low, high, strict=False)) if a != b), len(low))
-    return low[: low.rfind("/", 0, shared) + 1]

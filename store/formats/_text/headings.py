@@ -55,14 +55,15 @@ def _outline(
 ) -> Iterator[Section]:
     yield from quotes("Title", [title] if title else [], 160, share=4)
     prose = re.search(r"(?:\A|\n\n)(?!title: )([^\W\d_].{39}.*)", lead)
-    yield from quotes("Opens", [prose[1] if prose else lead], 130)
+    below = re.search(r"\n[^\s#=-].*", lead)
+    yield from quotes("Opens", [prose[1] if prose else below[0] if below else lead], 130)
     if not headings:
         return
     level, room = _level_of_sections(headings), 900
     for label in ("Sections", "Subsections"):
         titles = [quote(heading.title, 70) for heading in headings if heading.level == level]
         if len(titles) > 25:
-            titles = favour(titles, hints)
+            titles, room = favour(titles, hints), min(room, 700)
         yield from listing(label, titles, room, inline=True, share=6 if label == "Sections" else 1)
         room = 620 - sum(len(title) + 2 for title in titles)
         if room < 100:

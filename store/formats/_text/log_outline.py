@@ -15,10 +15,15 @@ READ_WHOLE = 1_000_000
 _WINDOWS, _WINDOW = 50, 2000
 _PROBES = 60
 
-_PUNCTUATION = str.maketrans(dict.fromkeys(":=\"',;()[]", " "))
+_PUNCTUATION = str.maketrans(":=\"',;()[]", " " * 10, "-")
+_VARIANTS = 4
+"""A word that takes this many values in otherwise equal messages is a name, not their wording."""
 _FAILED_STATUS = re.compile(r'(?:status\W{1,3}|" )([45]\d\d)\b')
 _TROUBLE = re.compile(r"error|fail|fatal|panic|exception|denied|refused|segfault|out of memory")
 _CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception)\b.*", re.M)
+
+
+Key = tuple[str | None, ...]
 
 
 @dataclass(slots=True)
@@ -35,16 +40,17 @@ class Template:
         level = f"{self.head.level} … " if self.head.level and self.severity else ""
         line = count + level + _both_ends(self.head.message.rstrip(), width)
         if self.severity >= ERROR and (causes := _CAUSE.findall(self.entry.partition("\n")[2])):
-            line += f" … {quote(causes[-1], 110)}"
+            line = f"{line.removesuffix('…')} … {quote(causes[-1], 110)}"
         return line
 
 
 def outline(text: str, layout: Layout) -> Iterator[Section]:
     whole = len(text) <= READ_WHOLE
-    templates: dict[object, Template] = {}
+    templates: dict[Key, Template] = {}
     windows = [(0, len(text))] if whole else _windows(text)
     for start, end in windows:
         _mine(templates, layout, _entries(text[start:end], layout))
+    templates = _merged(templates)
     levels: Counter[str | None] = Counter()
     for template in templates.values():
         levels[template.head.level] += template.count
@@ -65,7 +71,7 @@ def outline(text: str, layout: Layout) -> Iterator[Section]:
     yield from listing(label, described, 600, total=len(failures), share=4)
     described = (template.describe(100, True) for template in warnings)
     yield from listing(f"Warnings{note}", described, 240, total=len(warnings), share=2)
-    yield from listing(f"Commonest{note}", iter(frequent), 110 if failures else 220)
+    yield from listing(f"Commonest patterns{note}", iter(frequent), 110 if failures else 220)
     if whole and len(routine) > 3:
         rare = [template for template in routine[3:] if template.count <= 2]
         rare.sort(key=lambda template: not _TROUBLE.search(template.head.message.lower()))
@@ -91,7 +97,7 @@ def _both_ends(message: str, width: int) -> str:
     """Cuts a long message, though never so as to lose the exception that it names."""
     shown = quote(message, width)
     named = re.search(r"\b\w{1,60}(?:Exception|Error)\b.*", message)
-    if named and named.start() > len(shown) - 25:
+    if named and shown != message and named.start() > len(shown) - 25:
         return f"{quote(message, width // 2)} {quote(named[0], width // 2)}"
     return shown
 
@@ -103,15 +109,30 @@ def _entries(text: str, layout: Layout) -> list[str]:
     ]
 
 
-def _mine(templates: dict[object, Template], layout: Layout, entries: Iterable[str]) -> None:
+def _mine(templates: dict[Key, Template], layout: Layout, entries: Iterable[str]) -> None:
     for entry in entries:
         head = layout.head(entry)
         words = head.message[:200].translate(_PUNCTUATION).split()
         status = _FAILED_STATUS.search(head.message)
-        key = (head.level, *[*filter(str.isalpha, words)][:6], status and status[1])
+        key = (head.level, status and status[1], *[*filter(str.isalpha, words)][:6])
         if key not in templates:
             templates[key] = Template(head, entry, _severity(head, status and status[1]))
         templates[key].count += 1
+
+
+def _merged(templates: dict[Key, Template]) -> dict[Key, Template]:
+    def blanked(key: Key) -> list[Key]:
+        # Level, status and the first two words always tell messages apart.
+        return [(*key[:i], None, *key[i + 1 :]) for i in range(4, len(key))]
+
+    variants = Counter(blank for key in templates for blank in blanked(key))
+    merged: dict[Key, Template] = {}
+    for key, template in sorted(templates.items(), key=lambda item: -item[1].count):
+        blank = max(blanked(key), key=variants.__getitem__, default=key)
+        alike = variants[blank] >= _VARIANTS and template.severity < ERROR
+        kept = merged.setdefault(blank if alike else key, template)
+        kept.count += template.count if kept is not template else 0
+    return merged
 
 
 def _severity(head: Head, status: str | None) -> int:
