@@ -76,6 +76,8 @@ class Recorder:
             self.add(kind, f"(agent) {sentence}")
 
     def call(self, call: Call, in_subagent: bool = False) -> None:
+        if call.handle:
+            self.add("handle", f"{call.handle} {call.name} {call.subject}", call.handle)
         if call.role == "shell" and not call.command.startswith("apply_patch"):
             from gateway.hooks.shell_capture import record_command
 

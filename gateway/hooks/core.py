@@ -1,8 +1,9 @@
 """Decides about one event. Its steps fail separately, so a broken store cannot lift a denial."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from gateway.hooks.event import Call, Decision, Event, warn
+from gateway.hooks.event import Decision, Event, warn
 from policies.errors import UserError
 from policies.load import load_policy
 from policies.model import Policy
@@ -20,43 +21,54 @@ def decide(event: Event, places: Places) -> Decision:
         # Without the policy there is no knowing what the user wants kept off the disk.
         raise UserError(f"{error} Hooks do nothing until then.") from error
     if event.moment == "before-tool" and event.call.role != "mcp":
-        from gateway.hooks.guard import check_permissions, turn_flood
+        return _guard(event, policy, places)
+    return _route_and_remember(event, policy, places)
 
-        decision = check_permissions(event, policy, places)
-        if decision.deny or not policy.hooks.route:
-            return decision
-        flood = turn_flood(event, policy, places)
-        return flood if flood.deny else decision
 
-    decision, handle = Decision(), ""
-    if event.moment == "after-tool" and _is_oversized(event.call, policy):
+def _route_and_remember(event: Event, policy: Policy, places: Places) -> Decision:
+    from gateway.hooks.memory import remember
+
+    decision, owed = Decision(), ""
+    if _is_oversized(event, policy) and _gateway_runs(places):
         from gateway.hooks.oversized import route
 
-        try:
-            event, decision, handle = route(event, policy, places)
-        except Exception as error:
-            warn(f"the output was left as it is: {error}")
-    try:
-        owed = _remember(event, policy, places, handle)
-    except Exception as error:
-        warn(f"the event was not recorded: {error}")
-        owed = ""
+        with _warning("the output was left as it is"):
+            event, decision = route(event, policy, places)
+    with _warning("the event was not recorded"):
+        owed = remember(event, policy, places)
     context = "\n\n".join(filter(None, (decision.context, owed)))
-    return decision._replace(output=well_formed(decision.output), context=context)
+    return Decision(output=well_formed(decision.output), context=context)
 
 
-def _is_oversized(call: Call, policy: Policy) -> bool:
+def _guard(event: Event, policy: Policy, places: Places) -> Decision:
+    from gateway.hooks import guard
+
+    decision = guard.check_permissions(event, policy, places)
+    advice = "" if decision.deny else guard.flood_advice(event, policy)
+    return Decision(deny=advice) if advice and _gateway_runs(places) else decision
+
+
+def _is_oversized(event: Event, policy: Policy) -> bool:
+    """By the lowest threshold that could apply, so that only then is the digest code loaded."""
+    call = event.call
     if not policy.hooks.route or call.role not in _ROUTED_ROLES:
         return False
-    thresholds = (rule.threshold for rule in policy.tools.values() if rule.threshold is not None)
-    return bool(call.saved_output) or size(call.output) > min(
-        [policy.results.threshold, *thresholds]
-    )
+    own = [rule.threshold for rule in policy.tools.values() if rule.threshold is not None]
+    large = bool(call.saved_output) or size(call.output) > min([policy.results.threshold, *own])
+    return large and (event.can_replace or event.can_add_context)
 
 
-def _remember(event: Event, policy: Policy, places: Places, handle: str) -> str:
-    from gateway.hooks.memory import remember
+def _gateway_runs(places: Places) -> bool:
+    """Without one, a handle or a pointer to the ctx_* tools would lead nowhere."""
     from store.database import Store
+    from store.leases import live_sessions
 
-    with closing(Store(places.store)) as store:
-        return remember(event, policy, places, store, handle)
+    return bool(live_sessions(Store(places.store)))
+
+
+@contextmanager
+def _warning(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        warn(f"{consequence}: {error}")

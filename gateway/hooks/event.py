@@ -22,6 +22,8 @@ class Call(NamedTuple):
     saved_output: str = ""
     # As the client gave it, because a replacement must have the same shape.
     response: Any = None
+    # Set once the output is stored.
+    handle: str = ""
 
     def argument(self, *names: str) -> str:
         """The first of these arguments that holds text: clients spell them differently."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from gateway.hooks.commands import Words, arguments
-from store.cleaning import clean
 from store.excerpts import clip
 
 # Starts of lines that name a failure, the most telling first. Some clients hide the exit code,
@@ -63,6 +62,10 @@ def covers(passed: str, failed: str) -> bool:
 def _ends(output: str) -> str:
     if len(output) > 2 * _EXAMINED_CHARACTERS:
         output = f"{output[:_EXAMINED_CHARACTERS]}\n{output[-_EXAMINED_CHARACTERS:]}"
+    if "\x1b" not in output:
+        return output
+    from store.cleaning import clean
+
     return clean(output)
 
 

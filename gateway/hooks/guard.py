@@ -9,8 +9,6 @@ from policies import permissions
 from policies.errors import UserError
 from policies.model import Policy
 from policies.places import Places
-from store.database import Store
-from store.leases import live_sessions
 
 _INSTEAD = {
     "fetch": "ctx-gateway: a whole page would flood your context. Call ctx_fetch_and_index with "
@@ -41,18 +39,16 @@ def check_permissions(event: Event, policy: Policy, places: Places) -> Decision:
     )
 
 
-def turn_flood(event: Event, policy: Policy, places: Places) -> Decision:
+def flood_advice(event: Event, policy: Policy) -> str:
+    """What to do instead, if this call would flood a context that no later hook can protect."""
     call = event.call
-    if event.can_replace or call.role not in _INSTEAD or not live_sessions(Store(places.store)):
-        return Decision()
+    if event.can_replace or not policy.hooks.route or call.role not in _INSTEAD:
+        return ""
     from gateway.hooks.commands import floods
     from policies.tools import rule_for
 
-    if rule_for(policy, call.name).passthrough:
-        return Decision()
-    return Decision(
-        deny=_INSTEAD[call.role] if call.role == "fetch" or floods(call.command) else ""
-    )
+    known = call.role == "fetch" or floods(call.command)
+    return _INSTEAD[call.role] if known and not rule_for(policy, call.name).passthrough else ""
 
 
 def _decide(event: Event, rules: permissions.Rules) -> permissions.Decision:

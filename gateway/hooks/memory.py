@@ -4,6 +4,7 @@ import json
 import os
 import time
 import zlib
+from contextlib import closing
 
 from gateway.hooks.capture import Recorder
 from gateway.hooks.dialects import DIALECTS
@@ -22,20 +23,18 @@ _ANNOUNCED_TOOLS = ("ctx_search", "ctx_purge", "ctx_stats")
 _LOCK_WAIT_MILLISECONDS = 5000
 
 
-def remember(event: Event, policy: Policy, places: Places, store: Store, handle: str) -> str:
+def remember(event: Event, policy: Policy, places: Places) -> str:
     """Record the event, and return the routing text or the guide if one is due."""
-    store.db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
-    with store.transaction() as db:
-        session = Session(db, event.session)
-        _follow(event, policy, session)
-        recorder = Recorder(session, places.project, policy.secrets)
-        if policy.hooks.capture:
-            _capture(event, recorder)
-            if handle:
-                recorder.add("handle", f"{handle} {event.call.name} {event.call.subject}", handle)
-        context = _owed_context(event, policy, session) if event.can_add_context else ""
-    if context:
-        _charge(event, context, store)
+    with closing(Store(places.store)) as store:
+        store.db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
+        with store.transaction() as db:
+            session = Session(db, event.session)
+            _follow(event, policy, session)
+            if policy.hooks.capture:
+                _capture(event, Recorder(session, places.project, policy.secrets))
+            context = _owed_context(event, policy, session) if event.can_add_context else ""
+            if context:
+                _charge(event, context, session)
     return context
 
 
@@ -126,12 +125,9 @@ def _owed_context(event: Event, policy: Policy, session: Session) -> str:
     return (owed == "guide" and session_guide(session)) or routing
 
 
-def _charge(event: Event, context: str, store: Store) -> None:
-    from store.ledger import Entry, Ledger
+def _charge(event: Event, context: str, session: Session) -> None:
+    from store import ledger_rows
 
-    what = "(routing text)" if context == ROUTING_TEXT else "(session guide)"
-    ledger = Ledger(store)
-    # Once closed, a ledger writes at once and starts no thread.
-    ledger.close()
-    entry = Entry(event.session, event.client, what, "hooks", reply_text=context)
-    ledger.record(entry._replace(delivered_bytes=len(context.encode())))
+    what = ledger_rows.ROUTING_TEXT if context == ROUTING_TEXT else "(session guide)"
+    entry = ledger_rows.Entry(event.session, event.client, what, ledger_rows.HOOKS)
+    ledger_rows.insert_call(session.db, entry._replace(delivered_bytes=len(context.encode())))

@@ -5,14 +5,19 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from gateway import interception
 from gateway.hooks import commands
 from gateway.hooks.event import Call, Decision, Event
+from gateway.results import text_block
+from gateway.workspace import Workspace
 from policies.errors import UserError
 from policies.model import Policy
 from policies.places import Places
-from store.database import Store
+from policies.tools import rule_for
+from store import payloads
 from store.excerpts import size
-from store.leases import live_sessions
+from store.ledger_rows import HOOKS, Entry
+from store.payloads import Origin, Source
 
 # How clients mark the part of an output that they dropped.
 _CUT = r"(?i)\d (?:tokens|characters|chars|lines|bytes) (?:truncated|omitted)|output truncated"
@@ -21,67 +26,58 @@ _CLAUDE_PREVIEW_BYTES = 2300
 _GEMINI_CUT_BYTES = 40_000
 
 
-def route(event: Event, policy: Policy, places: Places) -> tuple[Event, Decision, str]:
-    """The event with its whole output, the decision, and the handle if one was made."""
-    # A handle is no use without a gateway to read it.
-    if not (event.can_replace or event.can_add_context) or not live_sessions(Store(places.store)):
-        return event, Decision(), ""
-    from gateway import interception
-    from gateway.workspace import Workspace
-    from store import payloads
-    from store.ledger import Entry
-
+def route(event: Event, policy: Policy, places: Places) -> tuple[Event, Decision]:
+    """The event with its whole output and that output's handle, and what to answer."""
     call = event.call
-    saved = _read_saved(call, payloads.MAX_BYTES)
+    saved = _read_saved(call)
     text = saved or call.output
-    threshold = interception.threshold_for(policy, call.name)
+    threshold = interception.threshold_for(policy, rule_for(policy, call.name))
     if threshold is None or size(text) <= threshold or _is_file_read(call, text, policy):
-        return event, Decision(), ""
+        return event, Decision()
 
-    cut = not saved and bool(call.saved_output or re.search(_CUT, text))
-    label = f"{call.name} {call.subject}"
+    label = " ".join(f"{call.name} {call.subject}".split())
     origin = interception.origin_of(policy, call.name, {**call.arguments}, event.session, label)
-    origin = origin._replace(label=" ".join(origin.label.split())[:200])
-    remarks = _remarks(event, cut)
-    budget = max(policy.results.digest - size(remarks), 200)
-    policy = policy._replace(results=policy.results._replace(digest=budget))
-    with closing(Workspace(places, policy)) as workspace:
-        # Replacing is only safe if the client's own copy has nothing that ours lacks.
-        if event.can_replace and (saved or not call.saved_output):
-            result = {"content": [{"type": "text", "text": text}]}
-            outcome = interception.intercept(workspace, result, origin)
-            if outcome.stored is None:
-                return event, Decision(), ""
-            source = outcome.stored
-            decision = Decision(output=outcome.result["content"][0]["text"] + remarks)
-            delivered = size(decision.output)
-        else:
-            source = payloads.save(workspace.store, text, origin)
-            decision = Decision(
-                context=f"ctx-gateway stored this output ({source.size:,} B) as source "
-                f"{source.handle}, for ctx_search, ctx_query and ctx_read.{remarks}"
-            )
-            delivered = _shown_anyway(event) + size(decision.context)
+    origin = origin._replace(label=origin.label[:200])
+    remarks = _remarks(event, cut=not saved and bool(call.saved_output or re.search(_CUT, text)))
+    results = policy.results._replace(digest=policy.results.digest - size(remarks))
+    # A replacement would hide the client's own pointer to a file that we could not read.
+    replace = event.can_replace and bool(saved or not call.saved_output)
+    with closing(Workspace(places, policy._replace(results=results))) as workspace:
+        source, reply = (_digest if replace else _mention)(workspace, text, origin)
+        if source is None:
+            return event, Decision()
+        reply += remarks
+        entry = Entry(event.session, event.client, call.name, HOOKS, error=call.failed)
         workspace.ledger.record(
-            Entry(
-                event.session,
-                event.client,
-                call.name,
-                upstream="hooks",
-                error=call.failed,
-                raw_bytes=size(text),
-                delivered_bytes=delivered,
+            entry._replace(
+                raw_bytes=source.size,
+                stored_bytes=source.size,
+                delivered_bytes=size(reply) + (0 if replace else _shown_anyway(event)),
                 cap=_shown_anyway(event),
             )
         )
-    return event._replace(call=call._replace(output=text)), decision, source.handle
+    event = event._replace(call=call._replace(output=text, handle=source.handle))
+    return event, Decision(output=reply) if replace else Decision(context=reply)
 
 
-def _read_saved(call: Call, limit: int) -> str:
+def _digest(workspace: Workspace, text: str, origin: Origin) -> tuple[Source | None, str]:
+    outcome = interception.intercept(workspace, {"content": [text_block(text)]}, origin)
+    return outcome.stored, outcome.result["content"][0]["text"]
+
+
+def _mention(workspace: Workspace, text: str, origin: Origin) -> tuple[Source | None, str]:
+    source = payloads.save(workspace.store, text, origin)
+    return source, (
+        f"ctx-gateway stored this output ({source.size:,} B) as source {source.handle}, "
+        "for ctx_search, ctx_query and ctx_read."
+    )
+
+
+def _read_saved(call: Call) -> str:
     path = Path(call.saved_output)
     if not call.saved_output or not path.is_file():
         return ""
-    if path.stat().st_size > limit:
+    if path.stat().st_size > payloads.MAX_BYTES:
         raise UserError(f"{path} is over the limit of 100 MB.")
     text = path.read_bytes().decode("utf-8", "replace")
     errors = call.response.get("stderr") if isinstance(call.response, dict) else None

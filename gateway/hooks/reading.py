@@ -139,7 +139,7 @@ def _read_call(client: str, event_name: str, payload: Json) -> Call:
     code = next((c for k in ("exit_code", "exitCode") if isinstance(c := fields.get(k), int)), None)
     if client in ("gemini-cli", "qwen-code"):
         output, code = _unwrap_gemini(output, role)
-    elif role == "shell" and (status := re.match(r"Exit code:? (\d{1,9})\n", error)):
+    elif error and role == "shell" and (status := re.match(r"Exit code:? (\d{1,9})\n", error)):
         code = int(status[1])
     failed = (
         event_name.lower().endswith("failure")
