@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     scripted: bool = False
     # The size of the payload, if the result was stored.
     stored_bytes: int = 0
-    # Where the client would have cut this result, when that is not its usual limit.
+    # How much of the raw result the client would have shown, from a caller that knows.
     cap: int | None = None
     # The texts behind the sizes serve only to count tokens, and are never written.
     raw_text: str | None = None
@@ -53,6 +53,8 @@ class Entry(NamedTuple):
 def insert_call(db: sqlite3.Connection, entry: Entry, now: float | None = None) -> int:
     """Inside a transaction: add a call with estimated tokens, and return its row."""
     names = (entry.session, entry.client, entry.tool, entry.upstream, entry.called or entry.tool)
+    raw, reply, arguments = entry.parts()
+    raw_tokens = tokens.estimate(*raw)
     cursor = db.execute(
         "INSERT INTO calls (time, session, client, tool, upstream, called, error, scripted,"
         " seconds, cap, raw_bytes, delivered_bytes, retrieved_bytes, argument_bytes,"
@@ -70,7 +72,9 @@ def insert_call(db: sqlite3.Connection, entry: Entry, now: float | None = None) 
             entry.retrieved_bytes,
             entry.argument_bytes,
             entry.stored_bytes,
-            *(tokens.estimate(text, size) for text, size in entry.parts()),
+            raw_tokens,
+            raw_tokens if reply == raw else tokens.estimate(*reply),
+            tokens.estimate(*arguments),
         ),
     )
     return cursor.lastrowid or 0

@@ -64,6 +64,7 @@ class Listed(NamedTuple):
 # `added`: the arguments of a ctx_* call are a cost of the gateway's; a direct call has them anyway.
 # `shown`: what the client would have let through without us, which is one copy of a text that the
 # server sent twice, and no more than `cut`.
+# `passed`: the same limit on our reply, unless a hook has said what really arrived.
 _TOTALS = """
     WITH chosen AS (
         SELECT calls.*, called GLOB 'ctx_*' OR retrieved_bytes > 0 AS added,
@@ -79,13 +80,17 @@ _TOTALS = """
         sum(raw_bytes), sum(delivered_bytes), sum(retrieved_bytes), sum(argument_bytes),
         sum(argument_bytes * added), sum(stored_bytes),
         sum(raw_bytes - delivered_bytes - retrieved_bytes - argument_bytes * added),
-        sum(shown - min(delivered_bytes, cut) - retrieved_bytes - argument_bytes * added),
+        sum(shown - passed - retrieved_bytes - argument_bytes * added),
         sum(raw_tokens), sum(reply_tokens), sum(argument_tokens),
         sum(raw_tokens - reply_tokens - argument_tokens * added),
         sum(raw_tokens * shown / max(raw_bytes, 1) - argument_tokens * added
-            - coalesce(reply_tokens * min(delivered_bytes, cut) / delivered_bytes, reply_tokens)),
+            - coalesce(reply_tokens * passed / delivered_bytes, reply_tokens)),
         sum(NOT exact)
-    FROM (SELECT *, min(raw_bytes, once, cut) AS shown FROM chosen)
+    FROM (
+        SELECT *, min(raw_bytes, once, cut) AS shown,
+            iif(cap IS NULL, min(delivered_bytes, cut), delivered_bytes) AS passed
+        FROM chosen
+    )
     GROUP BY 1 ORDER BY min(time)
 """
 
@@ -137,6 +142,11 @@ def latest_listing(db: sqlite3.Connection, since: float) -> list[Listed]:
         (since,),
     )
     return [Listed(*row) for row in rows]
+
+
+def latest_client(db: sqlite3.Connection) -> str:
+    row = db.execute("SELECT client FROM listings ORDER BY time DESC").fetchone()
+    return str(row[0]) if row else ""
 
 
 def routing_bytes(db: sqlite3.Connection, since: float) -> int:

@@ -7,6 +7,7 @@ What decides is the mix of words, digits and punctuation, so that is what an est
 from __future__ import annotations
 
 import os
+from operator import mul
 from pathlib import Path
 
 ENCODING = "o200k_base"
@@ -66,7 +67,7 @@ def estimate(text: str | None, size: int) -> int:
     if not text:
         return max(1, round(size / BYTES_PER_TOKEN))
     classes = _sample(text).encode("utf-8", "replace").translate(_CLASSES)
-    tokens = sum(weight * classes.count(pattern) for pattern, weight in _WEIGHTS.items())
+    tokens = sum(map(mul, _WEIGHTS.values(), map(classes.count, _WEIGHTS)))
     return max(1, round(tokens * size / len(classes)))
 
 

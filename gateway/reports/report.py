@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gateway.clients.table import CLIENTS
 from policies.errors import UserError
 from policies.model import Policy
-from store import ledger_totals, tokens
+from store import excerpts, ledger_totals, tokens
 from store.database import Store
 from store.ledger_totals import Caps, Listed, Totals
 
@@ -81,7 +81,8 @@ class Report:
             return Schemas(
                 [listed for listed in listing if listed.upstream],
                 sum(listed.listed_bytes for listed in listing if not listed.upstream),
-                ledger_totals.routing_bytes(db, self.since),
+                _routing_block_bytes(ledger_totals.latest_client(db) if listing else "")
+                or ledger_totals.routing_bytes(db, self.since),
             )
 
     def money(self, token_count: int) -> float | None:
@@ -93,6 +94,13 @@ class Report:
             return []
         with self.store.reading() as db:
             return ledger_totals.totals(db, by, _caps(self.policy), self.since, sessions)
+
+
+def _routing_block_bytes(client: str) -> int:
+    """Routing text in an instruction file crosses no wire of ours, but the agent reads it."""
+    from gateway.hooks.wiring import ROUTING_TEXT, needs_routing_block
+
+    return excerpts.size(ROUTING_TEXT) if client in CLIENTS and needs_routing_block(client) else 0
 
 
 def _caps(policy: Policy) -> Caps:

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from gateway.hooks import wiring
 from gateway.reports import export, text, units
 from gateway.reports.report import parse_since
 from policies.errors import UserError
@@ -18,9 +19,9 @@ DAY = 86_400
 
 @pytest.fixture
 def listing(store):
-    def listing(sizes, session="s"):
+    def listing(sizes, client=None):
         with store.transaction() as db:
-            replace_listing(db, session, None, sizes, {})
+            replace_listing(db, "s", client, sizes, {})
 
     return listing
 
@@ -62,6 +63,16 @@ def test_a_result_that_passes_whole_is_neither_gain_nor_loss(add, report):
     add("up__read", 300_000, 300_000, argument_bytes=50)
     total = report().total
     assert total.net_bytes == total.capped_net_bytes == total.capped_net_tokens == 0
+
+
+def test_a_hook_that_only_adds_a_note_is_a_capped_loss(add, report):
+    add("Bash", 300_000, 30_100, cap=30_000, stored_bytes=300_000, upstream=HOOKS)
+    assert report().total.capped_net_bytes == -100
+
+
+def test_routing_text_in_an_instruction_file_is_charged_too(listing, report):
+    listing({"": (0, 5_000)}, client="zed")
+    assert report().schemas().net_bytes == -5_000 - len(wiring.ROUTING_TEXT.encode())
 
 
 def test_a_loss_shows_as_a_loss(add, report):
