@@ -9,9 +9,11 @@ from typing import Any, Literal, NamedTuple
 SERVER_NAME = "ctx-gateway"
 
 Scope = Literal["user", "project"]
+SCOPES: tuple[Scope, ...] = ("user", "project")
 Verdict = Literal["deny", "ask", "allow"]
 HookShape = Literal["nested", "flat", "copilot", "cursor", "kimi", "grouped", "agent", "plugin"]
 Keys = tuple[str, ...]
+Place = tuple[str | int, ...]  # the keys and list positions that lead to a value
 
 
 class Files(NamedTuple):
@@ -34,7 +36,8 @@ class Servers(NamedTuple):
     variables: str | None = "${}"
     # The key that hands variables to a server, if the client withholds its own environment.
     forward: Literal["env", "env_vars"] | None = None
-    timeout_unit: float = 0.001  # seconds
+    timeout_unit: float = 0.001  # of `timeout`, in seconds; 0 if that is not about calls
+    by_project: str | None = None  # the table, in the user's file, of each project's own settings
     argv: bool = False  # whether `command` is a list that holds the arguments too
     extras: Mapping[str, Any] = {}  # further keys of the gateway's entry
     project_argument: str | None = None  # for editors that start servers outside the project
@@ -46,6 +49,8 @@ class Rules(NamedTuple):
     tool_name: str = "mcp__{server}__{tool}"
     lists: Mapping[Verdict, Keys] = {}  # lists of tool names
     maps: tuple[Keys, ...] = ()  # tables from a tool name to a verdict
+    rows: Keys = ()  # a list of tables, each with a name, a decision and a priority
+    globs: bool = False  # whether a name may have wildcards anywhere
     opaque: tuple[Keys, ...] = ()  # settings that may name a server and cannot be carried over
     switched_off: tuple[Keys, ...] = ()  # lists of servers that must not start
 

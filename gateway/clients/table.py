@@ -31,10 +31,13 @@ _PERMISSIONS = Rules(
         "ask": ("permissions", "ask"),
         "allow": ("permissions", "allow"),
     },
+    globs=True,
     opaque=(("hooks",),),
 )
-_OPENCODE_SERVERS = Servers(("mcp",), "{env:}", argv=True, extras={"type": "local"})
-_OPENCODE_RULES = Rules("{server}_{tool}", maps=(("tools",), ("permission",)), opaque=(("agent",),))
+_OPENCODE_SERVERS = Servers(("mcp",), "{env:}", timeout_unit=0, argv=True, extras={"type": "local"})
+_OPENCODE_RULES = Rules(
+    "{server}_{tool}", maps=(("tools",), ("permission",)), globs=True, opaque=(("agent",),)
+)
 # Zed reads only the first of these that exists, so a new file must not hide an older one.
 _ZED_INSTRUCTIONS = (
     *(".rules", ".cursorrules", ".windsurfrules", ".github/copilot-instructions.md"),
@@ -56,7 +59,7 @@ _ALL = (
             ".claude/settings.json",
             rules=(".claude/settings.json", ".claude/settings.local.json"),
         ),
-        servers=Servers(extras={"type": "stdio"}),
+        servers=Servers(by_project="projects", extras={"type": "stdio"}),
         rules=_PERMISSIONS._replace(
             switched_off=(("disabledMcpServers",), ("disabledMcpjsonServers",))
         ),
@@ -94,7 +97,8 @@ _ALL = (
         rules=Rules(
             "mcp_{server}_{tool}",
             lists={"deny": ("tools", "exclude")},
-            opaque=(("hooks",), ("rule",)),
+            rows=("rule",),
+            opaque=(("hooks",),),
             switched_off=(("mcp", "excluded"),),
         ),
         hook_shape="nested",
@@ -229,10 +233,7 @@ _ALL = (
         "antigravity-cli",
         "Antigravity CLI",
         "~/.gemini/antigravity-cli",
-        user=Files(
-            ("~/.gemini/config/mcp_config.json",),
-            "~/.gemini/config/hooks.json",
-        ),
+        user=Files(("~/.gemini/config/mcp_config.json",), "~/.gemini/config/hooks.json"),
         project=Files((".agents/mcp_config.json",), ".agents/hooks.json"),
         hook_shape="grouped",
     ),

@@ -24,7 +24,7 @@ class Mcp(NamedTuple):
     """A call of an MCP tool, spelled for the client at hand."""
 
     tool: str
-    arguments: dict = {}
+    arguments: dict
     server: str = "ctx-gateway"
 
 

@@ -1,0 +1,41 @@
+"""`ctx-gateway init`."""
+
+import click
+
+from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
+from gateway.cli.options import with_places
+from gateway.clients.changes import Changes
+from gateway.clients.migrate import check_policies, installed_clients, migrate
+from gateway.clients.settings import SettingsError
+from gateway.clients.table import CLIENTS
+from policies.errors import UserError
+from policies.places import Places
+
+
+@click.command()
+@click.option("--from", "only", type=CLIENT_ID, metavar="ID", help="One client, not all found.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@dry_run_option
+@with_places
+def command(only: str | None, yes: bool, dry_run: bool, places: Places) -> None:
+    """Move your clients' MCP servers behind the gateway.
+
+    Their servers go into the policy, and the gateway takes their place.
+    `ctx-gateway uninstall ID` undoes it.
+    """
+    clients = [CLIENTS[only]] if only else installed_clients(places.project)
+    if not clients:
+        raise UserError(f"No client was found. Name one with --from: {', '.join(CLIENTS)}.")
+    check_policies(places)
+    changes, problems = Changes(places), []
+    for client in clients:
+        try:
+            migrate(changes, client)
+        except SettingsError as error:
+            problems.append(f"{client.title} was skipped. {error}")
+    if changes.pending and not dry_run:
+        changes.next_steps.append("`ctx-gateway doctor` checks that every server connects.")
+    if len(problems) < len(clients):
+        carry_out(changes, dry_run, ask=not yes)
+    if problems:
+        raise UserError("\n".join(problems))

@@ -1,0 +1,27 @@
+"""`ctx-gateway install`."""
+
+import click
+
+from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
+from gateway.cli.options import with_places
+from gateway.clients.changes import Changes
+from gateway.clients.install import install
+from gateway.clients.model import SCOPES, Scope
+from gateway.clients.table import CLIENTS
+from policies.places import Places
+
+
+@click.command(epilog=f"IDs: {', '.join(CLIENTS)}.")
+@click.argument("client", type=CLIENT_ID, metavar="ID")
+@click.option("--scope", type=click.Choice(SCOPES), default="user", help="By default, user.")
+@dry_run_option
+@with_places
+def command(client: str, scope: Scope, dry_run: bool, places: Places) -> None:
+    """Add the gateway's entry and hooks to a client.
+
+    Its other servers stay where they are; `ctx-gateway init` moves them too.
+    """
+    changes = Changes(places)
+    changes.report.append(f"{CLIENTS[client].title}:")
+    install(changes, CLIENTS[client], scope)
+    carry_out(changes, dry_run)

@@ -1,0 +1,25 @@
+"""`ctx-gateway uninstall`."""
+
+import click
+
+from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
+from gateway.cli.options import with_places
+from gateway.clients.changes import Changes
+from gateway.clients.model import SCOPES, Scope
+from gateway.clients.table import CLIENTS
+from gateway.clients.uninstall import uninstall
+from policies.places import Places
+
+
+@click.command(epilog=f"IDs: {', '.join(CLIENTS)}.")
+@click.argument("client", type=CLIENT_ID, metavar="ID")
+@click.option("--scope", type=click.Choice(SCOPES), help="By default, both.")
+@dry_run_option
+@with_places
+def command(client: str, scope: Scope | None, dry_run: bool, places: Places) -> None:
+    """Take the gateway out of a client, and put its servers back."""
+    changes = Changes(places)
+    changes.report.append(f"{CLIENTS[client].title}:")
+    for each in [scope] if scope else SCOPES:
+        uninstall(changes, CLIENTS[client], each)
+    carry_out(changes, dry_run)
