@@ -71,7 +71,8 @@ class Index:
             return {}
         query = f"""
             SELECT rowid, -bm25(rows, {TITLE_WEIGHT}, 1) FROM rows
-            WHERE rows MATCH ? AND rowid BETWEEN ? AND ? AND +rowid IN (SELECT value FROM json_each(?))
+            WHERE rows MATCH ? AND rowid BETWEEN ? AND ?
+            AND +rowid IN (SELECT value FROM json_each(?))
         """
         values = (any_of(phrases[:_PHRASES_A_QUERY]), chosen[0], chosen[-1], json.dumps(chosen))
         with self._lock:

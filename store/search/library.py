@@ -74,6 +74,8 @@ class Library:
     ) -> Answer:
         """Answer each query from `sources`, or from the whole project, within one budget."""
         chosen, note = self._choose(sources, queries)
+        if not chosen:
+            return Answer("No stored result has any of these words.", None)
         indexes = [self._volume(source).index() for source in chosen]
         is_one = sources is not None and len(sources) == 1
         writer = Writer(indexes, Namer(indexes, [] if is_one else list(map(_name, chosen))), limit)
