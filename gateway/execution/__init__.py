@@ -1,0 +1,1 @@
+"""Between the execute tools and the sandbox: inputs, jobs, batches and their replies."""

@@ -1,0 +1,84 @@
+"""ctx_execute, ctx_execute_file and ctx_batch_execute."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gateway.tools.definition import Tool
+from policies.errors import UserError
+
+if TYPE_CHECKING:
+    from gateway.calls import Call, Outcome
+    from gateway.core import Gateway
+
+_TEXT = {"type": "string"}
+_TIMEOUT = {"type": "number", "minimum": 0, "description": "Milliseconds."}
+_CWD = {"type": "string", "description": "The folder to start in; by default the project."}
+
+
+async def execute(gateway: Gateway, call: Call) -> Outcome:
+    from gateway.execution.scripts import run_script, visit_job
+
+    if call.arguments.get("job"):
+        return await visit_job(gateway, call)
+    if missing := [name for name in ("language", "code") if name not in call.arguments]:
+        raise UserError(f"{call.name} needs {' and '.join(missing)}, or the job to read or stop.")
+    return await run_script(gateway, call)
+
+
+async def batch_execute(gateway: Gateway, call: Call) -> Outcome:
+    from gateway.execution.batches import run_batch
+
+    return await run_batch(gateway, call)
+
+
+TOOLS = [
+    Tool(
+        "ctx_execute",
+        "Run code in the project, sandboxed; print only what you need. language: shell, python, "
+        "javascript, typescript, ruby, go, rust, php, perl, r, elixir, csharp. source: a handle, "
+        "bound to FILE_CONTENT. In Python and JS, call_tool(name, args) returns a read-only "
+        "tool's parsed result. intent: what to find in large output. timeout: ms.",
+        execute,
+        parameters={
+            "language": _TEXT,
+            "code": _TEXT,
+            "source": _TEXT,
+            "intent": _TEXT,
+            "timeout": {"type": "number", "minimum": 0},
+            "background": {"type": "boolean"},
+            # Listed, because strict providers let a model send nothing else.
+            "job": _TEXT,
+            "stop": {"type": "boolean"},
+        },
+        rare={"cwd": _CWD},
+    ),
+    Tool(
+        "ctx_execute_file",
+        "ctx_execute over a file, with FILE_CONTENT and FILE_CONTENT_PATH set.",
+        execute,
+        parameters={"path": _TEXT, "language": _TEXT, "code": _TEXT, "intent": _TEXT},
+        required=("path", "language", "code"),
+        rare={"timeout": _TIMEOUT},
+    ),
+    Tool(
+        "ctx_batch_execute",
+        "Run shell commands, store their output and search it for queries, in one call.",
+        batch_execute,
+        parameters={
+            "commands": {
+                "type": "array",
+                "items": {"type": "object", "properties": {"label": _TEXT, "command": _TEXT}},
+            },
+            "queries": {"type": "array", "items": _TEXT},
+            "concurrency": {"type": "integer", "minimum": 1, "maximum": 8},
+        },
+        required=("commands",),
+        rare={
+            "timeout": _TIMEOUT
+            | {"description": "Milliseconds: for all at concurrency 1, else for each."},
+            "cwd": _CWD,
+            "query_scope": {"type": "string", "enum": ["batch", "global"]},
+        },
+    ),
+]

@@ -1,0 +1,74 @@
+"""Picks the strongest confinement that works on this machine."""
+
+import sys
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from policies.errors import UserError
+from policies.model import Sandbox
+from sandbox.confinement import bubblewrap, landlock, seatbelt
+from sandbox.confinement.boundary import Boundary, Launch
+
+
+class Mechanism(Protocol):
+    @property
+    def NAME(self) -> str: ...
+
+    @property
+    def GAPS(self) -> tuple[str, ...]:
+        """What it cannot stop."""
+
+    def available(self) -> bool: ...
+
+    def launch(self, argv: list[str], boundary: Boundary, cwd: Path) -> Launch: ...
+
+    def watched(self, boundary: Boundary) -> list[Path]:
+        """The protected paths that it cannot shield, which are left to the guard."""
+
+
+MECHANISMS: tuple[Mechanism, ...] = (bubblewrap, landlock, seatbelt)
+
+
+class Level(NamedTuple):
+    name: str
+    """A mechanism's name; "off" by the policy; or "none" where no mechanism works."""
+    gaps: tuple[str, ...]
+    advice: str = ""
+    """How to get a stronger level, if there is one."""
+
+
+def level(settings: Sandbox) -> Level:
+    if mechanism := _strongest(settings):
+        shared = "files outside Read deny rules are readable, and the project's code is writable"
+        advice = _advice() if mechanism is landlock else ""
+        return Level(mechanism.NAME, (shared, *mechanism.GAPS), advice)
+    everything = ("scripts can read, write and reach whatever you can",)
+    if settings.confinement == "off":
+        return Level("off", everything, 'Set sandbox.confinement = "auto" in the policy.')
+    return Level("none", everything, _advice())
+
+
+def choose(settings: Sandbox) -> Mechanism | None:
+    """Refuses when the policy asks for something that only confinement could give."""
+    mechanism = _strongest(settings)
+    if not mechanism and (settings.confinement == "required" or not settings.network):
+        asked = 'confinement = "required"' if settings.network else "network = false"
+        raise UserError(
+            f"Nothing was run: the policy has sandbox.{asked}, and scripts would not be confined. "
+            + level(settings).advice
+        )
+    return mechanism
+
+
+def _strongest(settings: Sandbox) -> Mechanism | None:
+    if settings.confinement == "off" or sys.platform == "win32":
+        return None
+    return next((mechanism for mechanism in MECHANISMS if mechanism.available()), None)
+
+
+def _advice() -> str:
+    if sys.platform == "linux":
+        return "Install bubblewrap, and allow it to create user namespaces."
+    if sys.platform == "darwin":
+        return "Start the gateway outside any other sandbox."
+    return "Run the gateway on Linux or in WSL 2, with bubblewrap installed."

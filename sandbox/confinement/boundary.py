@@ -1,0 +1,133 @@
+"""What a script may touch, stated apart from the mechanism that enforces it."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from policies.model import Policy
+from policies.permissions import Rules, denied_paths, settings_files
+from policies.places import Places, private_folder
+
+# Folders under the home folder that a program needs to write. None of them is on the PATH.
+CACHES = {
+    "aws": (".aws/cli/cache", ".aws/sso/cache"),
+    "bun": (".bun/install/cache",),
+    "cargo": (".cargo/registry", ".cargo/git"),
+    "docker": (".docker/buildx",),
+    "dotnet": (".nuget/packages",),
+    "gcloud": (".config/gcloud",),
+    "go": ("go/pkg",),
+    "gradle": (".gradle",),
+    "kubectl": (".kube/cache",),
+    "mix": (".hex",),
+    "mvn": (".m2/repository",),
+    "npm": (".npm",),
+    "pnpm": (".local/share/pnpm/store",),
+}
+
+
+class Boundary(NamedTuple):
+    project: Path
+    writable: tuple[Path, ...]
+    """Existing real paths, the project among them."""
+    protected: tuple[Path, ...]
+    """Never written, even inside `writable`. They need not exist, and may be links."""
+    hidden: tuple[Path, ...]
+    """Existing real paths that are neither read nor written."""
+    network: bool
+
+    def exposed(self) -> list[Path]:
+        """The protected paths that `writable` would otherwise cover."""
+        return [path for path in self.protected if within(path, self.writable)]
+
+    def unmountable(self) -> list[Path]:
+        """The exposed paths that are absent or lead through a link."""
+        return [path for path in self.exposed() if not path.exists() or real(path) != path]
+
+    def folders_above(self, paths: Iterable[Path]) -> list[Path]:
+        """Their writable parents, outermost first. Renaming one would carry the path away."""
+        parents = {parent for path in paths for parent in path.parents}
+        return sorted(parent for parent in parents if within(parent, self.writable))
+
+
+class Launch(NamedTuple):
+    """A command, with what the supervisor applies to itself before running it."""
+
+    argv: list[str]
+    landlock: tuple[bytes, list[tuple[str, int]]] | None = None
+    seccomp: bytes = b""
+
+
+def draw_boundary(
+    policy: Policy, places: Places, rules: Rules, client_files: Iterable[Path]
+) -> Boundary:
+    chosen = [places.project / os.path.expanduser(path) for path in policy.sandbox.writable]
+    private = [places.data / "tokens", places.data / "projects"]
+    # Only what exists can be mounted or granted.
+    for folder in private:
+        with suppress(OSError):
+            private_folder(folder)
+    protected = [
+        places.data,
+        places.user_policy,
+        places.project_policy,
+        *policy.files,
+        *settings_files(places.project),
+        *client_files,
+    ]
+    return Boundary(
+        real(places.project),
+        _existing([places.project, *chosen, *_caches()]),
+        tuple(sorted({form for path in protected for form in (path, real(path))})),
+        outermost(_existing([*private, *denied_paths(rules)])),
+        policy.sandbox.network,
+    )
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def within(path: Path, roots: Iterable[Path]) -> bool:
+    return any(path.parts[: len(root.parts)] == root.parts for root in roots)
+
+
+def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+    kept: list[Path] = []
+    for path in sorted(paths):
+        if not within(path, kept[-1:]):
+            kept.append(path)
+    return tuple(kept)
+
+
+def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:
+    return tuple(sorted({real(path) for path in paths if os.path.exists(path)}))
+
+
+def _caches() -> list[Path]:
+    home = Path.home()
+    general = Path(os.environ.get("XDG_CACHE_HOME") or home / ".cache")
+    folders = [general, home / "Library/Caches"]
+    wanted = [general]
+    for program, names in CACHES.items():
+        own = [home / name for name in names]
+        folders += own
+        if not all(map(os.path.exists, own)) and shutil.which(program):
+            wanted += own
+    for folder in wanted:
+        with suppress(OSError):
+            private_folder(folder)
+    return folders + _dotnet_locks()
+
+
+def _dotnet_locks() -> list[Path]:
+    """.NET keeps every user's named locks in one place, whatever TMPDIR says."""
+    locks = real(Path("/tmp")) / ".dotnet"
+    if not os.path.lexists(locks) and shutil.which("dotnet"):
+        with suppress(OSError):
+            locks.mkdir()
+            locks.chmod(0o1777)
+    return [] if locks.is_symlink() else [locks]

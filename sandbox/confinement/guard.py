@@ -1,0 +1,116 @@
+"""Undoes changes to the protected files that the operating system could not shield.
+
+Nothing tells us who made a change, so the changed version is always kept, in case it was the user.
+Links are never followed: this code runs outside the sandbox, on paths that a script controls.
+"""
+
+import os
+import shutil
+import stat
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from policies.places import private_folder
+
+LARGEST_FILE = 10_000_000
+
+
+class Entry(NamedTuple):
+    mode: int
+    content: bytes
+    """A file's bytes, or a link's target."""
+
+
+class Guard:
+    """One for all the scripts running in a project, so that none takes another's change for the
+    state to return to."""
+
+    def __init__(self, keep_in: Path) -> None:
+        self.findings: list[str] = []
+        self._keep_in = keep_in
+        self._lock = threading.Lock()
+        self._scripts = 0
+        self._paths: list[Path] = []
+        self._original: dict[Path, Entry] = {}
+
+    def enter(self, paths: list[Path]) -> int:
+        """Returns how many findings came before this script."""
+        with self._lock:
+            if not self._scripts:
+                self._paths, self._original = paths, _survey(paths)
+            self._scripts += 1
+            return len(self.findings)
+
+    def leave(self) -> None:
+        with self._lock:
+            self._scripts -= 1
+
+    def check(self) -> None:
+        with self._lock:
+            now = _survey(self._paths)
+            changed = sorted({path for path, _ in now.items() ^ self._original.items()})
+            if not changed:
+                return
+            try:
+                outcome = f"That was undone; the changed version is in {self._undo(changed)}."
+            except OSError as error:
+                outcome = f"That could not be undone ({error}), so tell the user."
+            names = ", ".join(map(str, changed[:5]))
+            self.findings.append(f"Scripts may not write settings, and {names} changed. {outcome}")
+
+    def _undo(self, changed: list[Path]) -> str:
+        kept = tempfile.mkdtemp(dir=private_folder(self._keep_in))
+        for number, path in enumerate(changed):
+            if os.path.lexists(path):
+                shutil.move(path, Path(kept, f"{number}-{path.name}"), copy_function=_copy_if_file)
+            if entry := self._original.get(path):
+                _recreate(path, entry)
+        return kept
+
+
+def _survey(paths: Iterable[Path]) -> dict[Path, Entry]:
+    return {found: entry for path in paths for found, entry in _entries(_first_non_folder(path))}
+
+
+def _first_non_folder(path: Path) -> Path:
+    """The path itself, unless something other than a real folder stands on the way to it."""
+    if os.path.realpath(path.parent) == str(path.parent):
+        return path
+    return next((up for up in reversed(path.parents) if up.is_symlink()), path)
+
+
+def _entries(path: Path) -> Iterator[tuple[Path, Entry]]:
+    try:
+        mode = path.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            for child in path.iterdir():
+                yield from _entries(child)
+        elif stat.S_ISLNK(mode):
+            yield path, Entry(mode, os.fsencode(os.readlink(path)))
+        elif stat.S_ISREG(mode):
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                yield path, Entry(mode, file.read(LARGEST_FILE))
+        else:
+            yield path, Entry(mode, b"")
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except (OSError, RecursionError):
+        yield path, Entry(0, b"")
+
+
+def _recreate(path: Path, entry: Entry) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if stat.S_ISLNK(entry.mode):
+        path.symlink_to(os.fsdecode(entry.content))
+    elif stat.S_ISREG(entry.mode):
+        with path.open("xb") as file:
+            os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+            file.write(entry.content)
+
+
+def _copy_if_file(source: str, target: str) -> None:
+    if os.path.isfile(source):
+        shutil.copy2(source, target)

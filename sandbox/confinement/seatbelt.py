@@ -1,0 +1,63 @@
+"""Confinement on macOS, by a profile for `sandbox-exec`. Its last matching rule wins."""
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from sandbox.confinement.boundary import Boundary, Launch
+
+NAME = "Seatbelt"
+GAPS = (
+    "a settings file that did not exist can be moved into place, until it is noticed and removed",
+    "system services and Unix sockets, such as launchd and Docker, act outside the sandbox",
+    "a process that detaches itself at once can outlive the script",
+)
+
+PROGRAM = "/usr/bin/sandbox-exec"
+
+
+@cache
+def available() -> bool:
+    """A gateway that is itself inside a Seatbelt sandbox cannot start another."""
+    if sys.platform != "darwin":
+        return False
+    root = Path("/var/empty")
+    boundary = Boundary(root, (root,), (root / "a/b",), (root / "c",), network=False)
+    trial = launch(["/usr/bin/true"], boundary, root)
+    try:
+        done = subprocess.run(trial.argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0
+
+
+def watched(boundary: Boundary) -> list[Path]:
+    return boundary.unmountable()
+
+
+def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
+    parameters: list[str] = []
+
+    def rules(action: str, scope: str, paths: Iterable[Path]) -> Iterable[str]:
+        # Paths travel as parameters, so that no file name is ever read as part of the profile.
+        for path in paths:
+            name = f"P{len(parameters)}"
+            parameters.append(f"-D{name}={path}")
+            yield f'({action} ({scope} (param "{name}")))'
+
+    present = [path for path in (*boundary.exposed(), *boundary.hidden) if path.exists()]
+    profile = [
+        "(version 1)",
+        "(allow default)",
+        "(deny file-write*)",
+        '(allow file-write* (regex #"^/dev/(null|zero|tty.*|ptmx|dtracehelper|fd/.*)$"))',
+        *rules("allow file-write*", "subpath", boundary.writable),
+        *rules("deny file-write*", "subpath", boundary.protected),
+        *rules("deny file-read* file-write*", "subpath", boundary.hidden),
+        *rules("deny file-write-unlink", "literal", boundary.folders_above(present)),
+    ]
+    if not boundary.network:
+        profile += ["(deny network*)", "(allow network* (local unix-socket) (remote unix-socket))"]
+    return Launch([PROGRAM, *parameters, "-p", "\n".join(profile), *argv])

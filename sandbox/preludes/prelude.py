@@ -1,0 +1,61 @@
+"""Runs a Python script with its bindings. Any Python 3 that the user has may run this file."""
+
+import builtins
+import json
+import os
+import sys
+import time
+import traceback
+
+
+class ToolError(Exception):
+    pass
+
+
+def call_tool(name: str, arguments: object = None) -> object:
+    mailbox, ticket = os.environ["CTX_MAILBOX"], os.urandom(8).hex()
+    request = json.dumps({"ticket": ticket, "name": name, "arguments": arguments or {}})
+    with open(os.path.join(mailbox, "requests"), "ab", buffering=0) as requests:
+        requests.write(request.encode("ascii") + b"\n")
+    while not os.path.exists(os.path.join(mailbox, ticket)):
+        time.sleep(0.002)
+    with open(os.path.join(mailbox, ticket), encoding="utf-8") as file:
+        reply = json.load(file)
+    if "error" in reply:
+        raise ToolError(reply["error"])
+    if "text" not in reply:
+        return reply["value"]
+    try:
+        return json.loads(reply["text"])
+    except ValueError:
+        return reply["text"]
+
+
+def bind() -> None:
+    names = vars(builtins)
+    names.update(call_tool=call_tool, ToolError=ToolError)
+    if "CTX_INPUT_PATH" in os.environ:
+        names["FILE_CONTENT_PATH"] = names["file_path"] = os.environ["CTX_INPUT_PATH"]
+    if "CTX_INPUT" in os.environ:
+        with open(os.environ["CTX_INPUT"], encoding="utf-8", errors="replace", newline="") as file:
+            names["FILE_CONTENT"] = file.read()
+
+
+def run(path: str) -> None:
+    script = sys.modules["__main__"] = type(sys)("__main__")
+    script.__file__ = path
+    sys.argv, sys.path[:1] = [path], [os.getcwd()]
+    with open(path, "rb") as file:
+        source = file.read()
+    try:
+        exec(compile(source, path, "exec"), vars(script))
+    except Exception as error:
+        report = traceback.TracebackException.from_exception(error)
+        report.stack[:] = [frame for frame in report.stack if frame.filename != __file__]
+        sys.exit("".join(report.format()).rstrip())
+
+
+if __name__ == "__main__":
+    prelude = sys.modules["__main__"]  # Kept alive, though the script takes its name.
+    bind()
+    run(sys.argv[1])

@@ -1,0 +1,205 @@
+"""A process tree with limits, whose output goes to disk.
+
+Threads do the waiting, so a background job needs no event loop and outlives the call that made it.
+"""
+
+import marshal
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import psutil
+
+from sandbox.confinement.boundary import Launch
+
+MOST_OUTPUT = 100_000_000
+SAMPLE_SECONDS = 0.2
+THREADS_A_PROCESS = 16
+SUPERVISOR = Path(__file__).with_name("supervisor.py")
+
+
+class Limits(NamedTuple):
+    seconds: float | None
+    memory: int
+    processes: int
+
+
+class Setting(NamedTuple):
+    cwd: Path
+    environment: Mapping[str, str]
+    folder: Path
+    """Private to this tree. The supervisor removes it if the gateway dies first."""
+
+
+class Spool:
+    """One output stream, in a file that has no name and so cannot be left behind."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._lock = threading.Lock()
+
+    def append(self, data: bytes) -> None:
+        with self._lock:
+            self._file.seek(self.size)
+            while data:
+                written = self._file.write(data)
+                self.size, data = self.size + written, data[written:]
+
+    def read(self, start: int = 0) -> bytes:
+        with self._lock:
+            self._file.seek(start)
+            return self._file.readall()
+
+    def close(self) -> None:
+        with self._lock:
+            self._file.close()
+
+
+class Process:
+    """Starts at once. `inspect` is called while it runs and once after, and may give a reason to
+    fail it; `clean_up` is called when the whole tree has ended."""
+
+    def __init__(
+        self,
+        launch: Launch,
+        setting: Setting,
+        limits: Limits,
+        inspect: Callable[[], str | None],
+        clean_up: Callable[[], None],
+    ) -> None:
+        self.stdout, self.stderr = Spool(), Spool()
+        self.exit_code: int | None = None
+        self.interruption: str | None = None
+        """Why it was stopped, if it did not end by itself."""
+        self.ended = threading.Event()
+        self._limits, self._inspect, self._clean_up = limits, inspect, clean_up
+        self._wake = threading.Event()
+        self._members: set[psutil.Process] = set()
+        self._started = time.monotonic()
+        self._root = _spawn(launch, setting, limits)
+        self._pumps = [
+            _in_thread(self._pump, self._root.stdout, self.stdout),
+            _in_thread(self._pump, self._root.stderr, self.stderr),
+        ]
+        _in_thread(self._wake_on_exit)
+        _in_thread(self._watch)
+
+    def stop(self, reason: str) -> None:
+        """Returns at once; `ended` follows promptly."""
+        if not self.ended.is_set():
+            self.interruption = self.interruption or reason
+            self._wake.set()
+
+    def close(self) -> None:
+        self.stop("It was cancelled.")
+        self.ended.wait()
+        self.stdout.close()
+        self.stderr.close()
+
+    def _pump(self, pipe: IO[bytes], spool: Spool) -> None:
+        with pipe:
+            try:
+                while chunk := pipe.read(1 << 16):
+                    room = max(0, MOST_OUTPUT - self.stdout.size - self.stderr.size)
+                    spool.append(chunk[:room])
+                    if len(chunk) > room:
+                        self.stop(f"Stopped at the limit of {MOST_OUTPUT:,} bytes of output.")
+                        return
+            except (OSError, ValueError) as error:
+                self.stop(f"Stopped, because its output could not be saved: {error}.")
+
+    def _wake_on_exit(self) -> None:
+        self._root.wait()
+        self._wake.set()
+
+    def _watch(self) -> None:
+        try:
+            while not self._wake.wait(min(SAMPLE_SECONDS, self._seconds_left())):
+                if reason := self._excess() or self._inspect():
+                    self.stop(reason)
+        finally:
+            try:
+                self._end_tree()
+                self.interruption = self._inspect() or self.interruption
+            finally:
+                self._clean_up()
+                self.ended.set()
+
+    def _seconds_left(self) -> float:
+        if self._limits.seconds is None:
+            return float("inf")
+        return max(0, self._started + self._limits.seconds - time.monotonic())
+
+    def _excess(self) -> str | None:
+        limits = self._limits
+        if not self._seconds_left():
+            waited = round(limits.seconds or 0, 2)
+            return f"Timed out after {waited:g} s. Raise `timeout` (ms), or use `background`."
+        self._find_members()
+        if len(self._members) > limits.processes:
+            return f"Stopped at the limit of {limits.processes:,} processes (sandbox.processes)."
+        if sum(map(_own_memory, self._members)) > limits.memory:
+            return f"Stopped at the limit of {limits.memory:,} bytes of memory (sandbox.memory)."
+        return None
+
+    def _find_members(self) -> None:
+        # Where orphans cannot be adopted, having seen them earlier is the only way to know them.
+        self._members = {member for member in self._members if member.is_running()}
+        if self._root.returncode is None:
+            with suppress(psutil.Error):
+                self._members.update(psutil.Process(self._root.pid).children(recursive=True))
+
+    def _end_tree(self) -> None:
+        self._find_members()
+        if self._root.stdin:
+            with suppress(OSError), self._root.stdin as orders:
+                orders.write(b"!")
+            with suppress(subprocess.TimeoutExpired):
+                self._root.wait(5)
+        self._root.kill()
+        for member in self._members:
+            with suppress(psutil.Error):
+                member.kill()
+        self.exit_code = self._root.wait()
+        for pump in self._pumps:
+            pump.join(5)
+
+
+def _spawn(launch: Launch, setting: Setting, limits: Limits) -> "subprocess.Popen[bytes]":
+    supervised = os.name == "posix"
+    root = subprocess.Popen(
+        [sys.executable, "-I", "-S", str(SUPERVISOR)] if supervised else launch.argv,
+        stdin=subprocess.PIPE if supervised else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        cwd=setting.cwd,
+        env=setting.environment,
+        start_new_session=supervised,
+    )
+    if root.stdin:
+        threads = limits.processes * THREADS_A_PROCESS
+        root.stdin.write(marshal.dumps((*launch, threads, str(setting.folder))))
+    return root
+
+
+def _own_memory(process: psutil.Process) -> int:
+    try:
+        memory = process.memory_info()
+    except psutil.Error:
+        return 0
+    return int(memory.rss - getattr(memory, "shared", 0))
+
+
+def _in_thread(function: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread

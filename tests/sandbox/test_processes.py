@@ -1,0 +1,108 @@
+import json
+import random
+import sys
+from pathlib import Path
+
+import pytest
+
+from sandbox import confinement, process
+from sandbox.output import as_text
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="orphans are adopted on Linux only")
+
+
+@pytest.fixture(params=["bubblewrap", "Landlock", "none"])
+def every_level(request, monkeypatch):
+    chosen = tuple(each for each in confinement.MECHANISMS if request.param == each.NAME)
+    if not all(each.available() for each in chosen):
+        pytest.skip(f"{request.param} does not work on this machine")
+    monkeypatch.setattr(confinement, "MECHANISMS", chosen)
+
+
+@linux_only
+def test_stopping_ends_the_whole_tree(every_level, start, sleepers, eventually):
+    command, living = sleepers
+    running = start(command).process
+    eventually(lambda: living() == 3)
+    running.stop("Enough.")
+    running.ended.wait()
+    assert (living(), running.stdout.read(), running.interruption) == (0, b"started\n", "Enough.")
+
+
+@linux_only
+def test_nothing_outlives_a_script(every_level, run, sleepers):
+    command, living = sleepers
+    assert run(f"{command} &") == ("started\n", "", 0, None)
+    assert living() == 0
+
+
+def test_the_private_folder_goes_with_the_script(run):
+    folder = run('mkdir -p "$TMPDIR/a/b"; chmod 500 "$TMPDIR/a"; printf %s "$TMPDIR"').stdout
+    assert Path(folder).is_absolute()
+    assert not Path(folder).parent.exists()
+
+
+def test_there_is_no_input_and_pipes_break_quietly(every_level, run):
+    assert run("cat; yes | head -1") == ("y\n", "", 0, None)
+
+
+def test_memory_is_capped(every_level, run):
+    code = "import time; data = b'x' * 80_000_000; time.sleep(600)"
+    assert "50,000,000 bytes of memory" in run(code, "python", memory=50_000_000).interruption
+
+
+def test_processes_are_capped(every_level, run):
+    code = "for n in $(seq 20); do sleep 600 & done; wait"
+    assert "limit of 10 processes" in run(code, processes=10).interruption
+
+
+def test_output_is_capped(run, monkeypatch):
+    monkeypatch.setattr(process, "MOST_OUTPUT", 100_000)
+    assert run("yes | head -c 100000").interruption is None
+    ran = run("yes")
+    assert ran.stdout == "y\n" * 50_000
+    assert "100,000 bytes of output" in ran.interruption
+
+
+def test_start_up_variables_are_dropped(run, monkeypatch, tmp_path):
+    (tmp_path / "rc").write_text("echo loaded", encoding="utf-8")
+    monkeypatch.setenv("BASH_ENV", str(tmp_path / "rc"))
+    monkeypatch.setenv("AWS_PROFILE", "work")
+    assert run("echo $AWS_PROFILE").stdout == "work\n"
+
+
+def test_credentials_can_be_used_but_not_printed(run, monkeypatch):
+    files = {
+        ".aws/credentials": "[default]\naws_secret_access_key = made/up+secret1\n",
+        ".config/gh/hosts.yml": "example.com:\n    oauth_token: made-up-token-2\n",
+        ".docker/config.json": json.dumps({"auths": {"example.com": {"auth": "bWFkZTp1cA=="}}}),
+        ".kube/config": "users:\n- user:\n    token: made-up-token-3\n",
+        ".config/gcloud/application_default_credentials.json": '{"refresh_token": "1//made-up"}',
+    }
+    for name, text in files.items():
+        (Path.home() / name).parent.mkdir(parents=True)
+        (Path.home() / name).write_text(text, encoding="utf-8")
+    monkeypatch.setenv("GH_TOKEN", "made-up-token-4")
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    code = f"cd; cat {' '.join(files)}; echo $GH_TOKEN ${{#GH_TOKEN}} postgres gho_{'a' * 36}"
+    stdout = run(code).stdout
+    assert stdout.count("[REDACTED]") == 7
+    assert stdout.endswith("[REDACTED] 15 postgres [REDACTED]\n")
+
+
+@pytest.mark.parametrize("data", [bytes(100), random.Random(1).randbytes(3000)])
+def test_binary_output_is_described(data):
+    assert as_text(data).startswith(f"(binary output: {len(data):,} bytes, starting {data[0]:02x}")
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b"./one\0./two\0", "./one\0./two\0"),
+        (b"caf\xe9 au lait", "caf\\xe9 au lait"),
+        ("café".encode("utf-16"), "café"),
+        (b"\x1b[1mok\x1b[0m\r\n", "\x1b[1mok\x1b[0m\r\n"),
+    ],
+)
+def test_odd_text_is_still_text(data, text):
+    assert as_text(data) == text
