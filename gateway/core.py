@@ -79,7 +79,7 @@ class Gateway:
         except UserError as error:
             outcome = Outcome.text(str(error), is_error=True)
         finally:
-            self._record(call, outcome, started)
+            self.record(call, outcome, started)
         return outcome.result
 
     async def call_from_script(self, name: str, arguments: Json) -> Json:
@@ -90,7 +90,7 @@ class Gateway:
         try:
             outcome = await self.forward(self.catalog.route(name, "script"), call, raw=True)
         finally:
-            self._record(call, outcome, started, scripted=True)
+            self.record(call, outcome, started, scripted=True)
         return outcome.result
 
     async def forward(
@@ -136,7 +136,8 @@ class Gateway:
             return await tool.run(self, call._replace(arguments=tool.accept(call.arguments)))
         return await self.forward(self.catalog.route(call.name, "direct"), call)
 
-    def _record(self, call: Call, outcome: Outcome, started: float, scripted: bool = False) -> None:
+    def record(self, call: Call, outcome: Outcome, started: float, scripted: bool = False) -> None:
+        """Enter a call in the ledger; `started` is by `time.perf_counter`."""
         tool = outcome.read.tool if outcome.read else outcome.tool or call.name
         if tool == "ctx_call" and isinstance(call.arguments, dict):
             # The upstream failed before there was an outcome to name it in.

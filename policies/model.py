@@ -74,7 +74,7 @@ class Sandbox(NamedTuple):
     confinement: Annotated[
         Literal["auto", "required", "off"], "Whether the operating system confines scripts."
     ] = "auto"
-    network: Annotated[bool, "Whether scripts may use the network."] = True
+    network: Annotated[bool, "Whether scripts and fetches may use the network."] = True
     writable: Annotated[Strings, "More folders that scripts may write to."] = ()
     timeout: Annotated[float, "Seconds for a script that names no limit.", AtLeast(0.001)] = 120
     memory: Annotated[int, "Bytes of memory for a script.", AtLeast(1)] = 4_000_000_000

@@ -10,6 +10,11 @@ def main() -> None:
         from gateway.hooks.main import main as run_hook
 
         sys.exit(run_hook(arguments))
+    if command == ["serve"]:
+        from gateway.server.quickstart import main as serve
+
+        if (status := serve(arguments)) is not None:
+            sys.exit(status)
 
     from gateway.cli.app import app
 

@@ -56,7 +56,7 @@ class Resources:
         call = Call(f"{link.name}__resources/read", {"uri": uri}, caller)
         blocks = [{"type": "resource", "resource": item} for item in texts]
         outcome = await self._gateway.intercept({"content": blocks}, call)
-        self._gateway._record(call, outcome, started)
+        self._gateway.record(call, outcome, started)
         if not outcome.stored:
             return result
         digest = {

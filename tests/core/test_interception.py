@@ -118,7 +118,7 @@ def test_an_intent_gets_the_matching_records_at_once(wire, tickets):
     assert "217 Ticket about item217" in reply
 
 
-def test_a_lone_surrogate_is_repaired_for_the_model_and_kept_on_disk(wire, module_scratch):
+def test_a_lone_surrogate_is_repaired_for_the_model(wire):
     result = wire.call("up__echo", text="half \ud83d an emoji\n" * 900)
     assert "half \ufffd an emoji" in text_of(result)
     assert "half \ufffd an emoji" in wire.text("ctx_read", source=handle_of(result), lines="1")
