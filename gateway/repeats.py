@@ -139,6 +139,7 @@ def _choose(found: Sequence[_Change], familiar: set[str], numbered: bool) -> lis
             len(items[i][0]),
         ),
     )
+    ranked = list({items[index][1][:2]: index for index in ranked}.values())  # each text once
     costs = accumulate(size(items[index][0]) + 1 for index in ranked)
     chosen = [index for index, cost in zip(ranked, costs, strict=True) if cost <= _ROOM]
     return [items[index][0] for index in sorted(chosen)]

@@ -28,7 +28,7 @@ _READ_WHOLE = 1_000_000
 
 def bid(sample: str) -> float:
     share = _REQUEST.share(sample_lines(sample))
-    return 0.55 + 0.33 * share if share > 0.5 else 0.0
+    return 0.65 + 0.27 * share if share > 0.5 else 0.0
 
 
 def parse(text: str) -> Document:

@@ -10,7 +10,7 @@ from store.formats._text.scan import LinePattern, around, first_lines, line_end,
 
 _GIT_FILE = LinePattern(r"diff --(?:git|cc|combined) ")
 _PLAIN_FILE = LinePattern(r"(?:Index: .*\n=+\n|diff .*\n)?--- .*\n\+\+\+ .*\n@@ ")
-_HUNK = re.compile(r"^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@|^@@@ ", re.M)
+_HUNK = re.compile(r"\n@@(?: -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@|@ )")
 _STATUSES = {"new file": "added", "deleted file": "deleted", "rename to": "renamed"}
 
 
@@ -30,7 +30,7 @@ def parse(text: str) -> Document:
     starts = _GIT_FILE.starts(text) or _PLAIN_FILE.starts(text)
     if not starts:
         raise NotThisFormat
-    if len(re.findall(r"\ncommit [0-9a-f]{40}", text)) and text.startswith("commit "):
+    if text.startswith("commit ") and re.search(r"\ncommit [0-9a-f]{40}", text):
         raise NotThisFormat  # `git log -p` whose first patch filled the sample
     files = [_read(start, text[start:end]) for start, end in spans(starts, len(text))]
     columns = ("file", "status", "added", "removed", "text")
@@ -65,7 +65,7 @@ def _read(start: int, patch: str) -> Record:
 
 def _end_of_hunk(patch: str, hunk: re.Match[str]) -> int:
     """Goes by the hunk's own counts, since a mail's signature or next message may follow it."""
-    if hunk[0] == "@@@ ":
+    if hunk[0] == "\n@@@ ":
         return len(patch)
     old, new = int(hunk[1] or 1), int(hunk[2] or 1)
     end = line_end(patch, hunk.end())

@@ -127,4 +127,4 @@ def _outline(findings: Sequence[Record], rest: Sequence[Record]) -> Iterator[Sec
 
 def _describe(finding: Record) -> str:
     code, message = finding.fields["code"], quote(str(finding.fields["message"]), 100)
-    return " ".join(filter(None, (quote(finding.title, 100), code and str(code), message)))
+    return " ".join(filter(None, (quote(finding.title, 100), str(code or ""), message)))

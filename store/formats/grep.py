@@ -13,7 +13,7 @@ _PATH = r"(?:[A-Za-z]:\\)?(?=[^:\s]*?[A-Za-z])(?![^:\s]*?-\d++-(?!\S*\.\w+:\d))[
 _SPACED_PATH = r"(?:(?: [^:\s]++){1,4}?(?=:\d+:)(?<=[a-z]))?"
 _NUMBERED = LinePattern(rf"(?P<file>{_PATH}{_SPACED_PATH})(?<!T\d\d):(?P<line>\d{{1,9}}):")
 _UNNUMBERED = LinePattern(r"(?P<file>(?=[^:\s]*?(?:/|\.[a-z]\w{0,4}:))[\w./@+~-]++):(?!//)")
-_HEADED = LinePattern(r"(?P<line>\d{1,9}):(?!\d\d:\d\d)")
+_HEADED = LinePattern(r"(?P<line>\d{1,9}):(?!\d\d:\d\d|[A-Z] \d\d )")  # not a clock, or Redis
 _HEADING = LinePattern(r"(?!\d+[:-]|--$)(\S.*)(?=\n\d+[:-])")
 _CONTEXT = re.compile(r"--$|(?:\S+?-)?\d+-(?!\d\d-\d\d)")
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from store.documents import Document, LazyRecords, Record, Section, Value
 from store.formats._text.blocks import Block, divide, has_body, is_prose
@@ -34,6 +35,8 @@ def bid(sample: str) -> float:
     """Stanzas of `Key: value` lines pass for YAML, but there a key cannot come twice."""
     header = find_header(sample)
     opening = header and header.match(sample.lstrip("\n"))
+    if opening and opening[0] == "From ":
+        return 0.92  # a mailbox, whatever its messages hold
     if not header or not opening or opening[0][-1] != ":" or opening[0].isupper():
         return 0.25
     stanzas = len(header.starts(sample))
@@ -78,7 +81,7 @@ def _block(text: str, block: Block) -> Record:
 
 
 def _stanzas(text: str, starts: Sequence[int]) -> Document:
-    keys = common_keys([text[a:b] for a, b in zip(starts[:100], starts[1:], strict=False)])
+    keys = common_keys([text[a:b] for a, b in pairwise(starts[:100])])
 
     def read(start: int, stanza: str) -> Record:
         values = values_of(stanza)
@@ -125,7 +128,7 @@ def _trouble(text: str) -> list[Section]:
 
 
 def _makeup(text: str, records: Sequence[Record]) -> Iterator[Section]:
-    """What a text without headings is made of: its blocks, or the words that its lines open with."""
+    """What a text without headings is made of: its blocks, or how its lines open."""
     if text.count("\n") > 3 * len(records):
         titles = (records[index].title for index in range(1, len(records)))
         yield from listing("Blocks", titles, 450, total=len(records) - 1, inline=True, share=2)

@@ -7,6 +7,7 @@ from store.formats._text.headings import Heading, sectioned
 from store.formats._text.scan import LinePattern
 
 _RULE = r"""[-=~^"'*+#`.:_]"""
+_DIRECTIVE = LinePattern(r" *+\.\. (?:[\w:-]+::|_[\w -]+:)")
 _TITLE = LinePattern(
     rf"(?<![^\n]\n)(?P<over>{_RULE}{{3,}}+\n *+)?(?P<title>\S.{{0,200}})\n"
     rf"(?P<under>(?P<mark>{_RULE})(?P=mark){{2,}}+)$"
@@ -14,7 +15,7 @@ _TITLE = LinePattern(
 
 
 def bid(sample: str) -> float:
-    directives = len(re.findall(r"^ *+\.\. (?:[\w:-]+::|_[\w -]+:)|::\n\n ", sample, re.M))
+    directives = len(_DIRECTIVE.findall(sample)) + sample.count("::\n\n ")
     found = _titles(sample)
     if not found or sample.lstrip().startswith(('"""', 'r"""', "#!")):
         return 0.0

@@ -27,7 +27,7 @@ _INLINE = frozenset(
 _PASSAGES = frozenset(
     ["caption", "cell", "columnheader", "gridcell", "heading", "paragraph", "rowheader", "term"]
 )
-_GROUPS = frozenset(("row", "listitem", "article"))
+_GROUPS = frozenset(("listitem", "article"))
 _SMALL, _LARGEST_GROUP = 12, 60
 _FIELDS = ("searchbox", "textbox", "combobox", "spinbutton", "button", "checkbox", "switch", "tab")
 
@@ -78,7 +78,8 @@ class _Page:
             return Record(element.start, element.end, title, fields, "", weight=0.3)
         title = self._title(element)
         said = self._words(element) if self._tells(element) else element.own_text
-        parts = (name if len(name) > 80 else "", said != name and said, element.states, element.url)
+        states = "" if element.role == "heading" else element.states
+        parts = (name if len(name) > 80 else "", said != name and said, states, element.url)
         text = " ".join(part for part in parts if part)
         weight = 1.3 if element.is_control or element.role == "heading" else 1.0
         path = self._neighbours(element) if name or said or element.is_control else ""
@@ -102,7 +103,7 @@ class _Page:
         )
 
     def _is_echo(self, element: Element) -> bool:
-        """Whether search finds all its words in a more useful element: a parent, or its children."""
+        """Whether search finds all its words in a more useful parent or child."""
         if element.is_control or element.role == "heading":
             return False
         if element.role in _INLINE:
@@ -143,6 +144,9 @@ class _Page:
         controls = (e for e in inside if e.is_control and e is not element and e.mark)
         near = [self._title(control, 40) for control in islice(controls, 2)]
         heading = self.headings[element.index]
+        cells = (self._words(e) for e in inside if e.role == "cell" and not near)
+        if element.is_control and (cell := max(cells, key=len, default="")):
+            return "" if cell == self._label(element) else f"by {quote(cell, 60)}"
         if element.is_control and heading and (not near or heading in inside):
             return f"under {quote(self._label(heading), 40)}"
         return f"by {', '.join(near)}" if near else ""
@@ -153,8 +157,10 @@ class _Page:
             if candidate.size > _LARGEST_GROUP:
                 break
             inside = self._inside(candidate)
+            if candidate.role == "row":
+                return candidate
             if any((e.is_control or e.role == "heading") and e is not element for e in inside):
-                if candidate.role == "row" or (candidate.role in _GROUPS and not nearest):
+                if candidate.role in _GROUPS and not nearest:
                     return candidate
                 if candidate.size <= _SMALL or candidate is element:
                     nearest = nearest or candidate

@@ -19,25 +19,25 @@ _STATEMENT = LinePattern(
     r"|function|export|public|private|local|raise|assert|elif|yield|await)\b(?! \w+ \w+ \w+ \w+)"
     r"|#(?:include|define|if|endif)|@\w|(?:end|fi|done|esac|then|else:?|try:|pass)$"
     r"|(?:if|for|while|with|except)\b.*(?::|then|do)$|[\w.]++\(|[\w.\[\]]++ (?:[-+|:]?=) .*[(\[]"
-    r"|(?:self|this)\.|[)}\]]++[,;]?$|.*(?:[;{]|=>)$)"
+    r"|(?:self|this)\.|[)}\]]++[,;]?$|.*+(?<=[;{]))"
 )
-_DECLARATION = re.compile(
-    r"^(?:#!/|#include [<\"]|#define |#ifndef |#pragma |import [\w{*\"(]|from [\w.]+ import |package [\w.]+;?$"
+_DECLARATION = LinePattern(
+    r"(?:#!/|#include [<\"]|#define |#ifndef |#pragma |"
+    r"import [\w{*\"(]|from [\w.]+ import |package [\w.]+;?$"
     r"|use [\w:]+.*;|using [\w.]+;|<\?php|['\"]use strict|(?:const|var) .* = require\("
-    r"|__\w+__ = )",
-    re.M,
+    r"|__\w+__ = )"
 )
 _FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.M | re.S)
-_STYLE = re.compile(r"^\s++[a-z-]++: ?[^;\n]++;$", re.M)
+_STYLE = LinePattern(r"[ \t]++[a-z-]++: ?[^;\n]++;$")
 
 
 def bid(sample: str) -> float:
     code = _without_gutter(sample)[0]
     numbered = code is not sample
-    if len(re.findall(r"^(?:#{1,6} \S.*\n\n|```\w*$)", code, re.M)) > 4:
+    if code.count("\n```") > 3:
         code = _FENCED.sub("", code)  # the examples in a document do not make it a program
     lines = sample_lines(_DOCSTRING.sub("", code), 500)
-    lines = [line for line in lines if not _COMMENT.match(line)]
+    lines = [line for line in lines if not _COMMENT.match(line)][:250]
     share = _STATEMENT.share(lines)
     declares = len(_DECLARATION.findall(code))
     defines = len(find_definitions("\n".join(lines))) if share > 0.1 else 0

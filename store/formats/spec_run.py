@@ -18,8 +18,10 @@ _OUTCOMES = dict.fromkeys("✓✔√", PASSED) | dict.fromkeys("﹣-", SKIPPED)
 def bid(sample: str) -> float:
     lines = sample_lines(sample)
     ticks = sum(line.lstrip().startswith(("✓ ", "✔ ", "√ ")) for line in lines)
+    if not ticks:
+        return 0.0
     timed = _SUMMARY.first(sample) or re.search(r"^ *+[✓✔√] .*\dms\)$", sample, re.M)
-    return 0.8 if ticks and (ticks > 0.4 * len(lines) or timed) else 0.0
+    return 0.8 if ticks > 0.4 * len(lines) or timed else 0.0
 
 
 def parse(text: str) -> Document:

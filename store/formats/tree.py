@@ -7,7 +7,8 @@ from store.formats._text.entries import Entry, listing_document
 from store.formats._text.scan import LinePattern, sample_lines
 
 _DRAWN = LinePattern(
-    r"([│|\xa0 ]*+)(?:[├└]─[─┬]*+|[|`+\\]--++|[+\\]-(?= ))[\xa0 ]?(?:\[[^\]\n]*+\]  )?([^\s|+-].*)"
+    r"((?:[│\xa0 ]|\|(?!-))*+)(?:[├└]─[─┬]*+|[|`+\\]--++)[\xa0 ]?"
+    r"(?:\[[^\]\n]*+\]  )?([^\s|+-].*)"
 )
 _INDENTED = LinePattern(r"([ \t]*+)(?:[-*] )?([\w.@+~/\[\]()-]++)$")
 
@@ -17,7 +18,7 @@ def bid(sample: str) -> float:
     if (drawn := _DRAWN.share(lines)) > 0.6:
         # Package managers draw their dependencies alike, but those are not files.
         versions = sum(bool(re.search(r"[@ :]v?\d+\.\d+\.", line)) for line in lines)
-        return 0.55 + 0.32 * drawn if versions < len(lines) / 2 else 0.0
+        return min(0.93, 0.6 + 0.4 * drawn) if versions < len(lines) / 2 else 0.0
     folders = sum(line.endswith("/") for line in lines)
     nested = sum(line[0].isspace() for line in lines) > len(lines) / 2
     return 0.8 if folders and nested and _INDENTED.share(lines) > 0.9 else 0.0

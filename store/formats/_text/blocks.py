@@ -69,15 +69,14 @@ def _indent(line: str) -> int:
 def _refine(text: str, start: int, end: int, path: str, depth: int) -> list[Block]:
     if end - start <= _WHOLE or depth > _DEEPEST:
         return [Block(start, end, path)]
-    body = start
-    if has_body(text[start : min(end, start + 400)]):
+    parts = list(_parts(text, start, end))
+    if len(parts) == 1:
+        if not has_body(text[start:end]):
+            return [Block(start, end, path)]
         body = line_end(text, start) + 1
-        path = " > ".join(
-            filter(None, (path.rpartition(" > ")[2], quote(text[start:body].lstrip(_BRANCH), 50)))
-        )
-    parts = list(_parts(text, body, end))
-    if len(parts) == 1 and body == start:
-        return [Block(start, end, path)]
+        head = quote(text[start:body].lstrip(_BRANCH), 50)
+        path = " > ".join(filter(None, (path.rpartition(" > ")[2], head)))
+        parts = list(_parts(text, body, end))
     blocks = [block for part in parts for block in _refine(text, *part, path, depth + 1)]
     return [blocks[0]._replace(start=start), *blocks[1:]] if blocks else [Block(start, end, path)]
 
@@ -95,7 +94,8 @@ def _parts(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     # Where paragraphs open with an indent, as in a book, every blank line divides.
     if len(re.findall(rf"\n\n {{{margin + 1},}}+\S.*\n{outer}", spaced[:100_000])) > len(starts):
         starts = LinePattern(r"(?<![^\n]\n) *+\S").starts(spaced)
-    if len(starts) < 2 and not is_prose(lines[:50]):
+    hanging = sum(_indent(line) > margin for line in lines) > len(lines) / 3
+    if len(starts) < 2 and (hanging or not is_prose(lines[:50])):
         starts = LinePattern(outer).starts(piece)
     offsets = [start, *(start + offset for offset in starts if offset)]
     if len(offsets) > 1 and not text[start : offsets[1]].strip():

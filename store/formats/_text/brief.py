@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 from typing import Any
 
 from store.documents import Section
@@ -57,7 +56,8 @@ def tally_files(label: str, counts: Counter[Any], room: int) -> list[Section]:
 
 
 def common_folder(paths: Sequence[str]) -> str:
-    shared = commonprefix(paths)
+    low, high = min(paths, default=""), max(paths, default="")
+    shared = low[: next((i for i, char in enumerate(low) if char != high[i]), None)]
     return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
 
 

@@ -7,8 +7,8 @@ from store.formats._text.scan import LinePattern
 
 _MODIFIER = (
     r"(?:(?:export|default|pub(?:\([\w ]+\))?|public|private|protected|internal|static|final"
-    r"|abstract|async|unsafe|extern(?: \"C\")?|override|open|sealed|data|inline|virtual|partial|declare"
-    r"|local|suspend|synchronized|const(?= fn)|typedef) )"
+    r"|abstract|async|unsafe|extern(?: \"C\")?|override|open|sealed|data|inline|virtual"
+    r"|partial|declare|local|suspend|synchronized|const(?= fn)|typedef) )"
 )
 _KEYWORD = (
     r"(?:def|defp|defmodule|class|function\*?|fn|fun|func|sub|struct|enum|union|trait|interface"

@@ -49,6 +49,7 @@ class Element:
     name: str = ""
     states: str = ""
     url: str | None = None
+    pointer: bool = False
     clickable: bool = False
     content: "list[str | Element]" = field(default_factory=list)
     """Its own pieces of text and its children, in order."""
@@ -101,7 +102,10 @@ def _fill_playwright(element: Element, found: re.Match[str]) -> None:
     states = found["states"]
     if ref := re.search(r" (\[ref=([^\]]+)\])", states):
         element.mark, element.ref = ref[1], ref[2]
-    element.clickable = "[cursor=pointer]" in states
+    # The cursor is inherited, and some versions repeat it on all that a link contains.
+    inherited = element.parent is not None and element.parent.pointer
+    element.pointer = "[cursor=pointer]" in states
+    element.clickable = element.pointer and not inherited
     element.states = re.sub(r" \[(?:ref|cursor)=[^\]]*\]", "", states).strip()
     if found["value"]:
         element.content.append(_scalar(found["value"]))

@@ -62,13 +62,15 @@ class Head(NamedTuple):
 
 class Layout(NamedTuple):
     entry: LinePattern
-    """Holds where an entry begins. Its one group is the time, empty in a log without any."""
+    """Holds where an entry begins."""
+    stamp: LinePattern
+    """Its one group is an entry's time, which is empty in a log without times."""
     share: float
     """Of the sampled lines that are not indented, those that begin an entry."""
 
     def head(self, entry: str) -> Head:
         line = entry[:1000].partition("\n")[0]
-        found = self.entry.match(line)
+        found = self.stamp.match(line)
         start, end = found.span("time") if found else (0, 0)
         time, before, rest = line[start:end] or None, line[:start], line[end:]
         if before[-1:] in ("I", "W", "E", "F"):
@@ -85,7 +87,7 @@ class Layout(NamedTuple):
 def learn(sample: str) -> Layout | None:
     lines = sample_lines(sample, 120)
     flush = [line for line in lines if not line[0].isspace()] or lines
-    stamped, led = _stamped(flush), Layout(_LEVEL_LED, _LEVEL_LED.share(flush))
+    stamped, led = _stamped(flush), Layout(_LEVEL_LED, _LEVEL_LED, _LEVEL_LED.share(flush))
     # Times make better entries than levels do, so they win a near tie.
     if stamped and stamped.share >= 0.8 * led.share:
         return stamped
@@ -108,5 +110,18 @@ def _stamped(lines: list[str]) -> Layout | None:
     stamp = "|".join(_STAMPS[kind] for kind in sorted(kinds) if kinds[kind] >= enough / 2)
     prefix = rf"(?:\S++[ \t]++){{0,{depth}}}?" if depth else ""
     opener = _OPENER if any(match[2] for match in found) else ""
-    entry = LinePattern(rf"{prefix}{opener}(?P<time>{stamp})")
-    return Layout(entry, entry.share(lines))
+    timed = LinePattern(rf"{prefix}{opener}(?P<time>{stamp})")
+    typical = next((match for line in lines if (match := timed.match(line))), None)
+    if typical is None:
+        return None
+    entry = LinePattern(f"{_shape(typical)}|{prefix}{opener}(?:{stamp})")
+    return Layout(entry, timed, timed.share(lines))
+
+
+def _shape(typical: re.Match[str]) -> str:
+    """One entry's opening with any digits, which `re` matches thrice as fast as a general one."""
+    opening = typical.string[: min(typical.end(), typical.start("time") + 19)]
+    prefix = re.match(r"(?:[^\s\[]\S*+ ++)*", opening[: typical.start("time")])
+    words = prefix[0] if prefix else ""
+    digits = re.sub(r"\d", "[0-9]", re.escape(opening[len(words) :]))
+    return r"\S++ ++" * len(words.split()) + digits

@@ -12,8 +12,8 @@ from store.formats._text.scan import line_at
 
 READ_WHOLE = 1_000_000
 """Past this many characters a log is sampled, so that its digest takes a bounded time."""
-_WINDOWS, _WINDOW = 50, 2000
-_PROBES = 60
+_WINDOWS, _WINDOW = 50, 1500
+_PROBES = 40
 
 _PUNCTUATION = str.maketrans(":=\"',;()[]", " " * 10, "-")
 _VARIANTS = 4
@@ -87,7 +87,7 @@ def _ends(text: str, layout: Layout) -> list[Section]:
     entries = _entries(tail if len(tail) == len(text) else tail.partition("\n")[2], layout)
     for head in map(layout.head, entries[-1:]):
         sections += quotes("Last", [" … ".join(filter(None, head))], 120)
-    if first and not first["time"]:  # a build, whose verdict comes near its end
+    if entries and not layout.head(entries[-1]).time:  # a build, whose verdict comes near its end
         verdicts = re.findall(r"^.{0,12}(?:BUILD [A-Z]+|Tests run: ).*", tail, re.M)
         sections += quotes("Result", verdicts[-2:], share=3)
     return sections
@@ -156,7 +156,8 @@ def _windows(text: str) -> Iterator[tuple[int, int]]:
 def _probe(text: str, layout: Layout, levels: Counter[str | None]) -> Iterator[str]:
     """Entries from the whole text that name a grave level, so that a lone one is not missed."""
     usual = levels.most_common(1)[0][0] if levels else None
-    words = ["FATAL", "CRIT", "PANIC", "SEVERE", "ERR"]
+    # Each word costs a pass, and a logger that says ERROR does not say SEVERE.
+    words = ["FATAL", "CRIT", "ERR", *([] if "ERROR" in levels else ["SEVERE"])]
     if usual is None or not usual.isupper():
         words = [word.title() if usual and usual.istitle() else word.lower() for word in words]
     elif len(usual) == 1:
