@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import re
 import socket
 import ssl
 import zlib
@@ -21,6 +22,7 @@ MAX_SECONDS = 30
 MAX_REDIRECTS = 5
 
 _CONNECT_SECONDS = 8
+_HOST = re.compile(r"[\w.:-]+")
 _HEADERS = {
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
     "Accept-Encoding": "gzip",
@@ -34,7 +36,7 @@ class FetchError(UserError):
 
 class Page(NamedTuple):
     url: str
-    """After redirects."""
+    """After redirects, without credentials or query: the base of its relative links."""
     media_type: str
     charset: str | None
     body: bytes
@@ -71,9 +73,11 @@ class _GuardedTransport(httpx.AsyncHTTPTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url = request.url
-        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 0xFFFF:
-            raise FetchError("Only http:// and https:// addresses with a valid host are fetched.")
         host = url.raw_host.decode("ascii")
+        if url.scheme not in ("http", "https") or not _HOST.fullmatch(host):
+            raise FetchError("Only http:// and https:// addresses with a valid host are fetched.")
+        if not 0 <= (url.port or 0) <= 0xFFFF:
+            raise FetchError(f"There is no port {url.port}. Correct the address.")
         found = await anyio.getaddrinfo(host, None, type=socket.SOCK_STREAM)
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
         for address in addresses:
@@ -119,7 +123,7 @@ async def _read(response: httpx.Response) -> Page:
     body = await to_thread.run_sync(_decompress, bytes(received), coding)
     _check_size(len(body))
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    url = response.url.copy_with(userinfo=b"")
+    url = response.url.copy_with(userinfo=b"", query=None)
     return Page(str(url), media_type, response.charset_encoding, body)
 
 

@@ -55,8 +55,9 @@ def refusal(entry: Entry, arguments: Json) -> str | None:
 def _validator(schema: Json) -> Any:
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     checker = validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+    lenient = {**schemas.rewrite(schema, _forgive), "type": "object"}
     # An empty registry, since the default one would fetch remote references.
-    return checker(schemas.rewrite(schema, _forgive), registry=Registry())
+    return checker(lenient, registry=Registry())
 
 
 def _forgive(node: Json, _: str) -> Json:

@@ -1,7 +1,7 @@
 """Ranks tools against a description of a need.
 
-Each word of the need counts once for a tool, by its best match: itself, a longer or shorter form,
-or a synonym. A match weighs by its field and by how few tools have the word. A tool gains when the
+Each word of the need counts once for a tool, by its best match: itself, another form of it, or a
+synonym. A match weighs by its field and by how few tools have the word. A tool gains when the
 need accounts for most of its name, which is what tells `get_issue` from `get_issue_comments`.
 """
 
@@ -12,20 +12,18 @@ from difflib import get_close_matches
 
 from gateway.catalog import prose, schemas
 from gateway.catalog.entries import Entry
-from gateway.catalog.vocabulary import RELATED
+from gateway.catalog.vocabulary import IDIOMS, RELATED, Term
 from gateway.catalog.words import root, stem, stems, words
 
 # Weights of the fields.
 NAME, SUMMARY, UPSTREAM, PARAMETER, DESCRIPTION, PARAMETER_TEXT = 0.9, 0.8, 0.8, 0.4, 0.4, 0.25
 # Worth of a synonym or another form of a word, beside the word itself.
-ALIKE = 0.8
+ALIKE = 0.75
 # Bonuses for the very word of the need, and for a name that the need explains wholly.
 LITERAL, WHOLE_NAME = 0.4, 0.5
 # Below 1, so that matching several words beats matching one rare word.
 DIMINISHING = 0.8
 _MAX_WORDS = 40
-
-Term = tuple[str, ...]
 
 
 class Finder:
@@ -84,7 +82,7 @@ class Finder:
         if not forms and not variants and len(word) > 4:
             alike = [known for known in self._postings if known[0] == word[0]]
             forms = get_close_matches(word, alike, n=1, cutoff=0.85)
-        return {**variants, **{(form,): ALIKE for form in forms}, (word,): 1.0}
+        return {**variants, **{(form,): ALIKE for form in forms}, (word,): 1.0, term: 1.0}
 
     def _matches(self, variant: Term) -> dict[int, float]:
         """The tools that have every word of the variant, with the weight of the weakest."""
@@ -101,8 +99,10 @@ def _terms(need: str) -> list[Term]:
     """The need's words, and the phrases and question words in it that have synonyms."""
     every = [stem(word) for word in words(need)[:_MAX_WORDS]]
     runs = (tuple(every[at : at + count]) for at in range(len(every)) for count in (1, 2, 3))
-    single = [(word,) for word in stems(need)[:_MAX_WORDS]]
-    return list(dict.fromkeys([*single, *(run for run in runs if run in RELATED)]))
+    known = [run for run in runs if run in RELATED]
+    bound = {(word,) for run in known if run in IDIOMS for word in run}
+    terms = [*((word,) for word in stems(need)[:_MAX_WORDS]), *known]
+    return [term for term in dict.fromkeys(terms) if term not in bound]
 
 
 def _weights(entry: Entry) -> dict[str, float]:

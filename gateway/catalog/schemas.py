@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from policies.jsonc import Json
 
+MAX_DEPTH = 50
 DEFINITIONS = ("$defs", "definitions")
 _NAMED = frozenset({"properties", "patternProperties", "dependentSchemas", "dependencies"}).union(
     DEFINITIONS
@@ -17,21 +18,31 @@ _NESTED = frozenset(
 )
 
 
-def rewrite(schema: Any, change: Callable[[Json, str], Json], name: str = "") -> Any:
+class TooDeep(RecursionError):
+    """Raised at a fixed depth, so that the outcome does not depend on the caller's stack."""
+
+
+def rewrite(
+    schema: Any, change: Callable[[Json, str], Json], name: str = "", depth: int = 0
+) -> Any:
     """A copy with `change(node, nearest property name)` applied to each node, innermost first.
 
     `change` may alter the node it is given, but not the values in it.
     """
+    if depth > MAX_DEPTH:
+        raise TooDeep
     if isinstance(schema, list):
-        return [rewrite(item, change, name) for item in schema]
+        return [rewrite(item, change, name, depth + 1) for item in schema]
     if not isinstance(schema, dict):
         return schema
     node = dict(schema)
     for keyword, value in schema.items():
         if keyword in _NESTED:
-            node[keyword] = rewrite(value, change, name)
+            node[keyword] = rewrite(value, change, name, depth + 1)
         elif keyword in _NAMED and isinstance(value, dict):
-            node[keyword] = {key: rewrite(child, change, key) for key, child in value.items()}
+            node[keyword] = {
+                key: rewrite(child, change, key, depth + 1) for key, child in value.items()
+            }
     return change(node, name)
 
 

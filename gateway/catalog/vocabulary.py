@@ -4,6 +4,9 @@ from collections import defaultdict
 
 from gateway.catalog.words import stem
 
+Term = tuple[str, ...]
+"""A word or a phrase, as stems."""
+
 # A phrase is written with hyphens.
 _VERBS = """
 get read fetch retrieve show view see display load open look return pull-up grab dump
@@ -14,7 +17,8 @@ create make generate build provision raise file-a propose
 write save store put set record persist keep remember note create add
 update edit change modify patch alter set revise amend adjust fix correct rewrite
 replace swap substitute
-delete remove drop erase destroy discard forget purge clear wipe trash rid tear-down uninstall
+delete remove drop erase destroy discard forget purge clear wipe trash get-rid tear-down uninstall
+delete remove kill evict unset del rm prune clean-up throw-away
 move rename relocate transfer
 copy duplicate clone fork replicate
 send post publish submit write message notify tell announce share broadcast say
@@ -47,7 +51,7 @@ extract scrape parse pull crawl
 deploy release ship publish install roll-out promote
 scale resize grow shrink size bigger smaller
 watch watcher subscribe follow follower monitor listen notify
-login log-in sign-in authenticate auth
+login sign-in authenticate auth
 schedule book plan reserve
 complete finish done resolve close transition
 lock protect secure encrypt password
@@ -55,6 +59,26 @@ format style bold italic font
 analyze analyse audit explain insight diagnose investigate research
 append add push extend
 stage add
+restore recover bring-back undelete reopen revive
+upgrade update bump newer
+archive hide retire shelve
+invite add grant share
+revoke remove ban block kick
+filter narrow limit restrict where
+group aggregate summarize summarise total roll-up pivot
+sync synchronize pull refresh
+reschedule postpone defer delay snooze move
+split divide separate unmerge
+scroll swipe pan
+drag drop move
+retry rerun re-run again
+record capture trace film
+resolve close fix solved
+think reason reflect plan
+echo repeat
+define create declare
+calculate compute evaluate
+pin star favorite favourite bookmark like
 describe inspect explain examine detail
 emulate simulate pretend mimic throttle
 """
@@ -133,17 +157,76 @@ metric measurement graph chart
 alert alarm incident
 todo to-do task reminder
 attachment file
+extension plugin addon add-on module package library dependency
+width wide wider narrow size
+height tall taller size
+length long size big large
+table grid
+color colour shading background fill
+video screencast recording movie
+user coworker collaborator assignee owner author customer
+endpoint url host
+reply response answer thread
+migration schema-change ddl
+ping alive reachable connectivity health heartbeat
+cache redis
+sql postgres postgresql mysql sqlite query
+mongo mongodb collection
+process pid program command
+terminal shell command bash console
+commit revision changeset
+uncommitted unstaged working modified dirty
+check ci build pipeline status
+element button field input control
+form field input
+viewport window screen resolution
+cookie storage session
+bucket storage s3 blob
+server machine host node instance vm
+replica instance scale
+function lambda serverless
+vector embedding semantic similar
+similar related like alike
+paper publication article study
+due deadline date overdue
+priority urgent important severity
+worklog time-spent timesheet hours
+board kanban
+formula calculation equation
+chart graph plot diagram visualization
+range cells area
+list bullet
+paragraph text line sentence phrase
+footnote endnote citation
+template boilerplate blueprint
+elevation altitude height
+place shop restaurant business venue
+weather forecast temperature
+notification alert reminder
+activity history audit event
+stacktrace stack-trace traceback backtrace
+vulnerability security advisory
+usage quota consumption
+backup snapshot dump
+content text body
+rule validation constraint
+productivity stats statistics
 """
 
 
-def _related() -> dict[tuple[str, ...], set[tuple[str, ...]]]:
+def _term(written: str) -> Term:
+    return tuple(map(stem, written.split("-")))
+
+
+def _related() -> dict[Term, set[Term]]:
     related = defaultdict(set)
     for line in (_VERBS + _NOUNS).splitlines():
-        group = {tuple(map(stem, term.split("-"))) for term in line.split()}
+        group = set(map(_term, line.split()))
         for term in group:
             related[term] |= group - {term}
     return dict(related)
 
 
 RELATED = _related()
-"""From a word or phrase, as stems, to those that can stand for it."""
+IDIOMS = frozenset(_term(verb) for verb in _VERBS.split() if "-" in verb)
+"""Phrases whose words mean something else apart, as in `get rid` and `file a`."""

@@ -139,8 +139,11 @@ def _text_of(page: Page) -> str:
         kind = clip(page.media_type, 60) or "unknown type"
         raise FetchError(f"It is binary ({kind}). Download and convert it with ctx_execute.")
     if "html" in page.media_type or (not page.media_type and _HTML.match(page.body)):
-        from store.formats.html import to_markdown
+        from store.formats.html_page import render
 
-        # A page that scripts draw has no text, but may hold its data.
-        return to_markdown(text).strip() or text
+        title, markdown = render(text, page.url)
+        if not markdown.strip():
+            return text  # A page that scripts draw has no text, but may hold its data.
+        has_heading = not title or markdown.lstrip().startswith("# ")
+        return markdown if has_heading else f"# {title}\n\n{markdown}"
     return text

@@ -8,12 +8,15 @@ import click
 from gateway.catalog import Catalog
 from gateway.catalog.measure import size
 from gateway.cli.options import echo, with_places
+from gateway.clients.table import CLIENTS
 from gateway.core import open_gateway
 from policies.places import Places
 
 
 @click.command()
-@click.option("--client", metavar="ID", help="As listed for this client.")
+@click.option(
+    "--client", type=click.Choice(sorted(CLIENTS)), metavar="ID", help="As listed for this client."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the definitions that an agent gets.")
 @with_places
 def command(client: str | None, as_json: bool, places: Places) -> None:

@@ -1,0 +1,192 @@
+"""Fetching, from a web server of the test's own on loopback."""
+
+import contextlib
+import gzip
+import ssl
+import threading
+import zlib
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import trustme
+
+from sandbox.fetch import MAX_BYTES, FetchError, fetch
+from tests.support.wire import DEADLINE, handle_of, text_of
+
+HTML = {"Content-Type": "text/html"}
+GUIDE = """<html><head><title>Guide</title><script>var hidden = 1</script></head><body>
+<table><tr><th>Flag</th><th>Default</th></tr><tr><td>depth</td><td>5</td></tr></table>
+<pre><code class="language-python">print(1)</code></pre><a href="next">more</a></body></html>"""
+LONG = "".join(f"<h2>Part {n}</h2><p>{'Filler words. ' * 20}</p>" for n in range(100))
+PAGES = {
+    "/guide": (200, HTML, GUIDE.encode()),
+    "/long": (200, HTML, f"{LONG}<h2>Pets</h2><p>The walrus sleeps.</p>{LONG}".encode()),
+    "/header": (200, {"Content-Type": "text/plain; charset=koi8-r"}, "привет".encode("koi8-r")),
+    "/meta": (200, HTML, '<meta charset="iso-8859-5"><p>привет</p>'.encode("iso-8859-5")),
+    "/bogus": (200, {"Content-Type": "text/plain; charset=rot13"}, "привет".encode()),
+    "/gzip": (200, {"Content-Encoding": "gzip"}, gzip.compress("привет".encode())),
+    "/deflate": (200, {"Content-Encoding": "deflate"}, zlib.compress("привет".encode())),
+    "/moved": (302, {"Location": "/gzip"}, b""),
+    "/loop": (302, {"Location": "/loop"}, b""),
+    "/damaged": (200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 999)[:-9]),
+    "/image": (200, {"Content-Type": "image/png"}, b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"),
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        site, path = self.server, self.path.partition("?")[0]
+        site.visits[self.path] += 1
+        if path == "/together":
+            site.three.wait(DEADLINE)
+        elif path == "/stall":
+            site.closing.wait(DEADLINE)
+        echo = f"visit {site.visits[self.path]} to {self.headers['Host']}".encode()
+        status, headers, body = site.pages.get(path, (404 if path == "/gone" else 200, {}, echo))
+        with contextlib.suppress(OSError):
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def running_site(tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
+        if tls:
+            site.socket = tls.wrap_socket(site.socket, server_side=True)
+        site.pages, site.visits = dict(PAGES), Counter()
+        site.three, site.closing = threading.Barrier(3), threading.Event()
+        site.url = f"http://127.0.0.1:{site.server_port}"
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield site
+        site.closing.set()
+        site.shutdown()
+
+
+@pytest.fixture(scope="module")
+def site():
+    with running_site() as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def gateway(module_scratch):
+    with module_scratch.serve() as wire:
+        yield wire
+
+
+@pytest.fixture
+def get(gateway, site):
+    return lambda path, **more: gateway.call("ctx_fetch_and_index", url=site.url + path, **more)
+
+
+def test_html_becomes_markdown_with_tables_code_and_whole_links(get, gateway, site):
+    result = get("/guide")
+    page = gateway.read_whole(handle_of(result))
+    for part in ("# Guide", "| depth | 5 |", "```python\nprint(1)", f"[more]({site.url}/next)"):
+        assert part in page
+    assert "hidden" not in page
+    assert page in text_of(result)
+
+
+def test_a_long_page_gives_a_digest_and_is_searched_by_its_label(get, gateway):
+    assert len(text_of(get("/long", source="manual")).encode()) <= 2_000
+    assert "walrus sleeps" in gateway.text("ctx_search", queries=["walrus"], source="manual")
+    assert "walrus sleeps" in text_of(get("/long", intent="walrus"))
+
+
+@pytest.mark.parametrize("path", ["/header", "/meta", "/bogus", "/gzip", "/deflate", "/moved"])
+def test_the_text_is_the_same_however_it_was_sent(get, gateway, path):
+    assert gateway.read_whole(handle_of(get(path))).strip() == "привет"
+
+
+def test_a_page_is_cached_until_forced_or_too_old(get):
+    first, again = get("/cached"), get("/cached")
+    assert "visit 1" in text_of(again)
+    assert "(cached 0 min ago" in text_of(again)
+    assert "visit 2" in text_of(get("/cached", force="true"))
+    assert "visit 3" in text_of(latest := get("/cached", ttl=0))
+    assert handle_of(first) == handle_of(latest)
+
+
+def test_a_secret_in_an_address_is_not_stored_and_still_tells_pages_apart(get, module_scratch):
+    results = [get(f"/private?token={token}") for token in ("hunter2hunter2", "swordfish99")]
+    assert handle_of(results[0]) != handle_of(results[1])
+    files = [path for path in module_scratch.data.rglob("*") if path.is_file()]
+    assert files
+    assert not any(b"hunter2" in path.read_bytes() for path in files)
+
+
+def test_pages_are_fetched_at_once_and_one_failure_spoils_nothing(gateway, site):
+    requests = [{"url": f"{site.url}/together?{n}", "source": f"s{n}"} for n in range(3)]
+    result = gateway.call("ctx_fetch_and_index", requests=[*requests, f"{site.url}/gone"])
+    replies = text_of(result).split("\n\n")
+    assert not result.get("isError")
+    assert [reply[:4] for reply in replies] == ["s0::", "s1::", "s2::", "http"]
+    assert ["visit 1" in reply for reply in replies] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("/gone", "404 Not Found"),
+        ("/loop", "more than 5"),
+        ("/damaged", "damaged"),
+        ("/image", "binary"),
+    ],
+)
+def test_a_failure_names_its_cause(get, path, cause):
+    result = get(path)
+    assert result["isError"]
+    assert cause in text_of(result)
+
+
+@pytest.mark.parametrize("url", ["file:///nothing", "no-scheme", "http://", "http://[", ""])
+async def test_only_web_addresses_are_taken(url):
+    with pytest.raises(FetchError, match=r"Only http|not valid"):
+        await fetch(url)
+
+
+async def test_the_size_limit_counts_decompressed_bytes(site):
+    for name, size in {"/under": MAX_BYTES, "/over": MAX_BYTES + 1}.items():
+        site.pages[name] = (200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * size, 1))
+    assert len((await fetch(f"{site.url}/under")).body) == MAX_BYTES
+    with pytest.raises(FetchError, match="limit of 50 MB"):
+        await fetch(f"{site.url}/over")
+
+
+async def test_a_server_that_stalls_is_given_up(site):
+    with pytest.raises(FetchError, match=r"limit of 0\.2 s"):
+        await fetch(f"{site.url}/stall", seconds=0.2)
+
+
+async def test_the_server_is_addressed_by_its_name(site):
+    host = f"localhost:{site.server_port}"
+    assert (await fetch(f"http://{host}/named")).body.decode() == f"visit 1 to {host}"
+
+
+def test_nothing_is_fetched_with_the_network_off(serve, site):
+    gateway = serve("[sandbox]\nnetwork = false")
+    assert "network = false" in gateway.text("ctx_fetch_and_index", url=f"{site.url}/off")
+    assert not site.visits["/off"]
+
+
+def test_a_certificate_is_checked_against_the_name_in_the_address(serve, scratch):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(trusted := scratch.root / "authority.pem")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("localhost").configure_cert(tls)
+    gateway = serve(env={"SSL_CERT_FILE": str(trusted)})
+    with running_site(tls) as secure:
+        by_name, by_number = (
+            gateway.text("ctx_fetch_and_index", url=f"https://{host}:{secure.server_port}/gzip")
+            for host in ("localhost", "127.0.0.1")
+        )
+    assert "привет" in by_name
+    assert "CERTIFICATE_VERIFY_FAILED" in by_number
