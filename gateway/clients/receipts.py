@@ -89,8 +89,8 @@ def recording(changes: Changes, client: Client, scope: Scope) -> Iterator[Receip
             receipt["created"] = sorted({*receipt["created"], *absent})
         if not file.hidden:
             receipt["edits"].setdefault(str(file.path), []).extend(_hunks(before, file.text))
+    receipt["policy"] = str(places.policy_file) if places.policy_file else None
     if edited:
-        receipt["policy"] = str(places.policy_file) if places.policy_file else None
         record.text = json.dumps(receipt, indent=1, default=str) + "\n"
 
 

@@ -233,8 +233,12 @@ _ALL = (
         "antigravity-cli",
         "Antigravity CLI",
         "~/.gemini/antigravity-cli",
-        user=Files(("~/.gemini/config/mcp_config.json",), "~/.gemini/config/hooks.json"),
-        project=Files((".agents/mcp_config.json",), ".agents/hooks.json"),
+        user=Files(
+            ("~/.gemini/config/mcp_config.json",),
+            "~/.gemini/config/hooks.json",
+            ("~/.gemini/GEMINI.md",),
+        ),
+        project=Files((".agents/mcp_config.json",), ".agents/hooks.json", ("GEMINI.md",)),
         hook_shape="grouped",
     ),
     Client(

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from gateway.clients import entry, hook_files, receipts, routing_block
 from gateway.clients.changes import Changes, shown
-from gateway.clients.model import Client, Scope, locate
+from gateway.clients.model import Client, Scope, choose, locate
 from gateway.clients.receipts import Move, Receipt
 from gateway.clients.settings import Settings, same
+from gateway.clients.table import CLIENTS
 
 
 def uninstall(changes: Changes, client: Client, scope: Scope) -> None:
@@ -20,15 +21,26 @@ def uninstall(changes: Changes, client: Client, scope: Scope) -> None:
         for file in entry.server_files(changes, client, scope):
             file.drop(entry.place(client), prune=True)
         hook_files.remove(changes, client, scope)
-        for name in client.files(scope).instructions:
-            file = changes.file(locate(name, changes.places.project))
-            file.text = routing_block.removed_from(file.text)
+        _remove_routing(changes, client, scope)
     if receipt:
         _restore_layout(changes, client, receipt, earlier)
     for file in changes.pending:
         if not file.hidden and file.text != earlier.get(file, file.original):
             fate = "deleted" if file.text is None else "edited"
             changes.report.append(f"  {shown(file.path, changes.places.project)} is {fate}")
+
+
+def _remove_routing(changes: Changes, client: Client, scope: Scope) -> None:
+    project = changes.places.project
+    still_read = {
+        choose(names, Path(other["project"]))
+        for other in receipts.all_receipts(changes)
+        if (names := CLIENTS[other["client"]].files(other["scope"]).instructions)
+    }
+    for name in client.files(scope).instructions:
+        if (path := locate(name, project)) not in still_read:
+            file = changes.file(path)
+            file.text = routing_block.removed_from(file.text)
 
 
 def _put_back(changes: Changes, move: Move) -> None:

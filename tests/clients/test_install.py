@@ -127,6 +127,15 @@ def test_uninstall_needs_no_receipt(user, monkeypatch, tmp_path):
     assert user.data("~/.config/zed/settings.json") == {}
 
 
+def test_a_routing_block_stays_while_another_client_reads_it(user):
+    user.run("install", "antigravity")
+    user.run("install", "antigravity-cli")
+    user.run("uninstall", "antigravity")
+    assert user.text("~/.gemini/GEMINI.md").count(wiring.ROUTING_TEXT) == 1
+    user.run("uninstall", "antigravity-cli")
+    assert not user.path("~/.gemini/GEMINI.md").exists()
+
+
 def test_the_routing_block_does_not_hide_the_file_that_zed_reads(user):
     user.write("CLAUDE.md", "Mine.\n")
     user.run("install", "zed", "--scope", "project")
