@@ -66,7 +66,9 @@ class QueryWorker:
             self._process = await _start()
         text = b"" if name == self._loaded else await anyio.to_thread.run_sync(load)
         prepare = {**query, "step": "prepare", "is_new": name != self._loaded}
-        reply, body = await self._exchange(prepare, text, messages.LOAD_SECONDS, "Loading the source")
+        reply, body = await self._exchange(
+            prepare, text, messages.LOAD_SECONDS, "Loading the source"
+        )
         self._loaded = name
         if "error" in reply:
             return reply, body

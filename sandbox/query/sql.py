@@ -129,7 +129,7 @@ def _regexp(pattern: object, value: object) -> bool | None:
 
 
 def _strictly_quoted(sql: str) -> str:
-    """SQLite takes a mistyped "name" for a string and answers wrongly. It never does so to `name`."""
+    """SQLite takes a mistyped "name" for a string, and answers wrongly. Never so `name`."""
 
     def requoted(match: re.Match[str]) -> str:
         if match[1] is None:

@@ -34,7 +34,9 @@ class Rows:
         self._places: dict[str, int] = {}
         self._types: list[set[type]] = []
         self._reserved = set(document.columns[:_RESERVED_COLUMNS])
-        db.execute("CREATE TABLE staged (spare)")
+        self._width = min(len(document.columns), _MOST_COLUMNS)
+        columns = "".join(f", c{place}" for place in range(self._width))
+        db.execute(f"CREATE TABLE staged (spare{columns})")
         inserts: dict[tuple[object, ...], str] = {}
         for record in document.records:
             row = record.fields
@@ -58,7 +60,8 @@ class Rows:
         if len(self._places) + len(self._reserved) >= _MOST_COLUMNS:
             self.left_out.add(name)
             return False
-        self._db.execute(f"ALTER TABLE staged ADD COLUMN c{len(self._places)}")
+        if len(self._places) >= self._width:
+            self._db.execute(f"ALTER TABLE staged ADD COLUMN c{len(self._places)}")
         self._places[name] = len(self._places)
         self._types.append(set())
         return True

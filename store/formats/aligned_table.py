@@ -12,7 +12,7 @@ from store.formats._data.table import remarks, stray_text
 from store.formats._data.values import distinct_names
 
 _LINE = re.compile(r"^.*\S.*", re.MULTILINE)
-_RULE = re.compile(r" *[-=─]{2,}[-=─ ]*")
+_RULE = re.compile(r" *\+*[-=─]{2,}[-=─+ ]*")
 _NAME = re.compile(r"[%#]?(?:\d+[A-Za-z]|[^\W\d])[\w%/().#+-]*|[#%]|\([\w%]+\)")
 _MOST_LINES_BEFORE = 8
 _SAMPLED_ROWS = 300
@@ -66,14 +66,16 @@ def _find(sample: str) -> tuple[re.Match[str], _Layout] | None:
     lines = list(islice(_LINE.finditer(sample), _SAMPLED_ROWS))[:-1]
     for index, header in enumerate(lines[:_MOST_LINES_BEFORE]):
         words = header[0].split()
-        if len(words) < 2 or "\t" in header[0] or not all(map(_NAME.fullmatch, words)):
-            continue
         rows = [line[0] for line in lines[index + 1 :]]
         is_ruled = bool(rows and _RULE.fullmatch(rows[0]))
+        is_named = all(map(_NAME.fullmatch, words)) or (is_ruled and "  " in header[0].strip())
+        if len(words) < 2 or "\t" in header[0] or not is_named:
+            continue
         rows = [row for row in rows if not _RULE.fullmatch(row)]
         if len(rows) < _FEWEST_ROWS or not (is_ruled or "  " in header[0].strip() or words[3:]):
             continue
-        layout = _by_position(header[0], rows) or _by_spaces(header[0], rows)
+        layout = _by_spaces(words, rows) if "PID" in words else None
+        layout = layout or _by_position(header[0], rows)
         if layout and (is_ruled or _stands_out(layout, rows)):
             return header, layout
     return None
@@ -123,11 +125,9 @@ def _fills(rows: Sequence[str], word: re.Match[str]) -> bool:
     return under > len(rows) / 2
 
 
-def _by_spaces(header: str, rows: Sequence[str]) -> _Layout | None:
+def _by_spaces(names: list[str], rows: Sequence[str]) -> _Layout | None:
     """For `ps`, where a wide number pushes the rest of its row along."""
-    layout = _Layout(header.split(), None)
-    if not header.isupper():
-        return None
+    layout = _Layout(names, None)
     table = [cells for cells in map(layout.split, rows) if cells]
     if len(table) < 0.95 * len(rows):
         return None

@@ -22,7 +22,9 @@ _MOST_TITLE_ROWS = 40
 _LONGEST_NAME = 200
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _LOOKS_LIKE_DATA = re.compile(r"\d{4}-\d\d-\d\d.|\w+://|\S+@\S+\.|\d+\.\d+\.\d+\.\d+")
-_LOOKS_LIKE_CODE = re.compile(r"""^\s*[\[({]|^[^)]*\([^)]*$|^[^(]*\)|\w=|[{}]|^\S+:\d+:""")
+_LOOKS_LIKE_CODE = re.compile(
+    r"""^\s*[\[({]|^[^)]*\([^)]*$|^[^(]*\)|\w=[^=]|[{}]|^\S+:(?:\d+:| \S)"""
+)
 
 
 class _Dialect:
@@ -85,7 +87,7 @@ def parse(text: str) -> Document:
     table.unparsed = len(strays)
     table.lead += remarks(text, gaps)
     if not layout.has_header:
-        table.lead.append(Section("header", ["none found"], inline=True))
+        table.lead.append(Section("Header", ["none found"], inline=True))
     return table.document("TSV" if dialect.delimiter == "\t" else "CSV", "rows")
 
 
@@ -135,7 +137,7 @@ def _layout(sample: str, dialect: _Dialect) -> _Layout | None:
     if share < 0.75 or sum(even) < 0.2 * len(body) or _is_other_text(dialect, rows[top:]):
         return None
     if has_header:
-        confidence = 0.55 + 0.33 * share - 0.1 * (width == 2)
+        confidence = 0.55 + 0.33 * share - 0.1 * (width == 2) - 0.02 * (top > 0)
     elif sum(even) >= 0.95 * len(body) and width > 2:
         confidence = 0.55
     else:
@@ -173,4 +175,4 @@ def _is_other_text(dialect: _Dialect, rows: list[tuple[re.Match[str], list[str]]
     if dialect.delimiter == "|":
         return not header[0] or not rows[1][0][0].strip("|+-: ")
     is_spaced = dialect.delimiter != "\t" and dialect.delimiter + " " in first[0]
-    return is_spaced and any(len(cell.split()) > 4 for cell in bare)
+    return is_spaced and any(len(cell.split()) > 3 or cell.endswith(".") for cell in bare)

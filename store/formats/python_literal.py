@@ -31,7 +31,15 @@ _OPENER = re.compile(
     re.MULTILINE,
 )
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
-_CONSTANTS = {"None": None, "True": True, "False": False, "null": None, "true": True, "false": False}
+_CONSTANTS = {
+    "None": None,
+    "True": True,
+    "False": False,
+    "null": None,
+    "true": True,
+    "false": False,
+    **{name: float(name) for name in ("inf", "-inf", "nan")},
+}
 _TIMES = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
 _TIME = re.compile(
     r"(?:datetime\.)?(datetime|date|time)\((\d+(?:, \d+)*)(, tzinfo=[\w.]*(?:utc|UTC))?\)"

@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections.abc import Callable
+from itertools import pairwise
 
 from store.documents import Document, NotThisFormat
 from store.formats._data.grid import grid_table
@@ -98,7 +99,7 @@ def _splitter(header: str) -> Callable[[str], list[str]]:
         # psql and mysql do not escape a bar in a value, but they do keep their columns straight.
         if len(cells) > len(bars) + 1 and all(_BAR.match(line, at) for at in bars):
             edges = [-1, *bars, len(line)]
-            cells = [line[left + 1 : right] for left, right in zip(edges, edges[1:], strict=False)]
+            cells = [line[left + 1 : right] for left, right in pairwise(edges)]
         if is_framed and len(cells) > 1:
             cells = cells[not cells[0].strip() : -1 if not cells[-1].strip() else None]
         return [cell.strip().replace("\\|", "|") for cell in cells]

@@ -7,7 +7,7 @@ from store.documents import Document, NotThisFormat, Value
 from store.excerpts import encode
 from store.formats._data.nested import nested_document
 from store.formats._data.nodes import LARGEST_TREE, Branch, Leaf, Node, list_of
-from store.formats._data.values import plain_number
+from store.formats._data.values import is_label, plain_number
 
 _DEEPEST = 100
 _START = re.compile(r"^[ \t]*(?=<[?!\w])", re.MULTILINE)
@@ -48,24 +48,25 @@ class _Element:
     def __init__(self, tag: str, start: int, end: int, attributes: dict[str, str]) -> None:
         self.tag = tag
         self.start = start
-        self.end = end
+        self.end = self.tag_end = end
         self.attributes = attributes
         self.children: dict[str, list[Node]] = {}
         self.text: list[str] = []
 
     def node(self, text: str) -> Node:
         if not self.attributes and not self.children:
-            return Leaf(self.start, self.end, _typed(text))
+            return Leaf(self.start, self.end, _typed(self.tag, text))
         branch = Branch(self.start, keyed=True)
         for name, value in self.attributes.items():
             key = f"@{name}" if name in self.children else name
             if not name.startswith("xmlns"):
-                branch.add(Leaf(self.start, self.start, _typed(value)), key)
+                branch.add(Leaf(self.start, self.tag_end, _typed(name, value)), key)
         for tag, nodes in self.children.items():
             branch.add(list_of(nodes) if nodes[1:] else nodes[0], tag)
         if text:
             key = "#text" if "text" in (branch.keys or ()) else "text"
-            branch.add(Leaf(self.start, self.end, _typed(text)), key)
+            end = self.tag_end if self.children else self.end
+            branch.add(Leaf(self.start, end, _typed(self.tag, text)), key)
         branch.end = self.end
         return branch
 
@@ -136,6 +137,6 @@ class _Builder:
             self.root.complete = complete
 
 
-def _typed(text: str) -> Value:
-    number = plain_number(text)
+def _typed(name: str, text: str) -> Value:
+    number = None if is_label(name) else plain_number(text)
     return (text or None) if number is None else number

@@ -17,7 +17,7 @@ _DEEPEST = 200
 _KEY = r"""(?:[\w./$@-]+|"[^"\n]*"|'[^'\n]*'):(?: |$)"""
 _ENTRY = re.compile(rf" *(?:- +)*{_KEY}")
 _OPENS_BLOCK = re.compile(r"[:-] +[|>][-+\d]*$")
-_START = re.compile(rf"^(?:---(?: |$)|(?:- +)?{_KEY})", re.MULTILINE)
+_START = re.compile(rf"^(?:---(?: |$)|- &|(?:- +)?{_KEY})", re.MULTILINE)
 _FENCE = re.compile(r"^```ya?ml\n", re.MULTILINE)
 _CONSTANTS: dict[str, Value] = {"": None, "~": None, "null": None, "true": True, "false": False}
 

@@ -1,46 +1,80 @@
-"""A value that is only the wrapper of one long string: a file, a page, or more JSON."""
+"""Values whose records have no span of their own, and so are read from a rendering.
+
+One is the wrapper of a single long string: a file, a page, or more JSON. The other holds its
+table a column at a time.
+"""
 
 import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from store import formats
 from store.documents import Document, Record, Section
 from store.formats._data import envelope
-from store.formats._data.main_list import Path, step
+from store.formats._data.main_list import Found, Path, step
 from store.formats._data.nodes import Node
 from store.formats._data.outline import within
+from store.formats._data.values import as_json
 
 _SHARE = 0.7
 _SHORTEST = 1000
 _MOST_SIBLINGS = 40
+_FEWEST_ROWS = 20
 
 
-def embedded_document(format_name: str, root: Node) -> Document | None:
-    """The string, read as the format that it is in, with the wrapper's values after it."""
+def string_document(format_name: str, root: Node) -> Document | None:
     found = _long_string(root)
     if found is None:
         return None
     path, content = found
-    facts = envelope.facts(root, path)
-    if any(fact.endswith("encoding=base64") for fact in facts):
+    if any(fact.endswith("encoding=base64") for fact in envelope.facts(root, {path})):
         content = _decoded(content)
     inner = formats.parse(content)
-    text, loose = inner.text, list(inner.loose)
-    for part in envelope.parts(root, path):
+    where = f" at {envelope.jq_path(path)}" if path else ""
+    return _wrapped(inner, f"{inner.format} in a {format_name} string{where}", root, {path})
+
+
+def columns_document(format_name: str, root: Node, found: Found) -> Document | None:
+    """`{"time": [...], "rain": [...]}` as rows of time and rain."""
+    count = len(found.members.starts)
+    if not found.parents or count < _FEWEST_ROWS or not _holds_scalars(found.node, count):
+        return None
+    parent = found.parents[-1]
+    columns: dict[str, list[Any]] = {
+        key: parent.node(index).value()
+        for index, key in enumerate(parent.keys or ())
+        if _holds_scalars(parent.node(index), count)
+    }
+    if len(columns) < 2:
+        return None
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    inner = formats.parse("\n".join(map(as_json, rows)))
+    paths = {(*found.path[:-1], key) for key in columns}
+    return _wrapped(inner, f"{format_name} columns", root, paths)
+
+
+def _holds_scalars(node: Node, count: int) -> bool:
+    members = node.members()
+    is_list = members is not None and members.keys is None and len(members.starts) == count
+    return bool(members and is_list and members.node(0).members() is None)
+
+
+def _wrapped(inner: Document, name: str, root: Node, taken: set[Path]) -> Document:
+    """`inner`, with the wrapper's other values after its text."""
+    facts = envelope.facts(root, taken)
+    lines, loose, end = [inner.text], list(inner.loose), len(inner.text)
+    for part in envelope.parts(root, taken):
         record = envelope.part_record(part)
-        line = f"\n{record.title}: {part.node.value()}"
-        loose.append(Record(len(text) + 1, len(text) + len(line), record.title, record.fields))
-        text += line
+        lines.append(f"{record.title}: {as_json(part.node.value())}")
+        start, end = end + 1, end + 1 + len(lines[-1])
+        loose.append(Record(start, end, record.title, record.fields))
 
     def outline(hints: Sequence[str]) -> Iterator[Section]:
-        if facts:
-            yield Section("envelope", within(facts, 300), inline=True, total=len(facts))
+        yield Section("Envelope", within(facts, 300), inline=True, total=len(facts))
         yield from inner.outline(hints)
 
-    where = f" at {envelope.jq_path(path)}" if path else ""
-    name = f"{inner.format} in a {format_name} string{where}"
-    return replace(inner, format=name, text=text, loose=loose, outline=outline)
+    return replace(inner, format=name, text="\n".join(lines), loose=loose, outline=outline)
 
 
 def _long_string(root: Node) -> tuple[Path, str] | None:
@@ -48,14 +82,14 @@ def _long_string(root: Node) -> tuple[Path, str] | None:
     node = root
     path: Path = ()
     while members := node.members():
-        if not 0 < len(members.starts) <= _MOST_SIBLINGS:
+        if not 0 < len(members.starts) <= _MOST_SIBLINGS or len(path) > 8:
             return None
         index = max(range(len(members.starts)), key=members.size)
         if members.size(index) < least or (members.keys is None and len(members.starts) > 2):
             return None
         node, path = members.node(index), (*path, step(members, index))
     value = node.value()
-    return (path, value) if isinstance(value, str) else None
+    return (path, value) if isinstance(value, str) and len(value) >= _SHORTEST else None
 
 
 def _decoded(content: str) -> str:

@@ -1,18 +1,20 @@
 """Everything in a nested value but its records: totals, cursors, other lists."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from store.documents import Record
 from store.excerpts import clip
 from store.formats._data.main_list import Path, step
-from store.formats._data.nodes import Node
+from store.formats._data.nodes import Members, Node
+from store.formats._data.outline import within
 from store.formats._data.values import as_json, flatten, spell, words_of
 
 _WHOLE_PART = 1500
 _DEEPEST = 8
 _MOST_FACTS = 300
+_SMALL_OBJECT = 400
 _LONGEST_FACT = 80
 _LONGEST_CURSOR = 300
 _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -40,19 +42,22 @@ def jq_path(path: Path) -> str:
     return "." + "".join(steps).removeprefix(".")
 
 
-def parts(node: Node, without: Path | None, path: Path = (), start: int = -1) -> Iterator[Part]:
-    """The value in pieces small enough to be search hits, leaving out the one at `without`."""
-    if path == without:
+def parts(node: Node, without: Set[Path], path: Path = (), start: int = -1) -> Iterator[Part]:
+    """The value in pieces small enough to be search hits, leaving out those at `without`."""
+    if path in without:
         return
-    on_the_way = without is not None and without[: len(path)] == path
     is_large = node.end - node.start > _WHOLE_PART and len(path) < _DEEPEST
     is_item = bool(path) and isinstance(path[-1], int)
-    members = node.members() if on_the_way or not path or (is_large and not is_item) else None
+    members = node.members() if _leads_to(without, path) or (is_large and not is_item) else None
     if not members or not members.starts:
         yield Part(path, node.start if start < 0 else start, node)
         return
     for index, begin in enumerate(members.starts):
         yield from parts(members.node(index), without, (*path, step(members, index)), begin)
+
+
+def _leads_to(targets: Set[Path], path: Path) -> bool:
+    return not path or any(target[: len(path)] == path for target in targets)
 
 
 def part_record(part: Part) -> Record:
@@ -61,23 +66,23 @@ def part_record(part: Part) -> Record:
     return Record(part.start, part.node.end, clip(name, 100), fields)
 
 
-def facts(root: Node, without: Path | None) -> list[str]:
+def facts(root: Node, without: Set[Path]) -> list[str]:
     """`name=value` for a digest, with what tells of further results first."""
     ranked = []
     queue: list[tuple[Path, Node]] = [((), root)]
     for path, node in queue:
-        if path == without:
+        if path in without:
             continue
         members = node.members()
-        on_the_way = without is not None and without[: len(path)] == path
+        is_small = node.end - node.start < _SMALL_OBJECT or _tells_of_more(path[-1:])
+        is_most = node.end - node.start > 0.8 * (root.end - root.start)
         if members is None:
             ranked.append(_scalar_fact(path, node))
-        elif on_the_way or not path or (members.keys and len(members.keys) <= 20):
-            room = max(0, _MOST_FACTS - len(queue))
-            count = min(len(members.starts), room)
+        elif _leads_to(without, path) or (members.keys and (is_small or is_most)):
+            count = min(len(members.starts), _MOST_FACTS - len(queue))
             queue += [((*path, step(members, i)), members.node(i)) for i in range(count)]
         elif members.starts:
-            ranked.append(_container_fact(path, node, len(members.starts), members.keys is None))
+            ranked.append(_container_fact(path, node, members))
     return [fact for _, fact in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -94,8 +99,12 @@ def _scalar_fact(path: Path, node: Node) -> tuple[int, str]:
     return (0 if urgent else len(path)), f"{dotted(path)}={value}"
 
 
-def _container_fact(path: Path, node: Node, count: int, is_list: bool) -> tuple[int, str]:
-    rank = 0 if _tells_of_more(path) else len(path)
-    if node.end - node.start < (_LONGEST_FACT if rank else _LONGEST_CURSOR):
-        return rank, f"{dotted(path)}={as_json(node.value())}"
-    return rank, f"{dotted(path)} ({count:,} {'items' if is_list else 'keys'})"
+def _container_fact(path: Path, node: Node, members: Members) -> tuple[int, str]:
+    name, count, urgent = dotted(path), len(members.starts), _tells_of_more(path)
+    if node.end - node.start < (_LONGEST_CURSOR if urgent else _LONGEST_FACT):
+        return (0 if urgent else len(path)), f"{name}={as_json(node.value())}"
+    if members.keys is None:
+        return (0 if urgent else 1), f"{name} ({count:,} items)"
+    keys = within((clip(key, 40) for key in members.keys), _LONGEST_FACT)
+    rest = f", +{count - len(keys):,} more" if count > len(keys) else ""
+    return 1, f"{name} {{{', '.join(keys)}{rest}}}"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from store.documents import Section, Value
 from store.formats._data.profile import chosen_rows
 from store.formats._data.table import Table
-from store.formats._data.values import Row, Written, plain_number
+from store.formats._data.values import Row, Written, is_label, plain_number
 
 Reader = Callable[[str], Value]
 
@@ -47,7 +47,7 @@ def grid_table(
         {cells[position].strip() for cells in sample if position < len(cells)}
         for position in range(len(names))
     ]
-    fits = [_notations(cells) for cells in columns]
+    fits = [[] if is_label(n) else _notations(c) for n, c in zip(names, columns, strict=True)]
     proven = {notations[0] for notations in fits if len(notations) == 1}
     readers: list[Reader] = []
     unclear = []
@@ -67,7 +67,7 @@ def grid_table(
 
     table = Table(text, starts, ends, row)
     if unclear:
-        label = "kept as text, since the mark may be decimal or thousands"
+        label = "Kept as text, since the mark may be decimal or thousands"
         table.lead.append(Section(label, unclear, inline=True))
     return table
 

@@ -2,18 +2,21 @@
 
 import json
 import re
+from array import array
 from itertools import accumulate
 from typing import Any
 
 from store.documents import NotThisFormat
+from store.excerpts import encode
 from store.formats._data.brackets import Bracketed, Syntax
 from store.formats._data.nodes import MAX_DEPTH
 from store.formats._data.values import decimal
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _KEY = re.compile(rf"({_STRING})\s*:\s*")
-_ALL_BUT_BRACKETS = re.compile(rf'(?:{_STRING}|[^"\[\]{{}}]++)++')
-_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
+_STRINGS = re.compile(_STRING)
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(range(256)).translate(None, b"[{]}")
 
 # Not strict: tools often leave raw tabs and line breaks inside strings.
 _check = json.JSONDecoder(strict=False).raw_decode
@@ -49,7 +52,10 @@ class JsonSyntax(Syntax):
 
 
 def too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
-        return False
-    brackets = _ALL_BUT_BRACKETS.sub("", text).replace('"', "")
-    return max(accumulate(map(_STEP.__getitem__, brackets)), default=0) > MAX_DEPTH
+    """Counts all brackets first, which is quick, and leaves out strings only when it matters."""
+    return _depth(text) > MAX_DEPTH and _depth(_STRINGS.sub("", text)) > MAX_DEPTH
+
+
+def _depth(text: str) -> int:
+    steps = array("b", encode(text).translate(_STEPS, _NOT_BRACKETS))
+    return max(accumulate(steps), default=0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from store.documents import Document, NotThisFormat, Section
 from store.formats._data import envelope
-from store.formats._data.embedded import embedded_document
+from store.formats._data.embedded import columns_document, string_document
 from store.formats._data.main_list import Found, main_list
 from store.formats._data.nodes import Node, list_of
 from store.formats._data.rows import table_of
@@ -20,9 +20,11 @@ def nested_document(
 ) -> Document:
     """`values` are the text's top-level values, in order."""
     root = values[0] if len(values) == 1 else list_of(values)
-    if len(values) == 1 and (inner := embedded_document(format_name, root)):
+    if len(values) == 1 and (inner := string_document(format_name, root)):
         return inner
     pages = _pages(values)
+    if len(pages) == 1 and (inner := columns_document(format_name, *pages[0])):
+        return inner
     if pages:
         table, noun = _list_table(text, pages), "items"
     elif len(values) > 1:
@@ -64,17 +66,19 @@ def _is_page(found: Found, first: Found) -> bool:
 def _list_table(text: str, pages: Sequence[tuple[Node, Found]]) -> Table:
     table = table_of(text, [found for _, found in pages])
     for root, found in pages:
-        table.loose += map(envelope.part_record, envelope.parts(root, found.path))
+        table.loose += map(envelope.part_record, envelope.parts(root, {found.path}))
     root, found = pages[-1]
+    if found.size < 0.7 * (root.end - root.start):
+        table.room_for_facts *= 2
     if found.path:
-        table.lead.insert(0, Section("at", [envelope.jq_path(found.path)], inline=True))
-    table.facts = envelope.facts(root, found.path)
+        table.lead.insert(0, Section("List at", [envelope.jq_path(found.path)], inline=True))
+    table.facts = envelope.facts(root, {found.path})
     return table
 
 
 def _entry_table(text: str, root: Node) -> Table:
     """One large object with no list to speak of: a row for each of its parts."""
-    parts = list(envelope.parts(root, None))
+    parts = sorted(envelope.parts(root, set()), key=lambda part: part.start)
 
     def row(index: int) -> Row:
         value = parts[index].node.value()
@@ -83,7 +87,8 @@ def _entry_table(text: str, root: Node) -> Table:
 
     table = Table(text, [part.start for part in parts], [part.node.end for part in parts], row)
     table.key = "key"
-    table.facts = envelope.facts(root, None)
+    table.facts = envelope.facts(root, set())
+    table.room_for_facts *= 3
     table.is_uniform = False
     return table
 
@@ -97,8 +102,8 @@ def _add_surroundings(table: Table, values: Sequence[Node]) -> None:
     if not values[-1].complete:
         rest = text[values[-1].end :].strip()
         table.unparsed += rest.count("\n") + 1
-        note = "the text is cut or malformed after the last record, so counts are of what came before"
-        table.lead.append(Section("incomplete", [note], inline=True))
+        note = "the text is cut off or malformed; counts are of what came before that"
+        table.lead.append(Section("Incomplete", [note]))
         gaps = [gap for gap in gaps if gap[0] < values[-1].start]
     table.lead += remarks(text, gaps)
     table.loose.sort(key=lambda record: record.start)

@@ -36,30 +36,40 @@ def within(items: Iterable[str], budget: int) -> list[str]:
     return kept
 
 
-def describe(profile: Profile, titles: Titles, hints: Sequence[str]) -> Iterator[Section]:
+def describe(
+    profile: Profile, titles: Titles, hints: Sequence[str], *, is_keyed: bool
+) -> Iterator[Section]:
+    """`is_keyed` says that the rows' names are the table of contents, as a map's keys are."""
     asked = {word for hint in hints for word in words_of(hint)}
     columns = list(profile.columns.values())
     basis = f" in a sample of {len(profile.rows):,}" if profile.is_sample else ""
-    if counts := within(map(_distribution, _categories(columns, titles, asked)), 380):
-        yield Section(f"counts{basis}", counts, share=3)
-    if ranges := within(map(_range, _measures(columns, titles, asked)), 130):
-        yield Section(f"ranges{basis}", ranges, inline=True)
-    if failing := _failing(profile, titles):
-        yield Section(f"failing{basis}", within(failing, 300), total=len(failing), share=2)
-    if titles.columns:
-        is_short = profile.count <= _FEW_ROWS
-        names = map(titles.of, profile.rows if is_short else profile.rows[:3])
-        label = "first" if not is_short else "titles"
-        shown = within(names, 450 if is_short else 130)
-        yield Section(label, shown, inline=True, total=profile.count if is_short else None)
+    categories = list(_categories(columns, titles, asked))
+    yield Section(f"Counts{basis}", within(map(_distribution, categories), 330), share=3)
+    measures = _measures([c for c in columns if c not in categories], titles, asked)
+    yield Section(f"Ranges{basis}", within(map(_range, measures), 130), inline=True)
+    failing = _failing(profile, titles)
+    yield Section(f"Failing{basis}", within(failing, 350), total=len(failing), share=2)
+    if not titles.columns:
+        return
+    if not profile.is_sample and (is_keyed or profile.count <= _FEW_ROWS):
+        names = within(map(titles.of, profile.rows), 400)
+        yield Section("Titles", names, inline=True, total=profile.count)
+    else:
+        yield Section("First", within(map(titles.of, profile.rows[:3]), 110), inline=True)
+
+
+def _own_words(column: Column) -> list[str]:
+    """The last word of its name, or both of `status.name`."""
+    words = words_of(column.name)[-2:]
+    return words if words[-1:] in (["name"], ["code"], ["text"]) else words[-1:]
 
 
 def _interest(column: Column, asked: set[str]) -> float:
     """How much its name promises."""
-    words = words_of(column.name)[-2:]
-    own = words[-1:] if words[-1:] not in (["name"], ["code"], ["text"]) else words
+    own = _own_words(column)
     named = 3 if _STATE_WORDS.intersection(own) else 2 if _CLASS_WORDS.intersection(own) else 1
-    return (named + 3 * bool(asked.intersection(column.words))) * column.coverage * 0.8**column.depth
+    is_asked = not asked.isdisjoint(column.words)
+    return (named + 3 * is_asked) * column.coverage * 0.8**column.depth
 
 
 def _categories(columns: Sequence[Column], titles: Titles, asked: set[str]) -> Iterator[Column]:
@@ -71,9 +81,11 @@ def _categories(columns: Sequence[Column], titles: Titles, asked: set[str]) -> I
             return 0
         if distinct == 1:
             return interest / 4 if interest > 2 else 0
-        if column.variety > 0.6 or (column.name in titles.columns and distinct > _FEW_VALUES):
+        if column.variety > 0.6 or (column.name in titles.columns and column.variety > 0.1):
             return 0
-        plain = 0.4 if column.shape in ("integer", "boolean", "json") and interest <= 1 else 1
+        plain = (
+            0.4 if column.shape in ("integer", "boolean", "json", "code") and interest <= 1 else 1
+        )
         return interest * plain * (1 if distinct <= _FEW_VALUES else 0.7)
 
     seen = set()
@@ -110,7 +122,7 @@ def _measures(columns: Sequence[Column], titles: Titles, asked: set[str]) -> lis
         and column.name not in titles.columns
         and {"id", "code", "status"}.isdisjoint(column.words)
     ]
-    return times[:1] + numbers[:3]
+    return times[:1] + numbers[:4]
 
 
 def _range(column: Column) -> str:
@@ -121,14 +133,20 @@ def _range(column: Column) -> str:
     return f"{column.name} {min(numbers, default='NaN')} to {max(numbers, default='NaN')}"
 
 
+def _is_trouble(state: Value, column: Column) -> bool:
+    if isinstance(state, int):  # pino's error and fatal, or HTTP's server errors
+        return state in (50, 60) if column.words == ["level"] else 500 <= state <= 599
+    return isinstance(state, str) and bool(_TROUBLE.search(state))
+
+
 def _failing(profile: Profile, titles: Titles) -> list[str]:
     """Rows whose state is a failure, the gravest and rarest first, one for each message."""
     columns = profile.columns.values()
     message = next((c.name for c in columns if _MESSAGE_WORDS.intersection(c.words[-1:])), "")
     for column in columns:
-        if not _STATE_WORDS.intersection(column.words[-1:]) or column.length > 40:
+        if not _STATE_WORDS.intersection(_own_words(column)) or column.length > 40:
             continue
-        bad = {v: n for v, n in column.counts.items() if isinstance(v, str) and _TROUBLE.search(v)}
+        bad = {value: n for value, n in column.counts.items() if _is_trouble(value, column)}
         if not 0 < sum(bad.values()) <= len(profile.rows) / 2:
             continue
         kinds: dict[str, list[str]] = {}

@@ -14,6 +14,7 @@ _WHOLE_ROWS = 20_000
 _SAMPLED_TEXT = 500_000
 _SAMPLED_ROWS = 2000
 _EXAMPLES = 40
+_MANY_COLUMNS = 20
 _MOST_COLUMNS = 400
 
 _SHAPES = {
@@ -42,6 +43,10 @@ class Column:
     def variety(self) -> float:
         """1 when no value repeats."""
         return len(self.counts) / len(self.values)
+
+    @property
+    def is_unique(self) -> bool:
+        return self.variety >= 0.95
 
     @cached_property
     def examples(self) -> Sequence[Value]:
@@ -108,5 +113,8 @@ class Profile:
         groups: defaultdict[str, list[str]] = defaultdict(list)
         for name in self.names:
             groups[name.partition(".")[0]].append(name)
-        leaders = dict.fromkeys(min(group, key=merit) for group in groups.values())
-        return [*leaders, *sorted((n for n in self.names if n not in leaders), key=merit)]
+        leaders = [min(group, key=merit) for group in groups.values()]
+        rest = sorted(self.names, key=merit)
+        if len(leaders) > _MANY_COLUMNS:  # A digest may not show them all, so links go last.
+            leaders.sort(key=lambda n: n in self.columns and self.columns[n].shape == "url")
+        return list(dict.fromkeys([*leaders, *rest]))

@@ -146,7 +146,9 @@ def _walk(members: Members, child_key: str, parent: str) -> Iterator[tuple[int, 
         node = members.node(index)
         own, children = node.members(), _children(node, child_key)
         if own and own.keys and children:
-            row = flatten({k: own.node(i).value() for i, k in enumerate(own.keys) if k != child_key})
+            row = flatten(
+                {k: own.node(i).value() for i, k in enumerate(own.keys) if k != child_key}
+            )
         else:
             row = flatten(node.value())
         name = next((row[key] for key in ("name", "title", "id") if row.get(key)), index)

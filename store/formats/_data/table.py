@@ -35,6 +35,7 @@ class Table:
     """What an outline must say before anything else."""
     facts: Sequence[str] = ()
     """The envelope's values, most important first."""
+    room_for_facts: int = 350
     is_uniform: bool = True
     """Whether rows are alike, so that a column's distribution means something."""
     as_json: Callable[[], str] | None = None
@@ -49,13 +50,13 @@ class Table:
 
         def outline(hints: Sequence[str]) -> Iterator[Section]:
             yield from self.lead
-            if self.facts:
-                label, room = ("envelope", 350) if self.is_uniform else ("values", 1000)
-                yield Section(label, within(self.facts, room), True, len(self.facts), share=3)
+            if facts := within(self.facts, self.room_for_facts):
+                label = "Envelope" if self.is_uniform else "Values"
+                yield Section(label, facts, inline=True, total=len(self.facts), share=3)
             if self.starts and self.is_uniform:
-                yield from describe(profile, titles, hints)
+                yield from describe(profile, titles, hints, is_keyed=bool(self.key))
             if self.starts:
-                yield Section("raw", [self._sample(titles)])
+                yield Section("Raw", [self._sample(titles)])
 
         return DataDocument(
             format=format_name,
@@ -72,12 +73,12 @@ class Table:
     def _sample(self, titles: Titles) -> str:
         """The first record as written, from its name on when that comes late."""
         raw = self.text[self.starts[0] : min(self.ends[0], self.starts[0] + 5000)]
-        leaf = titles.columns[0].rpartition(".")[2] if titles.columns else ""
-        name = re.search(rf"""["']{re.escape(leaf)}["']\s*:""", raw)
-        if name and name.start() > 80:
+        leaves = "|".join(re.escape(name.rpartition(".")[2]) for name in titles.columns)
+        name = re.search(rf"""["'](?:{leaves})["']\s*:""", raw)
+        if name and (name.start() > 80 or "\n" in raw[: name.start()]):
             raw = "…" + raw[name.start() :]
-        lines = raw.split("\n", 3)
-        return clip("\n".join(lines[:3]) + "…" * (len(lines) > 3), 160)
+        lines = raw.split("\n", 4)
+        return clip("\n".join(lines[:4]) + "…" * (len(lines) > 4), 140)
 
 
 def stray_text(text: str, start: int, end: int) -> Iterator[Record]:
@@ -97,4 +98,4 @@ def remarks(text: str, gaps: Iterable[tuple[int, int]]) -> list[Section]:
     ]
     shown = lines if len(lines) <= 4 else [*lines[:2], *lines[-2:]]
     quotes = [clip(line, 160) for line in shown]
-    return [Section("text around", quotes, total=len(lines))] if lines else []
+    return [Section("Text around", quotes, total=len(lines))] if lines else []

@@ -1,8 +1,10 @@
 """Names a row as a person would cite it: its short key, then what it is called."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 
-from store.excerpts import clip, size
+from store.documents import Value
+from store.excerpts import clip
 from store.formats._data.profile import Column, Profile
 from store.formats._data.values import Row, spell
 
@@ -20,6 +22,7 @@ _NAME_WORDS = {
     **dict.fromkeys(("message", "msg", "text", "command", "cmd", "email", "description"), 2),
 }
 _NAME_PREFIXES = frozenset({"full", "display", "short", "real", "file", "common"})
+_RICH_TEXT = re.compile(r'"(?:plain_text|content|text)":"((?:[^"\\]|\\.)+)"')
 
 
 class Titles:
@@ -27,52 +30,61 @@ class Titles:
         columns = [column for column in profile.columns.values() if column.coverage >= 0.5]
         # Every column of a GraphQL edge is under "node.", which says nothing against it.
         self._top = min((c.depth for c in columns if c.name != "cursor"), default=0)
-        if key:
-            name = _best(columns, lambda c: self._as_name(c) * (c.words[-1:] == ["title"]))
-        else:
-            key = _best(columns, self._as_key)
-            name = _best([column for column in columns if column.name != key], self._as_name)
-            key = key or (None if name and _is_unique(profile.columns[name]) else _time(columns))
-        kind = profile.columns.get("kind")
-        varied_kind = "kind" if kind and len(kind.counts) > 1 and kind.length < 30 else None
-        chosen = dict.fromkeys((varied_kind, key, name, _surname(profile, name)))
-        self.columns = [column for column in chosen if column]
-        is_prose = name is not None and profile.columns[name].length > _LONGEST
-        self._prose = name if is_prose else None
+        self._prose: str | None = None
+        chosen = [key, _called(columns, "title")] if key else _log_entry(columns)
+        chosen = chosen or self._key_and_name(columns)
+        self.columns = [column for column in dict.fromkeys(chosen) if column]
 
     def of(self, row: Row) -> str:
         parts = [self._part(name, row[name]) for name in self.columns if row.get(name) is not None]
         title = " ".join(filter(None, parts))
         if not title:
-            title = ", ".join(spell(value)[:_LONGEST] for value in list(row.values())[:12])
+            values = [value for value in row.values() if value is not None][:12]
+            title = ", ".join(spell(value)[:_LONGEST] for value in values)
         if "\n" in title:
             title = title.partition("\n")[0] + "…"
-        return clip(title, _LONGEST) if size(title) > _LONGEST else title
+        return clip(title, _LONGEST)
 
-    def _part(self, name: str, value: object) -> str:
-        text = str(value)[: 2 * _LONGEST].strip()
+    def _part(self, name: str, value: Value) -> str:
+        text = str(value)[:1000].strip()
+        if text.startswith("[{") and (rich := _RICH_TEXT.search(text)):
+            return rich[1]
         return clip(text, _LONGEST_EXCERPT) if name == self._prose else text
 
+    def _key_and_name(self, columns: Sequence[Column]) -> list[str | None]:
+        key = _best(columns, self._as_key)
+        name = _best([column for column in columns if column is not key], self._as_name)
+        if not key and not name:
+            name = _best(columns, lambda column: column.shape == "url" and column.is_unique)
+        if not key and not (name and name.is_unique):
+            key = _best(columns, lambda column: column.shape == "time" and column.variety > 0.3)
+        kind = _best(columns, lambda c: c.name == "kind" and len(c.counts) > 1 and c.length < 30)
+        names = [name]
+        if name and name.words in (["first", "name"], ["last", "name"]):
+            names = [c for c in columns if c.words in (["first", "name"], ["last", "name"])]
+        if name and name.length > _LONGEST:
+            self._prose = name.name
+        return [column.name for column in (kind, key, *names) if column]
+
     def _as_key(self, column: Column) -> float:
-        if column.coverage < 0.9 or column.variety < 0.95 or column.length > 45:
+        if column.coverage < 0.9 or not column.is_unique or column.length > 45:
             return 0
-        named = _KEY_WORDS.get(column.words[-1], 0) if column.words else 4  # a column called "#"
+        word = column.words[-1] if column.words else "id"  # a column called "#"
         depth = max(0, column.depth - self._top)
-        qualified = 0.5 * (len(column.words) > 1)
+        if word not in _KEY_WORDS:
+            return 0 if depth or word in _NAME_WORDS or word == "version" else _key_by_shape(column)
+        merit = _KEY_WORDS[word] - depth - 0.5 * (len(column.words) > 1)
         if column.shape == "opaque":
-            return named - 2 - 2 * depth - qualified
-        if column.shape == "code":
-            is_name = bool(column.words) and column.words[-1] in _NAME_WORDS
-            return 0 if is_name else (named or 2.5) - depth - qualified
-        if column.shape == "integer" and not named:
-            return float(_counts_up(column))
-        return named - depth - qualified if column.shape in ("integer", "text", "decimal") else 0
+            return merit - 2 - depth
+        return merit if column.shape in ("integer", "code", "text", "decimal") else 0
 
     def _as_name(self, column: Column) -> float:
         named = _NAME_WORDS.get(column.words[-1], 0) if column.words else 0
-        if column.shape == "url":
-            return 0.3 * _is_unique(column)
-        if column.shape != "text" and not (named and column.shape in ("code", "opaque")):
+        if column.shape == "json":
+            named *= column.words[-1:] == ["title"]
+        if len(column.counts) < 2 or column.shape not in ("text", "code", "opaque", "json"):
+            return 0
+        if column.shape != "text" and not named:
             return 0
         if len(column.words) > 1 and column.words[-2] not in _NAME_PREFIXES:
             named = max(0, named - 1)
@@ -81,27 +93,30 @@ class Titles:
         return merit * 0.75**depth * (0.8 if column.length > _LONGEST else 1)
 
 
-def _best(columns: list[Column], merit: Callable[[Column], float]) -> str | None:
+def _best(columns: Sequence[Column], merit: Callable[[Column], float]) -> Column | None:
     """The first of the columns with the most merit, if any has some."""
     best = max(columns, key=merit, default=None)
-    return best.name if best and merit(best) > 0 else None
+    return best if best and merit(best) > 0 else None
 
 
-def _is_unique(column: Column) -> bool:
-    return column.variety >= 0.95
+def _called(columns: Sequence[Column], *names: str) -> str | None:
+    return next(
+        (column.name for column in columns if column.name.lower().lstrip("@") in names), None
+    )
 
 
-def _counts_up(column: Column) -> bool:
-    numbers = [value for value in column.values if isinstance(value, int)]
-    return numbers == sorted(numbers)
+def _key_by_shape(column: Column) -> float:
+    """Codes (tt0338013, DEU), or numbers that count up."""
+    if column.shape == "integer":
+        numbers = [value for value in column.values if isinstance(value, int)]
+        return float(numbers == sorted(numbers) and column.length < 10)
+    is_even = len({len(str(value)) for value in column.examples}) == 1 and column.length <= 8
+    return 2.5 if column.shape == "code" or (column.shape == "text" and is_even) else 0
 
 
-def _time(columns: list[Column]) -> str | None:
-    return _best(columns, lambda column: (column.shape == "time") * (column.variety > 0.3))
-
-
-def _surname(profile: Profile, name: str | None) -> str | None:
-    """`last_name`, when the name is `first_name`."""
-    if name is None or profile.columns[name].words != ["first", "name"]:
-        return None
-    return next((c.name for c in profile.columns.values() if c.words == ["last", "name"]), None)
+def _log_entry(columns: Sequence[Column]) -> list[str | None]:
+    """A structured log is cited by when and what, however little its messages vary."""
+    when = _called(columns, "time", "timestamp", "ts", "asctime")
+    what = _called(columns, "msg", "message", "event")
+    is_log = when and what and _called(columns, "level", "severity", "levelname", "log.level")
+    return [_called(columns, "id"), when, what] if is_log else []

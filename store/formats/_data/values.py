@@ -86,6 +86,11 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
+def is_label(name: str) -> bool:
+    """Whether values under this name only look like numbers, as version 1.10 does."""
+    return name.lower().endswith(("version", "phone", "zip", "postcode"))
+
+
 def words_of(name: str) -> list[str]:
     """`pullRequest.head_SHA` as pull, request, head, sha."""
     return [word.lower() for word in _WORD.findall(name)]

@@ -1,0 +1,99 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from store.formats import delimited as csv_format
+from store.formats import parse
+from tests.data_formats.samples import delimited, outline_of, rows_of
+
+
+def column(cells, delimiter=","):
+    rows = [{"name": f"row {n}", "amount": cell, "note": "x"} for n, cell in enumerate(cells)]
+    return [row["amount"] for row in rows_of(parse(delimited(rows, delimiter)))]
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "values"),
+    [
+        (["1", "#N/A", "", "2.5"], ",", [1, None, None, 2.5]),
+        (["90210", "01067"], ",", ["90210", "01067"]),
+        (["1,234.50", "1,000"], ",", [1234.5, 1000]),
+        (["1.234,50", "1.000"], ";", [1234.5, 1000]),
+        (["$1,200.00", "-$3.50"], ",", [1200, -3.5]),
+        (["$3", "€4"], ",", ["$3", "€4"]),
+        (["1,5", "2.5"], ";", ["1,5", "2.5"]),
+        (["+14155550100", "+14155550101"], ",", ["+14155550100", "+14155550101"]),
+        (["NA", "EU"], ",", ["NA", "EU"]),
+    ],
+)
+def test_a_column_is_numbers_only_when_all_of_it_clearly_is(cells, delimiter, values):
+    assert column(cells, delimiter) == values
+
+
+def test_an_ambiguous_mark_is_kept_as_text_and_reported():
+    document = parse("item;amount;note\na;1.234;x\nb;2.500;y\n")
+    assert [row["amount"] for row in rows_of(document)] == ["1.234", "2.500"]
+    assert outline_of(document)["Kept as text, since the mark may be decimal or thousands"] == [
+        "amount"
+    ]
+
+
+def test_another_column_can_settle_the_mark():
+    assert rows_of(parse("item;amount;rate\na;1.234;0,5\nb;2.500;1\n"))[0]["amount"] == 1234
+
+
+@given(st.lists(st.text('ab ,;"\né', min_size=1).map("x{}x".format), min_size=2, max_size=8))
+def test_quoted_cells_read_back_as_the_csv_module_wrote_them(cells):
+    rows = [{"first": None, "text": cell, "n": n} for n, cell in enumerate(cells)]
+    assert rows_of(csv_format.parse(delimited(rows))) == rows
+
+
+def test_a_stray_quote_or_cell_costs_one_row_at_most():
+    good = "".join(f"{n},bolt,{n}\n" for n in range(20))
+    document = parse(f'id,part,size\n{good}20,"open,3\n21,nut,5,extra\n{good}')
+    assert (len(document.records), document.unparsed) == (41, 1)
+    assert [record.text for record in document.loose] == ["21,nut,5,extra"]
+
+
+def test_a_first_row_of_data_is_not_taken_for_a_header():
+    assert rows_of(parse("1,ana,3.5\n2,bo,4\n3,cy,5\n"))[0] == {"c1": 1, "c2": "ana", "c3": 3.5}
+
+
+def test_blank_and_repeated_names_are_told_apart():
+    assert list(parse(",Name,name\n1,a,b\n2,c,d\n").columns) == ["c1", "Name", "name_2"]
+
+
+def test_bars_in_cells():
+    escaped = parse("| a | b |\n|---|---|\n| x \\| y | - |\n| - | - |\n")
+    assert rows_of(escaped) == [{"a": "x | y", "b": "-"}, {"a": "-", "b": "-"}]
+    aligned = parse(" a     | b\n-------+---\n x | y | 1\n z     | 2\n")
+    assert rows_of(aligned) == [{"a": "x | y", "b": 1}, {"a": "z", "b": 2}]
+
+
+def test_a_psql_value_of_several_lines_is_one_row():
+    text = " id | body  | n\n----+-------+---\n  1 | one  +| 5\n    | two   | \n  2 | three | 6\n"
+    assert [row["body"] for row in rows_of(parse(text))] == ["one\ntwo", "three"]
+
+
+def test_aligned_cells_may_be_empty_or_hold_spaces():
+    header = "CONTAINER ID   STATUS        PORTS    NAMES\n"
+    rows = "ab12cd34ef56   Up 2 hours    80/tcp   web\nab12cd34ef57   Exited (1)             job\n"
+    assert rows_of(parse(header + rows * 4))[1] == {
+        "CONTAINER ID": "ab12cd34ef57",
+        "STATUS": "Exited (1)",
+        "PORTS": None,
+        "NAMES": "job",
+    }
+
+
+def test_a_wide_number_may_push_a_ps_row_along():
+    header = "USER   PID %CPU    VSZ TTY COMMAND\n"
+    rows = "root     1  0.1   6876 ?   init --quiet\nana    212 12.5 1234567890 ?   node app.js\n"
+    assert rows_of(parse(header + rows * 4))[1] == {
+        "USER": "ana",
+        "PID": 212,
+        "%CPU": 12.5,
+        "VSZ": 1234567890,
+        "TTY": "?",
+        "COMMAND": "node app.js",
+    }
