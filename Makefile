@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: install demo test lint test-clients test-languages conformance stress bench bench-tasks
+.PHONY: install demo test lint snapshots test-clients test-languages conformance stress bench bench-tasks
 
 install: .venv/.product
 
@@ -18,6 +18,10 @@ lint: .venv/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes again the public-surface snapshot, the policy's schema and its table in the docs.
+snapshots: .venv/.tools
+	$(BIN)/python -m tests.release.surface
 
 # Claude Code, Codex, Gemini CLI and OpenCode from npm, against a scripted model. ONLY=claude runs one.
 test-clients: .venv/.tools
