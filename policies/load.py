@@ -102,6 +102,8 @@ def _hint(text: str, error: ValueError) -> str:
     line = text.split("\n")[int(number[1]) - 1] if number else ""
     if re.search("[“”‘’\u00a0]", line):
         return " That line has a typographic quote or space; retype it with plain ones."
+    if line.startswith("```"):
+        return " Remove the Markdown fence around the policy."
     if "\\" in line:
         return " Inside double quotes, write each backslash twice."
     return " Correct that line." if number else ""

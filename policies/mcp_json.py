@@ -40,7 +40,7 @@ def policy_table(document: Any) -> Json:
             raise PolicyError(f'{root}.{name} must be an object with a "command" or a "url".')
         upstreams[name] = table = upstream_table(entry)
         if "command" not in table and "url" not in table:
-            hints = (did_you_mean(key, ("command", "url")) for key in entry)
+            hints = (did_you_mean(key, ("command", "url")) for key in entry if key not in _KEYS)
             hint = next(filter(None, hints), "")
             raise PolicyError(f'{root}.{name} needs a "command" or a "url".{hint}')
     return {"upstreams": upstreams}

@@ -1,7 +1,9 @@
 """The command group: loads a command when it is named, and shows errors without a traceback."""
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -44,3 +46,6 @@ def app() -> None:
 
     See it work with `ctx-gateway demo`, then put your client behind it with `ctx-gateway init`.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A legacy console lacks some characters, which is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -63,3 +63,11 @@ def test_every_command_tool_and_page_is_listed():
     assert not [name for name in commands() if f"`{name}`" not in read(ROOT / "docs/commands.md")]
     assert not [t.name for t in tools.own() if f"`{t.name}`" not in read(ROOT / "docs/tools.md")]
     assert not [page.name for page in PAGES[1:] if f"{page.name})" not in read(PAGES[0])]
+
+
+def test_the_example_format_works():
+    module = {}
+    exec(re.search(r"```python\n(.*?)```", read(PAGES[1]), re.S)[1], module)
+    text = "HOME=/home/a\nLANG=C\n"
+    assert module["bid"](text) > module["bid"]("Some prose.\nMore of it.\n")
+    assert module["parse"](text).records[1].fields == {"name": "LANG", "value": "C"}
