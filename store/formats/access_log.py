@@ -84,8 +84,9 @@ def _outline(text: str, statuses: Counter[str]) -> Iterator[Section]:
     yield from tally("Statuses", statuses)
     targets = [_target(request[2]) for request in requests]
     yield from tally(f"Methods{note}", Counter(method for method, _ in targets), 60)
-    yield from tally(f"Clients{note}", Counter(request[0] for request in requests), 70)
-    yield from tally(f"Paths{note}", Counter(path for _, path in targets), 90)
+    clients = Counter(request[0] for request in requests)
+    yield from tally(f"{len(clients)} clients{note}", clients, 100)
+    yield from tally(f"Paths{note}", Counter(path for _, path in targets), 130)
     failed = [status for status in sorted(statuses) if status >= "500"]
     titles = (title for status in failed for title in _with_status(text, status))
     total = sum(statuses[status] for status in failed)

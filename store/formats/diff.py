@@ -118,5 +118,9 @@ def _outline(preamble: str, files: Sequence[Record], hints: Sequence[str]) -> It
         + ("" if file.fields["status"] in ("modified", "renamed") else f" {file.fields['status']}")
         for added, removed, file in counts
     ]
-    yield from listing("Most changed", favour(items, hints), 650, inline=True, share=4)
+    yield from listing("Most changed", favour(items, hints), 750, inline=True, share=4)
+    if sum(map(len, items)) > 750:
+        for status in ("renamed", "deleted", "added"):
+            names = [quote(file.title, 120) for file in files if file.fields["status"] == status]
+            yield from listing(status.title(), names, 170, inline=True)
     yield from quotes("First", [str(files[0].text)], 120)

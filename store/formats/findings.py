@@ -16,7 +16,10 @@ _MESSAGE = r"(?P<message>.*)"
 _MARK = rf"(?:{_LEVEL}(?=[:\[]| [A-Z]+\d+:)[:\[ ]*+)?(?:{_CODE}\b[:\] ]*+)?"
 _PYRIGHT = r"\S+:\d+:\d+ - (?:error|warning|information): "
 # Indented lines, source in a gutter, and the remarks that rustc and Ruff leave at the margin.
-_MORE = rf"(?:\n(?:[ \t]++(?!{_PYRIGHT})\S|\d++ *+[|+~-]|\.\.\.|(?:help|note|info): ).*)*+"
+_MORE = (
+    rf"(?:\n(?:\n?[ \t]++(?!{_PYRIGHT})\S|\d++ *+[|+~-]|\n\d++ .*\n ++~|\.\.\."
+    r"|(?:help|note|info): ).*)*+"
+)
 _LAYOUTS = [
     LinePattern(source)
     for source in (
@@ -106,8 +109,9 @@ def _outline(findings: Sequence[Record], rest: Sequence[Record]) -> Iterator[Sec
         yield from quotes("Summary", (totals or ending)[-2:], 130, share=3)
     levels = Counter(finding.fields["level"] for finding in findings)
     yield from tally("Levels", levels)
-    yield from tally("Codes", Counter(finding.fields["code"] for finding in findings), 130)
-    yield from tally_files("Files", Counter(finding.fields["file"] for finding in findings), 160)
+    yield from tally("Codes", Counter(finding.fields["code"] for finding in findings), 200)
+    files = Counter(finding.fields["file"] for finding in findings)
+    yield from tally_files(f"In {len(files)} files", files, 240)
     errors = [finding for finding in findings if finding.fields["level"] in _ERRORS]
     yield from quotes("First", [str(findings[0].text)], 130)
     kinds: dict[Value, list[Record]] = {}
@@ -121,7 +125,7 @@ def _outline(findings: Sequence[Record], rest: Sequence[Record]) -> Iterator[Sec
     else:
         groups = sorted(kinds.values(), key=len, reverse=True)
         described = (f"{len(group)}× {_describe(group[0])}" for group in groups)
-        label, room = ("Errors by kind", 550) if errors else ("By kind", 280)
+        label, room = ("Errors by kind", 550) if errors else ("By kind", 420)
         yield from listing(label, described, room, total=len(groups), share=3)
 
 

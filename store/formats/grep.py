@@ -109,7 +109,7 @@ def _outline(
     text: str, starts: Sequence[int], files: Callable[[], Counter[str | None]]
 ) -> Iterator[Section]:
     counts = files()
-    yield from tally_files(f"Matches in {len(counts)} files", counts, 400)
+    yield from tally_files(f"Matches in {len(counts)} files", counts, 600)
     chosen = range(0, len(starts), len(starts) // (3 if len(counts) > 1 else 8) + 1)
     lines = (text[starts[index] : line_end(text, starts[index])] for index in chosen)
     yield from quotes("Samples", lines, 150)

@@ -1,13 +1,12 @@
 """Prose, and the fallback for any text that no other format knows. A record is a block."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from store.documents import Document, LazyRecords, Record, Section, Value
 from store.formats._text.blocks import Block, divide, has_body, is_prose
-from store.formats._text.brief import favour, listing, quote, quotes, tally
+from store.formats._text.brief import favour, listing, quote, quotes, wording
 from store.formats._text.scan import (
     LinePattern,
     consecutive,
@@ -29,6 +28,7 @@ _TROUBLE_MARKS = (
     *("undefined reference", "Segmentation fault", "deadlock:"),
 )
 _TOTALS = LinePattern(r"[A-Z][\w ]{2,20}: ++\d+ [a-z ]+, \d+ .*|\d+ [a-z ]+, \d+ [a-z].*")
+_SURVEYED = 5000
 
 
 def bid(sample: str) -> float:
@@ -55,11 +55,11 @@ def parse(text: str) -> Document:
         yield from quotes("Starts", first_lines(text, 3), 120, share=2)
         if not prose:
             yield from _trouble(text)
-        if len(headings) > 2 or (prose and headings):
+        if 2 < len(headings) < 120 or (prose and headings):
             titles = favour(list(dict.fromkeys(headings)), hints)
-            yield from listing("Headings", titles, 700, inline=True, share=3)
+            yield from listing("Headings", titles, 950, inline=True, share=3)
         elif not prose:
-            yield from _makeup(text, records)
+            yield from _makeup(records)
         if text.count("\n", 0, 100_000) > 5:
             yield from quotes("Ends", last_lines(text, 1 if prose else 3), 120, share=2)
 
@@ -127,13 +127,18 @@ def _trouble(text: str) -> list[Section]:
     return [*listing("Trouble", iter(found), 500, share=4), *quotes("Totals", totals, share=3)]
 
 
-def _makeup(text: str, records: Sequence[Record]) -> Iterator[Section]:
-    """What a text without headings is made of: its blocks, or how its lines open."""
-    if text.count("\n") > 3 * len(records):
-        titles = (records[index].title for index in range(1, len(records)))
-        yield from listing("Blocks", titles, 450, total=len(records) - 1, inline=True, share=2)
-        return
-    openers = Counter(re.findall(r"\n *+([A-Za-z#][\w.:/-]{2,50}+)", text[:1_000_000]))
-    if sum(count for _, count in openers.most_common(8)) > max(openers.total() / 3, 16):
-        yield from tally("Lines begin" + " (first 1 MB)" * (len(text) > 1_000_000), openers, 220)
-    yield from quotes("Middle", [records[len(records) // 2].title] if len(records) > 6 else [])
+def _makeup(records: Sequence[Record]) -> Iterator[Section]:
+    """What a text without headings is made of: blocks that recur, and those that stand out."""
+    titles = [record.title for record in records[:_SURVEYED]]
+    kinds: dict[tuple[str, ...], list[str]] = {}
+    for title in titles:
+        kinds.setdefault(tuple(wording(title)), []).append(title)
+    kinds.pop((), None)
+    groups = sorted(kinds.values(), key=len, reverse=True)
+    recurring = [group for group in groups[:5] if len(group) > max(3, len(titles) / 20)]
+    note = "" if len(titles) == len(records) else f" (first {len(titles)} blocks)"
+    common = [f"{len(group)}× {group[0]}" for group in recurring]
+    yield from listing(f"Commonest patterns{note}", common, 300, share=2)
+    usual = {title for group in recurring for title in group}
+    others = [title for title in titles if title not in usual]
+    yield from listing(f"{'Others' if recurring else 'Blocks'}{note}", others, 550, share=2)

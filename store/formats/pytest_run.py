@@ -17,12 +17,13 @@ _LATE_OUTCOME = re.compile(rf"({_OUTCOME})(?: \(.{{0,300}}\))?(?: +\[ *\d+%\])?$
 _HEADING = LinePattern(r"_++ (?!_ )(?P<test>.*\S) _++$|={3,}+ .* =+$")
 _DURATION = LinePattern(rf"(\d+\.\d+)s call +({_NODE})")
 _SUMMARY = LinePattern(r"(?:=++ )?(?:\d+ [a-z]+(?: (?!in )[a-z]+)?,? )++in \d+\.\d+s.*|!{3,}+ .*")
+_START = LinePattern("=++ test session starts =+$")
 _NAMES = {"XFAIL": "xfailed", "XPASS": "xpassed"}
 
 
 def bid(sample: str) -> float:
-    if re.search(r"^=+ test session starts =+$", sample[:4000], re.M):
-        return 0.92
+    if _START.first(sample):
+        return 0.92 if "```" not in sample else 0.5  # a manual may quote a run
     progress = re.search(r"^(?:\S+ )?[.FEsxX]++ ++\[ *\d+%\]$", sample[:2000], re.M)
     named = sum(bool(found["outcome"]) for found in _VERBOSE.scan(sample))
     report = re.search(r"^=+ (?:FAILURES|ERRORS|short test summary info) =+$", sample[:2000], re.M)

@@ -179,11 +179,13 @@ class _Page:
         said = [f"{self._title(e)} {quote(self._words(e), 100)}".rstrip() for e in notices[:5]]
         yield from listing("Notices", said, 240, share=3)
         controls = [e for e in self.elements if e.role in _FIELDS]
-        yield from self._list("Controls", controls, 280, hints)
+        yield from self._list("Controls", controls, 420, hints)
         headings = [e for e in self.elements if e.role == "heading"]
         headings.sort(key=lambda e: min(re.findall(r'level="?(\d)', e.states), default="9"))
-        yield from self._list("Headings", headings, 280, hints)
-        yield from self._list("Links", [e for e in self.elements if e.role == "link"], 150, hints)
+        yield from self._list("Headings", headings, 420, hints)
+        yield from self._list("Links", [e for e in self.elements if e.role == "link"], 260, hints)
+        columns = (quote(self._label(e), 40) for e in self.elements if e.role == "columnheader")
+        yield from listing("Table columns", list(dict.fromkeys(columns)), 160, inline=True)
         roles = Counter(e.role for e in self.elements if e.role not in _INLINE)
         yield from tally("Roles", roles, 60)
 

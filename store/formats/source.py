@@ -28,6 +28,7 @@ _DECLARATION = LinePattern(
     r"|__\w+__ = )"
 )
 _FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.M | re.S)
+_SQL = LinePattern("(?:CREATE|INSERT|ALTER|DROP) [A-Z]")
 _STYLE = LinePattern(r"[ \t]++[a-z-]++: ?[^;\n]++;$")
 
 
@@ -40,6 +41,8 @@ def bid(sample: str) -> float:
     lines = [line for line in lines if not _COMMENT.match(line)][:250]
     share = _STATEMENT.share(lines)
     declares = len(_DECLARATION.findall(code))
+    if not declares and len(_SQL.findall(code)) > 3:
+        return 0.0  # a dump, which is better read statement by statement
     defines = len(find_definitions("\n".join(lines))) if share > 0.1 else 0
     opens = code.startswith(('"""', 'r"""')) or bool(lines and _DECLARATION.match(lines[0]))
     # Sure code outbids the tables, whose tabs, commas and numbered rows it also has.
@@ -93,7 +96,7 @@ def _without_gutter(text: str) -> tuple[str, int]:
 def _outline(
     text: str, found: Sequence[Definition], first_number: int, hints: Sequence[str]
 ) -> Iterator[Section]:
-    yield from quotes("Starts", first_lines(text, 1), 100)
+    yield from quotes("Starts", [line for line in first_lines(text, 6) if len(line) > 12][:1], 120)
     margin = min(definition.indent for definition in found)
     outer: list[str] = []
     inner: list[str] = []

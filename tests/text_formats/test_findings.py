@@ -9,6 +9,7 @@ FINDINGS = [
     ("src/a.c:7:1: E402 Import not at top\n", None, "E402"),
     ("src/a.c:7:0: C0114: No docstring (missing-docstring)\n", None, "C0114"),
     ("src/a.c(7,5): error TS2322: Not a number.\n  Nor a string.\n", "error", "TS2322"),
+    ("src/a.c:7:5 - error TS2304: No x.\n\n7 let y = x\n          ~\n\n", "error", "TS2304"),
     ("  src/a.c:7:5 - error: Unknown name (reportUndefined)\n", "error", "reportUndefined"),
     ("[ERROR] src/a.c:[7,5] cannot find symbol\n  symbol: x\n", "error", None),
     ("error[E0308]: mismatched types\n --> src/a.c:7:5\n  |\n7 | x\n\n", "error", "E0308"),

@@ -18,6 +18,7 @@ STYLES = [
     ("24/03/01 10:00:0{n} INFO Executor: task done", "24/03/01 10:00:00", "INFO"),
     ("[    {n}.120000] usb 1-1: new device", "0.120000", None),
     ("1:M 01 Mar 2024 10:00:0{n}.120 * Ready", "01 Mar 2024 10:00:00.120", None),
+    ("170928720{n} node-1 link up", "1709287200", None),
     ("[INFO] Building module {n}", None, "INFO"),
     ("WARNING:root:retry {n}", None, "WARNING"),
 ]
@@ -60,6 +61,12 @@ def test_one_server_error_stands_out_among_successes():
     line = '2024-03-01 10:00:00 INFO "GET /a HTTP/1.1" {} 12\n'
     sections = outline(parse(line.format(200) * 50 + line.format(503) + line.format(200)))
     assert "503" in sections["Failures"][0]
+
+
+def test_without_levels_failures_are_told_by_their_words():
+    messages = ["done, 0 errors", "failed=0 ok=3", "mount failed", "read /var/error.log"]
+    text = "".join(f"Mar  1 10:00:00 {message}\n" for message in messages)
+    assert outline(parse(text))["Failures"] == ["mount failed"]
 
 
 def test_a_large_log_is_sampled_yet_counted_exactly_and_a_lone_fatal_line_is_found():

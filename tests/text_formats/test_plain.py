@@ -64,8 +64,20 @@ def test_a_paragraph_of_prose_is_known_by_its_chapter():
     assert titles(document) == ["CHAPTER I", "CHAPTER I", "CHAPTER II"]
 
 
+def test_the_block_that_differs_from_the_rest_is_shown():
+    usual = "".join(ITEMS["plan"][0].format(f"a.b{n}") for n in range(40))
+    odd = '  # a.db must be replaced\n-/+ resource "a" "db" {\n      ~ size = 2\n    }\n\n'
+    document = parse(
+        f"These are the actions:\n\n{usual}{odd}{usual}Plan: 81 to add, 1 to destroy.\n"
+    )
+    sections = outline(document)
+    assert sections["Commonest patterns"] == ["80× # a.b0 will be created"]
+    assert "# a.db must be replaced" in sections["Others"]
+    assert odd.rstrip() in column(document, "text")
+
+
 def test_a_failure_in_the_middle_of_a_build_is_shown():
     steps = "".join(f"Compiling unit{n} now\n" for n in range(300))
     sections = outline(parse(f"{steps}make: *** [all] Error 2\n{steps}"))
     assert sections["Trouble"] == ["make: *** [all] Error 2"]
-    assert sections["Lines begin"][0].startswith("Compiling ")
+    assert sections["Commonest patterns"] == ["600× Compiling unit0 now"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from store.formats._text.brief import quote
@@ -16,6 +17,8 @@ _HEADING = re.compile(
     r"|[=#*-]{2,} \S.{0,80}|\S.{0,80}\n *[-=~*]{3,}"
 )
 _BRANCH = "│├└─┬ \t"
+# Not a closing bracket, nor the sign that a plan hangs in the margin beside what it replaces.
+_OPENS = re.compile(rf"(?![-+]/[-+] )[^\s{_BRANCH})\]}}]")
 
 
 class Block(NamedTuple):
@@ -75,20 +78,20 @@ def _refine(text: str, start: int, end: int, path: str, depth: int) -> list[Bloc
             return [Block(start, end, path)]
         body = line_end(text, start) + 1
         head = quote(text[start:body].lstrip(_BRANCH), 50)
-        path = " > ".join(filter(None, (path.rpartition(" > ")[2], head)))
-        parts = list(_parts(text, body, end))
-    blocks = [block for part in parts for block in _refine(text, *part, path, depth + 1)]
-    return [blocks[0]._replace(start=start), *blocks[1:]] if blocks else [Block(start, end, path)]
+        below = " > ".join(filter(None, (path.rpartition(" > ")[2], head)))
+        inner = (_refine(text, *part, below, depth + 1) for part in _parts(text, body, end))
+        return [Block(start, body, path), *chain.from_iterable(inner)]
+    return [block for part in parts for block in _refine(text, *part, path, depth + 1)]
 
 
 def _parts(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Splits at the least indented lines: at those after a blank line, if there are any."""
     piece = text[start:end]
-    lines = [line for line in piece[:100_000].split("\n") if line.strip(_BRANCH + ")]};,")]
+    lines = [line for line in piece[:100_000].split("\n") if _OPENS.match(line.lstrip(_BRANCH))]
     if not lines:
         return iter([(start, end)] if piece.strip() else [])
     margin = min(map(_indent, lines))
-    outer = rf"[{_BRANCH}]{{0,{margin}}}+[^\s{_BRANCH})\]}}]"
+    outer = rf"[{_BRANCH}]{{0,{margin}}}+{_OPENS.pattern}"
     spaced = re.sub(r"\n[ \t]++(?=\n)", _blank, piece)
     starts = LinePattern(rf"(?<![^\n]\n){outer}").starts(spaced)
     # Where paragraphs open with an indent, as in a book, every blank line divides.

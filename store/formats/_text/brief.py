@@ -7,6 +7,8 @@ from typing import Any
 from store.documents import Section
 from store.excerpts import clip, size
 
+_PUNCTUATION = str.maketrans(":=\"',;()[]|", " " * 11, "-")
+
 
 def quote(text: str, room: int = 140) -> str:
     """The first line of the text, cut to the room."""
@@ -44,6 +46,11 @@ def tally(label: str, counts: Counter[Any], room: int = 160) -> list[Section]:
     known = [(value, count) for value, count in counts.most_common() if value not in (None, "")]
     items = (f"{quote(str(value), 90)} {count}" for value, count in known)
     return listing(label, items, room, total=len(known), inline=True)
+
+
+def wording(message: str) -> list[str]:
+    """Its first words, less numbers, ids and paths: what messages of one kind have in common."""
+    return [*filter(str.isalpha, message[:200].translate(_PUNCTUATION).split())][:6]
 
 
 def tally_files(label: str, counts: Counter[Any], room: int) -> list[Section]:

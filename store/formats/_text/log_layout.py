@@ -20,8 +20,8 @@ _STAMPS = (
     r"\d{4}-\d\d-\d\d-\d\d\.\d\d\.\d\d\.\d+",
     r"(?<=[\[ ])\d{1,8}\.\d{3,6}(?=s?\])",  # seconds since boot
     rf"{_CLOCK}{_ZONE}(?![\d:]| -->)",
-    r"1\d{9}(?:\.\d{1,9}|\d{3})?(?=[ :\]])",
 )
+_EPOCH = (r"1\d{9}(?:\.\d{1,9}|\d{3})?(?=[ :\]])",)
 _OPENER = r"""(?:[\w@]{1,12}+=["']?|<\d{1,3}>|\[ *+|[("<]|[IWEF](?=\d{4}))?"""
 _MOST_PREFIX_WORDS = 5
 
@@ -87,17 +87,20 @@ class Layout(NamedTuple):
 def learn(sample: str) -> Layout | None:
     lines = sample_lines(sample, 120)
     flush = [line for line in lines if not line[0].isspace()] or lines
-    stamped, led = _stamped(flush), Layout(_LEVEL_LED, _LEVEL_LED, _LEVEL_LED.share(flush))
+    stamped = _stamped(flush, _STAMPS)
+    if stamped is None or stamped.share < 0.1:
+        stamped = _stamped(flush, _EPOCH) or stamped
+    led = Layout(_LEVEL_LED, _LEVEL_LED, _LEVEL_LED.share(flush))
     # Times make better entries than levels do, so they win a near tie.
     if stamped and stamped.share >= 0.8 * led.share:
         return stamped
     return led if led.share else None
 
 
-def _stamped(lines: list[str]) -> Layout | None:
+def _stamped(lines: list[str], styles: tuple[str, ...]) -> Layout | None:
     if not any(re.search(r"\d:\d\d?:\d|\d{6}|\d\.\d{3}s?\]", line) for line in lines):
         return None
-    stamps = "|".join(f"({stamp})" for stamp in _STAMPS)
+    stamps = "|".join(f"({stamp})" for stamp in styles)
     finder = re.compile(rf" *+((?:\S++\s++){{0,{_MOST_PREFIX_WORDS}}}?)({_OPENER})(?:{stamps})")
     found = [match for line in lines if (match := finder.match(line))]
     if not found:
@@ -107,7 +110,7 @@ def _stamped(lines: list[str]) -> Layout | None:
     depths = Counter(len(match[1].split()) for match in found)
     depth = max(words for words, count in depths.items() if count >= enough)
     kinds = Counter((match.lastindex or 3) - 3 for match in found)
-    stamp = "|".join(_STAMPS[kind] for kind in sorted(kinds) if kinds[kind] >= enough / 2)
+    stamp = "|".join(styles[kind] for kind in sorted(kinds) if kinds[kind] >= enough / 2)
     prefix = rf"(?:\S++[ \t]++){{0,{depth}}}?" if depth else ""
     opener = _OPENER if any(match[2] for match in found) else ""
     timed = LinePattern(rf"{prefix}{opener}(?P<time>{stamp})")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from store.documents import Section
-from store.formats._text.brief import listing, quote, quotes, tally
+from store.formats._text.brief import listing, quote, quotes, tally, wording
 from store.formats._text.log_layout import ERROR, FATAL, ROUTINE, SEVERITY, WARNING, Head, Layout
 from store.formats._text.scan import line_at
 
@@ -15,11 +15,11 @@ READ_WHOLE = 1_000_000
 _WINDOWS, _WINDOW = 50, 1500
 _PROBES = 40
 
-_PUNCTUATION = str.maketrans(":=\"',;()[]", " " * 10, "-")
 _VARIANTS = 4
 """A word that takes this many values in otherwise equal messages is a name, not their wording."""
 _FAILED_STATUS = re.compile(r'(?:status\W{1,3}|" )([45]\d\d)\b')
 _TROUBLE = re.compile(r"error|fail|fatal|panic|exception|denied|refused|segfault|out of memory")
+_ALL_CLEAR = re.compile(r"\b(?:0|no) \w+|\b\w++[=:] ?(?:0|null|nil|none|false)\b")
 _CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception)\b.*", re.M)
 
 
@@ -68,15 +68,15 @@ def outline(text: str, layout: Layout) -> Iterator[Section]:
     failures.sort(key=lambda template: -template.severity)
     described = (t.describe(280 if t.severity == FATAL else 150, whole) for t in failures)
     label = "Failures" if whole else "Failures (some)"
-    yield from listing(label, described, 600, total=len(failures), share=4)
+    yield from listing(label, described, 700, total=len(failures), share=4)
     described = (template.describe(100, True) for template in warnings)
-    yield from listing(f"Warnings{note}", described, 240, total=len(warnings), share=2)
-    yield from listing(f"Commonest patterns{note}", iter(frequent), 110 if failures else 220)
+    yield from listing(f"Warnings{note}", described, 330, total=len(warnings), share=2)
+    yield from listing(f"Commonest patterns{note}", iter(frequent), 200 if failures else 300)
     if whole and len(routine) > 3:
         rare = [template for template in routine[3:] if template.count <= 2]
         rare.sort(key=lambda template: not _TROUBLE.search(template.head.message.lower()))
         described = (template.describe(100, True) for template in rare)
-        yield from listing("Rare", described, 110 if failures else 260, total=len(rare))
+        yield from listing("Rare", described, 110 if failures else 400, total=len(rare))
 
 
 def _ends(text: str, layout: Layout) -> list[Section]:
@@ -112,9 +112,8 @@ def _entries(text: str, layout: Layout) -> list[str]:
 def _mine(templates: dict[Key, Template], layout: Layout, entries: Iterable[str]) -> None:
     for entry in entries:
         head = layout.head(entry)
-        words = head.message[:200].translate(_PUNCTUATION).split()
         status = _FAILED_STATUS.search(head.message)
-        key = (head.level, status and status[1], *[*filter(str.isalpha, words)][:6])
+        key = (head.level, status and status[1], *wording(head.message))
         if key not in templates:
             templates[key] = Template(head, entry, _severity(head, status and status[1]))
         templates[key].count += 1
@@ -140,7 +139,8 @@ def _severity(head: Head, status: str | None) -> int:
         return max(ERROR, SEVERITY.get((head.level or "").upper(), ROUTINE))
     if head.level:
         return SEVERITY.get(head.level.upper(), ROUTINE) if len(head.message) > 3 else ROUTINE
-    words = re.findall(r"(?<![\w/.-])[a-z]++(?![\w/-]|\.\w)", head.message[:200].lower())
+    said = _ALL_CLEAR.sub("", head.message[:200].lower())
+    words = re.findall(r"(?<![\w/.-])[a-z]++(?![\w/-]|\.\w)", said)
     if any(_TROUBLE.match(word) for word in words):
         return ERROR
     return WARNING if "warning" in words else ROUTINE

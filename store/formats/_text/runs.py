@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from store.documents import Document, NotThisFormat, Record, Section, Value
-from store.formats._text.brief import listing, quote, quotes, tally
+from store.formats._text.brief import listing, quote, quotes, tally, tally_files
 from store.formats._text.scan import last_lines, line_at, loose
 
 PASSED, FAILED, ERROR, SKIPPED = "passed", "failed", "error", "skipped"
@@ -78,6 +78,9 @@ def _outline(
     outcomes = Counter(case.outcome for case in cases)
     if PASSED in outcomes:
         yield from tally("Outcomes", outcomes)
+    files = Counter(case.file for case in cases if case.file)
+    if PASSED in outcomes and len(files) > 1:
+        yield from tally_files(f"In {len(files)} files", files, 130)
     failures = [
         pair for pair in zip(cases, records, strict=True) if pair[0].outcome in (FAILED, ERROR)
     ]
@@ -86,11 +89,11 @@ def _outline(
         yield from listing("Failed", described, 1100, share=6)
     else:
         names = [quote(case.name, 100) for case, _ in failures]
-        yield from listing("Failed", names, 750, inline=True, share=6)
+        yield from listing("Failed", names, 1000, inline=True, share=6)
         reasons = Counter(_reason(case, str(record.text)) for case, record in failures[:2000])
         yield from tally("Reasons", reasons, 240)
     skipped = [quote(case.name, 80) for case in cases if case.outcome == SKIPPED]
-    yield from listing("Skipped", skipped, 100, inline=True)
+    yield from listing("Skipped", skipped, 160, inline=True)
     timed = sorted((case for case in cases if case.seconds), key=lambda case: -(case.seconds or 0))
     yield from quotes("Slowest", [f"{quote(case.name, 80)} {case.seconds}s" for case in timed[:1]])
     if cases:

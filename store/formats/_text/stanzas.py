@@ -54,8 +54,13 @@ def common_keys(stanzas: Sequence[str]) -> list[str]:
 
 def survey(stanzas: Sequence[Record], hints: Sequence[str]) -> Iterator[Section]:
     surveyed = stanzas[:_SURVEYED]
-    titles = favour([" ".join(stanza.title.split()) for stanza in surveyed], hints)
-    yield from listing("Blocks", titles, 420, total=len(stanzas), inline=True, share=3)
+    titles = [" ".join(stanza.title.split()) for stanza in surveyed]
+    label = titles[0].partition(": ")[0]
+    if all(title.startswith(f"{label}: ") for title in titles):
+        titles = [title.removeprefix(f"{label}: ") for title in titles]
+    else:
+        label = "Blocks"
+    yield from listing(label, favour(titles, hints), 650, total=len(stanzas), inline=True, share=3)
     values: dict[str, Counter[str]] = defaultdict(Counter)
     for stanza in surveyed:
         for _, key, value in _FIELD.findall(str(stanza.text)[:8000]):
