@@ -7,6 +7,8 @@ from typing import NamedTuple
 MAX_EVENTS = 5000
 # A user may take a while to approve the call that a hook announced.
 CALL_SECONDS = 600
+# Not every client says when a session ends, so one that is silent for this long counts as over.
+IDLE_SECONDS = 3600
 
 # Every kind of event, the most important first. Eviction starts from the end.
 KINDS = (
@@ -149,10 +151,11 @@ def calling_session(db: sqlite3.Connection, client: str | None, call: str) -> st
 
 
 def latest_session(db: sqlite3.Connection, client: str | None) -> str | None:
+    """The most recently active of the sessions that are not over."""
     row = db.execute(
         "SELECT id FROM hook_sessions WHERE client = coalesce(?, client) AND NOT ended"
-        " ORDER BY seen DESC",
-        (client,),
+        " AND seen > ? ORDER BY seen DESC",
+        (client, time.time() - IDLE_SECONDS),
     ).fetchone()
     return row[0] if row else None
 
@@ -167,9 +170,8 @@ def expire(db: sqlite3.Connection, before: float) -> int:
     return _delete_sessions(db, "seen < ?", before)
 
 
-def forget_finished(db: sqlite3.Connection, idle_seconds: float) -> int:
-    """Delete the sessions that said they ended, or have been silent for so long."""
-    return _delete_sessions(db, "ended OR seen < ?", time.time() - idle_seconds)
+def forget_finished(db: sqlite3.Connection) -> int:
+    return _delete_sessions(db, "ended OR seen < ?", time.time() - IDLE_SECONDS)
 
 
 def _delete_sessions(db: sqlite3.Connection, condition: str, value: object) -> int:

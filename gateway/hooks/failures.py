@@ -1,6 +1,7 @@
 """Recognises a failed command, says what failed, and tells when a later run has fixed it."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from gateway.hooks.commands import Words, arguments
 from store.excerpts import clip
@@ -25,7 +26,11 @@ def failure_lines(output: str) -> list[str]:
     found = [line for starts in _FAILURE_LINES for line in lines if line.startswith(starts)]
     found += [line for line in lines if any(phrase in line for phrase in _FAILURE_PHRASES)]
     found += [line for line in lines if _is_exception(line)]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(found)) or [line for line in lines if _counts_failures(line)]
+
+
+def names_failed_test(output: str) -> bool:
+    return any(line.startswith(_FAILURE_LINES[0]) for line in failure_lines(output))
 
 
 def describe(output: str, mask: Callable[[str], str]) -> str:
@@ -67,6 +72,15 @@ def _ends(output: str) -> str:
     from store.cleaning import clean
 
     return clean(output)
+
+
+def _counts_failures(line: str) -> bool:
+    """As in a test run's last line: "2 failed, 10 passed"."""
+    words = line.replace(",", " ").split() if "fail" in line else []
+    return any(
+        count.isdecimal() and count != "0" and word in ("failed", "failing", "failures")
+        for count, word in pairwise(words)
+    )
 
 
 def _is_exception(line: str) -> bool:

@@ -1,7 +1,5 @@
 """Keeps a session's notes up to date, and works out what context the agent is owed."""
 
-import json
-import os
 import time
 import zlib
 from contextlib import closing
@@ -15,9 +13,6 @@ from policies.places import Places
 from store import events
 from store.database import Store
 from store.events import Session
-
-# A session that has been silent for this long is no longer taken to be running beside this one.
-IDLE_SECONDS = 3600
 
 _ANNOUNCED_TOOLS = ("ctx_search", "ctx_purge", "ctx_stats")
 _LOCK_WAIT_MILLISECONDS = 5000
@@ -70,7 +65,7 @@ def _follow(event: Event, policy: Policy, session: Session) -> None:
         events.forget(session.db, session.id)
     new = session.touch(event.client)
     if new and policy.hooks.forget_earlier and event.source not in ("resume", "compact"):
-        events.forget_finished(session.db, IDLE_SECONDS)
+        events.forget_finished(session.db)
     compacted = event.moment == "compaction" or (starting and event.source == "compact")
     if compacted or (event.client == "gemini-cli" and _summary_appeared(event, session)):
         session.add(events.Note("compaction", str(time.time()), "The context was compacted."))
@@ -85,21 +80,12 @@ def _follow(event: Event, policy: Policy, session: Session) -> None:
 
 def _summary_appeared(event: Event, session: Session) -> bool:
     """Gemini CLI has no event after compaction, but appends the summary to its transcript."""
-    if event.moment not in ("prompt", "after-tool") or not os.path.isfile(event.transcript):
-        return False
-    size = os.path.getsize(event.transcript)
-    with open(event.transcript, "rb") as transcript:
-        transcript.seek(min(session.advance_transcript(size), size))
-        return any(b"<state_snapshot>" in line and _is_summary(line) for line in transcript)
+    from gateway.hooks.transcripts import has_gemini_summary, size_of
 
-
-def _is_summary(line: bytes) -> bool:
-    """A tool's result can mention the tag too, but not as a text part of the user's turn."""
-    try:
-        record = json.loads(line)
-        return record["type"] == "user" and "<state_snapshot>" in record["content"][0]["text"]
-    except (ValueError, LookupError, TypeError):
+    if event.moment not in ("prompt", "after-tool"):
         return False
+    offset = session.advance_transcript(size_of(event.transcript))
+    return has_gemini_summary(event.transcript, offset)
 
 
 def _capture(event: Event, recorder: Recorder) -> None:

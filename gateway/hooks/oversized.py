@@ -103,5 +103,6 @@ def _shown_anyway(event: Event) -> int:
     """The bytes that the model would have got without this hook."""
     if event.client == "claude-code" and event.call.saved_output:
         return _CLAUDE_PREVIEW_BYTES
-    shown = size(event.call.output)
+    given = event.call.response
+    shown = size(given if isinstance(given, str) else event.call.output)
     return min(shown, _GEMINI_CUT_BYTES) if event.client == "gemini-cli" else shown

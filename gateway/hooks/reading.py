@@ -47,6 +47,11 @@ def read_event(client: str, name: str, payload: Json) -> Event | None:
     session = _text(payload, "session_id", "sessionId", "conversation_id", "conversationId")
     agent = _text(payload, "agent_id")
     call = _read_call(client, name, payload) if moment.endswith("-tool") else Call()
+    transcript = _text(payload, "transcript_path")
+    if (client, moment, call.role) == ("codex", "after-tool", "shell"):
+        from gateway.hooks.transcripts import complete_codex_call
+
+        call = complete_codex_call(call, _text(payload, "tool_use_id"), transcript)
     return Event(
         client=client,
         name=name,
@@ -58,7 +63,7 @@ def read_event(client: str, name: str, payload: Json) -> Event | None:
         source=_text(payload, "source") if session else "clear",
         text=_said(moment, payload),
         call=call,
-        transcript=_text(payload, "transcript_path"),
+        transcript=transcript,
         can_replace=dialect.replaces and _replaceable(client, name, moment, payload, call),
         can_add_context=moment in dialect.context,
     )
@@ -120,7 +125,8 @@ def _said(moment: Moment, payload: Json) -> str:
     # Gemini CLI puts what hooks have added in front of the user's words.
     while prompt.startswith("<hook_context>") and "</hook_context>" in prompt:
         prompt = prompt.partition("</hook_context>")[2].lstrip()
-    return prompt
+    # Claude Code reports a finished background task as if the user had typed it.
+    return "" if prompt.startswith("<task-notification>") else prompt
 
 
 def _read_call(client: str, event_name: str, payload: Json) -> Call:
@@ -141,6 +147,8 @@ def _read_call(client: str, event_name: str, payload: Json) -> Call:
         output, code = _unwrap_gemini(output, role)
     elif error and role == "shell" and (status := re.match(r"Exit code:? (\d{1,9})\n", error)):
         code = int(status[1])
+    elif client == "claude-code" and event_name == "PostToolUse":
+        code = 0  # Any other status has an event of its own.
     failed = (
         event_name.lower().endswith("failure")
         or any(fields.get(key) for key in ("error", "is_error", "isError"))
@@ -176,7 +184,7 @@ def _unwrap_gemini(text: str, role: str) -> tuple[str, int | None]:
         body, _, last = text.rpartition("\n")
         if last.startswith(f"{label}: "):
             text, trailer[label] = body, last.removeprefix(f"{label}: ")
-    code = trailer.get("Exit Code", "")
+    code = trailer.get("Exit Code", "" if "Signal" in trailer else "0")
     return text.removeprefix("Output: "), int(code) if code.isdecimal() else None
 
 

@@ -10,6 +10,7 @@ _GIT_CHANGES = (
     "commit push pull merge rebase checkout switch stash reset revert restore cherry-pick tag"
     " worktree clone"
 )
+_BACKGROUND = ("run_in_background", "is_background", "isBackground", "background")
 _SETUP = ("export", "source", ".", "nvm", "pyenv", "conda", "asdf", "rustup")
 _INSTALLERS = (
     "pip pip3 uv poetry npm pnpm yarn bun cargo gem bundle apt apt-get brew python python3"
@@ -19,28 +20,31 @@ _INSTALLERS = (
 def record_command(recorder: Recorder, call: Call) -> None:
     command = recorder.mask(call.command[:8000])
     pipelines = commands.pipelines(command)
-    heads = [pipeline[0] for pipeline in pipelines]
-    acting = [words for words in heads if not commands.only_looks(words)]
-    # A pipe or a later command hides the status, and some clients never tell it.
-    status_shows = call.exit_code is not None and [len(stages) for stages in pipelines] == [1]
-    failed = call.failed or bool(
-        acting and not status_shows and failures.failure_lines(call.output)
-    )
-
-    if failed:
-        said = failures.describe(call.output, recorder.mask) or f"exit code {call.exit_code}"
-        main = _main(acting)
-        key = failures.identity(main) if main else command
-        shown = clip(" ".join(command.split()), 100)
-        recorder.add("error", f"`{shown}`: {said}", key, settled=bool(heads and not acting))
-        return
-    recorder.add("command", command)
-    for words in acting:
-        _resolve_errors(recorder, failures.identity(words))
-        _record_effect(recorder, words, call.output)
-    for words in (words for pipeline in pipelines for words in pipeline):
+    acting = [first for first, *_ in pipelines if not commands.only_looks(first)]
+    stages = [words for pipeline in pipelines for words in pipeline]
+    failed = call.failed or _failure_shows(call, acting, hidden=len(stages) > 1)
+    # When a list of commands fails, it is rarely the edit at its start that did.
+    for words in stages[:-1] if failed else stages:
         for path in commands.written_files(words):
             recorder.changed(path)
+    if failed:
+        said = failures.describe(call.output, recorder.mask) or "no output"
+        key = failures.identity(_main(acting)) or command
+        shown = clip(" ".join(command.split()), 100)
+        recorder.add("error", f"`{shown}`: {said}", key, settled=not acting)
+        return
+    recorder.add("command", command)
+    still_running = any(call.arguments.get(key) for key in _BACKGROUND)
+    for words in [] if still_running else acting:
+        _resolve_errors(recorder, failures.identity(words))
+        _record_effect(recorder, words, call.output)
+
+
+def _failure_shows(call: Call, acting: list[Words], hidden: bool) -> bool:
+    """A pipe or a later command hides the status, and some clients never tell it."""
+    if acting and (hidden or call.exit_code is None):
+        return bool(failures.failure_lines(call.output))
+    return any(map(failures.runs_tests, acting)) and failures.names_failed_test(call.output)
 
 
 def _main(acting: list[Words]) -> Words:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from gateway.hooks.statements import user_statements
@@ -66,6 +68,26 @@ def test_a_failure_hidden_by_a_pipe_counts_but_one_only_looked_at_does_not(claud
     assert claude.notes("error") == []
     claude.shell("pytest | tail -3", FAILURE)
     assert len(claude.notes("error")) == 1
+
+
+def test_only_a_finished_and_passing_run_settles_an_error(claude):
+    claude.fail("sed -i s/9/8/ cart.py && pytest", FAILURE)
+    claude.shell("pytest | tail -1", "1 failed, 3 passed")
+    claude.use("Bash", {"stdout": ""}, command="pytest", run_in_background=True)
+    assert (len(claude.notes("error")), claude.notes("file-change")) == (1, ["cart.py"])
+    claude.shell("pytest", "ERROR: logged on purpose\n4 passed")
+    assert claude.notes("error") == []
+
+
+def test_codex_exit_codes_come_from_its_transcript(hook, claude, scratch):
+    item = {"id": "call_7", "exit_code": 2, "aggregated_output": "no rule for all"}
+    transcript = scratch.root / "rollout.jsonl"
+    transcript.write_text(f"call_7 {{\n{json.dumps({'payload': {'item': item}})}\n", "utf-8")
+    call = {"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "call_7"}
+    hook(
+        "codex", "PostToolUse", {"session_id": "first", "transcript_path": str(transcript), **call}
+    )
+    assert claude.notes("error") == ["`make`: no rule for all"]
 
 
 def test_a_failed_edit_is_no_change_and_is_settled_by_the_next(claude):

@@ -78,7 +78,7 @@ def test_a_large_shell_output_becomes_a_handle_that_the_gateway_reads(name, clie
         handle = re.findall(HANDLE, request.text)[-1]
         return Mcp("ctx_query", {"source": handle, "sql": "SELECT text FROM lines ORDER BY n DESC"})
 
-    # The first call makes sure that the gateway is up.
+    # Two of the clients start without waiting for the gateway.
     run = client.run("go", [Shell("sleep 3"), Shell(FLOOD), read_the_end])
     _, output, rows = run.results
     assert "step 05600" in rows
@@ -89,6 +89,13 @@ def test_a_large_shell_output_becomes_a_handle_that_the_gateway_reads(name, clie
     # Codex cuts the middle before its hooks see anything.
     if client.id != "codex":
         assert "5,600 lines" in output
+
+
+def test_an_exit_code_is_not_lost_with_the_output(name, client):
+    if name in ("claude", "codex"):
+        pytest.skip("it does not let a hook replace this output")
+    run = client.run("go", [Shell("sleep 3"), Shell(f"{FLOOD}; exit 3")])
+    assert re.search(f"(?s){HANDLE}.*Exit code 3", run.results[-1])
 
 
 def test_history_is_searchable_from_within_the_session(client):
