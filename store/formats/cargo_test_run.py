@@ -17,7 +17,7 @@ _OUTCOMES = {"ok": PASSED, "FAILED": FAILED, "ignored": SKIPPED}
 
 
 def bid(sample: str) -> float:
-    if re.search(r"running \d+ tests?\n(?:test |[.Fi]+\s)", sample):
+    if re.search(r"running \d+ tests? *\n(?:test |[.Fi]+\s)", sample):
         return 0.88
     named = sum(bool(event["name"]) for event in _EVENT.scan(sample))
     return 0.85 if named > max(2, sample.count("\n") / 3) else 0.0

@@ -79,11 +79,11 @@ def _end_of_hunk(patch: str, hunk: re.Match[str]) -> int:
 
 def _name(header: str, mark: str, rename: str) -> str | None:
     if renamed := re.search(f"^{rename}(.+)", header, re.M):
-        return _unquoted(renamed[1])
+        return _unquoted(renamed[1].rstrip())
     found = re.search(rf"^{re.escape(mark)}([^\t\n]+)", header, re.M)
-    if found is None or found[1] == "/dev/null":
+    name = _unquoted(found[1].rstrip()) if found else "/dev/null"
+    if name == "/dev/null":
         return None
-    name = _unquoted(found[1])
     # Without git's prefixes on both sides, `a/` is a real folder.
     prefixed = not re.search(r'^--- "?b/|^\+\+\+ "?a/', header, re.M)
     return name[2:] if prefixed and name.startswith(("a/", "b/")) else name

@@ -34,7 +34,7 @@ _LAYOUTS = [
         # ESLint and stylelint, under the file's name
         rf" ++{_LINE}:\d+ ++(?:{_LEVEL}|[✖⚠]) ++{_MESSAGE}",
         # ShellCheck
-        rf"In (?P<file>.{{1,300}}) line {_LINE}:\n.*\n *+\^[-^]* "
+        rf"In (?P<file>.{{1,300}}) line {_LINE}: *\n.*\n *+\^[-^]* "
         rf"{_CODE} \({_LEVEL}\): {_MESSAGE}{_MORE}",
     )
 ]
@@ -59,7 +59,7 @@ def parse(text: str) -> Document:
     for found in _matches(text):
         if "file" not in found.re.groupindex:
             names = re.findall(r"^\S.*", text[position : found.start()], re.M)
-            heading = names[-1] if names else heading
+            heading = names[-1].rstrip() if names else heading
         findings.append(_read(found, heading))
         position = found.end() - 1
     if not findings:
@@ -90,6 +90,7 @@ def _is_marked(found: re.Match[str]) -> bool:
 def _read(found: re.Match[str], heading: str | None) -> Record:
     parts, body = found.groupdict(), found[0][1:]
     file, code, message = parts.get("file", heading), parts.get("code"), parts["message"]
+    message = message.rstrip()
     if not code and (trailing := _TRAILING_CODE.search(message, max(0, len(message) - 100))):
         code, message = trailing[trailing.lastindex or 0], message[: trailing.start()].rstrip()
     if not code and (lint := _NAMED_LINT.search(body)):

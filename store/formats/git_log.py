@@ -17,12 +17,14 @@ _SUBJECT = re.compile(r"^Message: ++(.*)|^[|\\/ ]{0,80}\n[|\\/ ]{4,90}+(\S.*)", 
 
 
 def bid(sample: str) -> float:
-    first = _COMMIT.first(sample[:400])
+    first = _COMMIT.first(sample[:3000])
     if first is None or not _AUTHOR.first(sample[first.start() : first.start() + 600]):
         return 0.0
     # One commit with its patch is `git show`, which is better read file by file.
-    alone = len(_COMMIT.findall(sample)) == 1 and "\ndiff --git " in sample
-    return 0.6 if alone else 0.93
+    commits = len(_COMMIT.findall(sample))
+    if first.start() > 400:  # a log that was cut at the front, or a text that quotes one
+        return 0.93 if commits > 5 else 0.0
+    return 0.6 if commits == 1 and "\ndiff --git " in sample else 0.93
 
 
 def parse(text: str) -> Document:

@@ -35,7 +35,7 @@ class _Run:
 
     def read(self, start: int, line: str) -> None:
         end = start + len(line)
-        line = line[:2000]
+        line = line[:2000].rstrip()
         if found := _REPORT.match(line):
             self.file = found[2] or self.file
             self._report(start, end, found[1] or found[3] or found[2])

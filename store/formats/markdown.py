@@ -64,6 +64,8 @@ def headings(text: str) -> list[Heading]:
 def _plain(title: str) -> str:
     """A heading without its links' addresses, its anchor and its closing hashes."""
     title = re.sub(
-        r"!\[[^\]]*\]\([^)]*\)|</?(?:a|span|img)\b[^>]*>| \{#[\w-]+\}| #+$", "", title[:600]
+        r"!\[[^\]]*\]\([^)]*\)|</?(?:a|span|img)\b[^>]*>| \{#[\w-]+\}| #+$",
+        "",
+        title[:600].rstrip(),
     )
     return re.sub(r"\[([^\]]*)\]\([^)]*\)", r"\1", title).strip()

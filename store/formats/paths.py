@@ -36,14 +36,15 @@ def parse(text: str) -> Document:
     bare = not (_LONG.share(lines) or _TAGGED.share(lines))
     entries = []
     folder, start, after_blank = "", 0, True
-    for line in text.split("\n"):
+    for written in text.split("\n"):
+        line = written.rstrip()
         if after_blank and line.endswith(":") and not re.search(r" \w+:$", line[-40:]):
             folder = line[:-1].rstrip("/") + "/"
         elif line.strip() and (found := _read(line, bare)):
             name, kind, size = found
             if name not in (".", ".."):
                 entries.append(Entry(start, start + len(line), folder + name, kind, size))
-        start, after_blank = start + len(line) + 1, not line
+        start, after_blank = start + len(written) + 1, not line
     return listing_document("file list", text, entries)
 
 

@@ -13,7 +13,7 @@ _VERBOSE = LinePattern(rf"(?P<node>{_NODE})(?: <- \S+)?(?: (?P<outcome>{_OUTCOME
 _REPORTED = LinePattern(
     rf"(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?P<outcome>{_OUTCOME}) (?P<node>{_NODE}|\S+\.py\b(?!:))"
 )
-_LATE_OUTCOME = re.compile(rf"({_OUTCOME})(?: \(.{{0,300}}\))?(?: +\[ *\d+%\])?$", re.M)
+_LATE_OUTCOME = re.compile(rf"({_OUTCOME})(?: \(.{{0,300}}\))?(?: +\[ *\d+%\])? *$", re.M)
 _HEADING = LinePattern(r"_++ (?!_ )(?P<test>.*\S) _++$|={3,}+ .* =+$")
 _DURATION = LinePattern(rf"(\d+\.\d+)s call +({_NODE})")
 _SUMMARY = LinePattern(r"(?:=++ )?(?:\d+ [a-z]+(?: (?!in )[a-z]+)?,? )++in \d+\.\d+s.*|!{3,}+ .*")
@@ -24,9 +24,11 @@ _NAMES = {"XFAIL": "xfailed", "XPASS": "xpassed"}
 def bid(sample: str) -> float:
     if _START.first(sample):
         return 0.92 if "```" not in sample else 0.5  # a manual may quote a run
-    progress = re.search(r"^(?:\S+ )?[.FEsxX]++ ++\[ *\d+%\]$", sample[:2000], re.M)
+    progress = re.search(r"^(?:\S+ )?[.FEsxX]++ ++\[ *\d+%\] *$", sample[:2000], re.M)
     named = sum(bool(found["outcome"]) for found in _VERBOSE.scan(sample))
-    report = re.search(r"^=+ (?:FAILURES|ERRORS|short test summary info) =+$", sample[:2000], re.M)
+    report = re.search(
+        r"^=+ (?:FAILURES|ERRORS|short test summary info) =+ *$", sample[:2000], re.M
+    )
     return 0.88 if progress or report or named > max(2, sample.count("\n") / 3) else 0.0
 
 

@@ -9,7 +9,7 @@ from store.formats._text.scan import LinePattern
 _RULE = r"""[-=~^"'*+#`.:_]"""
 _DIRECTIVE = LinePattern(r" *+\.\. (?:[\w:-]+::|_[\w -]+:)")
 _TITLE = LinePattern(
-    rf"(?<![^\n]\n)(?P<over>{_RULE}{{3,}}+\n *+)?(?P<title>\S.{{0,200}})\n"
+    rf"(?<![^\n]\n)(?P<over>{_RULE}{{3,}}+ *+\n *+)?(?P<title>\S.{{0,200}})\n"
     rf"(?P<under>(?P<mark>{_RULE})(?P=mark){{2,}}+)$"
 )
 
@@ -37,7 +37,7 @@ def _titles(text: str) -> list[Heading]:
     levels: dict[tuple[bool, str], int] = {}
     found = []
     for title in _TITLE.scan(text):
-        if len(title["under"]) >= len(title["title"]) - 2 and title["under"] != "```":
+        if len(title["under"]) >= len(title["title"].rstrip()) - 2 and title["under"] != "```":
             level = levels.setdefault((bool(title["over"]), title["mark"]), len(levels) + 1)
             found.append(Heading(title.start(), level, title["title"].strip()))
     return found

@@ -15,7 +15,7 @@ _SUMMARY = LinePattern(r"# (?:tests|pass|fail) +\d+$")
 
 
 def bid(sample: str) -> float:
-    if re.search(r"^TAP version \d+$", sample[:1000], re.M):
+    if re.search(r"^TAP version \d+ *$", sample[:1000], re.M):
         return 0.92
     return 0.85 if _RESULT.share(sample_lines(sample)) > 0.4 else 0.0
 

@@ -7,8 +7,10 @@ from store.formats._text.runs import ERROR, FAILED, PASSED, SKIPPED, Case, run_d
 from store.formats._text.scan import LinePattern, line_end, spans
 
 _TEST = LinePattern(r"(\w++) \(([\w.]++)\)(?:\n.*)?? \.\.\. ")
-_OUTCOME = re.compile(r"(?:^|(?<=\.\.\. ))(ok$|FAIL$|ERROR$|skipped|expected f|unexpected s)", re.M)
-_REPORT = LinePattern(r"={70}\n(FAIL|ERROR): (\S++) \(([\w.]++)\)|-{70}\nRan \d+ tests? ")
+_OUTCOME = re.compile(
+    r"(?:^|(?<=\.\.\. ))((?:ok|FAIL|ERROR)(?= *$)|skipped|expected f|unexpected s)", re.M
+)
+_REPORT = LinePattern(r"={70} *\n(FAIL|ERROR): (\S++) \(([\w.]++)\)|-{70} *\nRan \d+ tests? ")
 _SUMMARY = LinePattern(r"Ran \d+ tests? in .*|OK(?: \(.*\))?$|FAILED \(.*")
 _OUTCOMES = {"ok": PASSED, "FAIL": FAILED, "ERROR": ERROR, "skipped": SKIPPED}
 _OUTCOMES |= {"expected f": "xfailed", "unexpected s": "xpassed"}

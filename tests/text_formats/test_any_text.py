@@ -19,7 +19,7 @@ from tests.text_formats import (
     test_runs,
     test_snapshots,
 )
-from tests.text_formats.reading import outline
+from tests.text_formats.reading import outline, titles
 
 SAMPLES = [
     *(line.format(n=1) + "\n" + line.format(n=2) + "\n  at x\n" for line, *_ in test_logs.STYLES),
@@ -81,3 +81,9 @@ def test_no_format_crashes_or_loses_a_word(text):
 def test_a_byte_order_mark_and_crlf_change_nothing(index):
     clean, saved = parse(SAMPLES[index]), parse("\ufeff" + SAMPLES[index].replace("\n", "\r\n"))
     assert (list(saved.records), outline(saved)) == (list(clean.records), outline(clean))
+
+
+@pytest.mark.parametrize("index", range(len(SAMPLES)))
+def test_trailing_spaces_change_no_record(index):
+    clean, padded = parse(SAMPLES[index]), parse(re.sub(r"(?<=\S)\n", "  \n", SAMPLES[index]))
+    assert (padded.format, titles(padded)) == (clean.format, titles(clean))

@@ -107,7 +107,7 @@ def _fill_playwright(element: Element, found: re.Match[str]) -> None:
     element.pointer = "[cursor=pointer]" in states
     element.clickable = element.pointer and not inherited
     element.states = re.sub(r" \[(?:ref|cursor)=[^\]]*\]", "", states).strip()
-    if found["value"]:
+    if (found["value"] or "").strip():
         element.content.append(_scalar(found["value"]))
 
 
@@ -127,6 +127,7 @@ def _fill_devtools(element: Element, found: re.Match[str]) -> None:
 
 
 def _scalar(written: str) -> str:
+    written = written.rstrip()
     quoted = len(written) > 1 and written[0] == written[-1] == '"'
     return _unescaped(written[1:-1]) if quoted else written
 

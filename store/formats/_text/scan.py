@@ -10,6 +10,7 @@ from store.documents import LazyRecords, Record
 
 SAMPLE_WIDTH = 600
 _LOOSE_CHUNK = re.compile(r"^[^\S\n]*+\S.*(?:\n[^\S\n]*+\S.*){0,11}", re.M)
+_LINE_END = re.compile(r"\$(?=[|)]|\Z)")
 
 
 class LinePattern:
@@ -18,10 +19,12 @@ class LinePattern:
     `re` jumps to a literal line feed several times faster than it tries `^` everywhere, so scans
     run over the text with one put in front. A match's `start()` is then its line's offset in
     the text itself, while every other offset of the match is one too high.
+
+    A `$` that ends an alternative passes over trailing spaces, which terminal captures add.
     """
 
     def __init__(self, source: str) -> None:
-        self.source = source
+        self.source = _LINE_END.sub(" *+$", source)
 
     @cached_property
     def _here(self) -> re.Pattern[str]:
@@ -87,7 +90,7 @@ class Deferred(Sequence[int]):
 def sample_lines(sample: str, limit: int = 200) -> list[str]:
     """The first lines that are not blank, cut to a width that keeps any bid cheap."""
     lines = sample.split("\n", 3 * limit)[: 3 * limit]
-    return [line[:SAMPLE_WIDTH] for line in lines if line.strip()][:limit]
+    return [line[:SAMPLE_WIDTH].rstrip() for line in lines if line.strip()][:limit]
 
 
 def line_end(text: str, offset: int) -> int:
