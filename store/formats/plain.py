@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
 from store.documents import Document, LazyRecords, Record, Section, Value
-from store.formats._text.blocks import Block, divide, has_body, is_prose
+from store.formats._text.blocks import Block, divide, flat_opener, has_body, is_prose
 from store.formats._text.brief import favour, listing, quote, quotes, wording
 from store.formats._text.scan import (
+    Deferred,
     LinePattern,
     consecutive,
     first_lines,
@@ -28,7 +30,9 @@ _TROUBLE_MARKS = (
     *("undefined reference", "Segmentation fault", "deadlock:"),
 )
 _TOTALS = LinePattern(r"[A-Z][\w ]{2,20}: ++\d+ [a-z ]+, \d+ .*|\d+ [a-z ]+, \d+ [a-z].*")
-_SURVEYED = 5000
+_SAMPLE = 100_000
+# Past so many characters, or blocks, the outline reads only a part and says so.
+_READ_WHOLE, _SURVEYED = 1_000_000, 5000
 
 
 def bid(sample: str) -> float:
@@ -45,10 +49,18 @@ def bid(sample: str) -> float:
 
 
 def parse(text: str) -> Document:
-    if header := find_header(text[:200_000]):
+    if header := find_header(text[: 2 * _SAMPLE]):
         return _stanzas(text, header.starts(text))
-    blocks, headings = divide(text)
-    records = LazyRecords([block.start for block in blocks], lambda i: _block(text, blocks[i]))
+    headings: list[str] = []
+    rest: list[Record] = []
+    opener = flat_opener(text[:_SAMPLE]) if len(text) > _READ_WHOLE else None
+    if opener and (first := opener.first(text[:_SAMPLE])):
+        starts = Deferred(opener.count(text), partial(opener.starts, text))
+        records = consecutive(text, starts, lambda at, body: _block(at, body, ""))
+        rest = loose(text, [(first.start(), len(text))])
+    else:
+        blocks, headings = divide(text)
+        records = LazyRecords([block.start for block in blocks], lambda i: _cut(text, blocks[i]))
     prose = is_prose(sample_lines(text[:32_000]))
 
     def outline(hints: Sequence[str]) -> Iterator[Section]:
@@ -64,20 +76,23 @@ def parse(text: str) -> Document:
             yield from quotes("Ends", last_lines(text, 1 if prose else 3), 120, share=2)
 
     return Document(
-        "prose" if prose else "text", "blocks", text, records, ("title", "text"), outline
+        "prose" if prose else "text", "blocks", text, records, ("title", "text"), outline, rest
     )
 
 
-def _block(text: str, block: Block) -> Record:
-    body = text[block.start : block.end].rstrip()
-    title, path = _title(body), block.path
-    lines = sample_lines(body[:1000], 5)
+def _cut(text: str, block: Block) -> Record:
+    return _block(block.start, text[block.start : block.end].rstrip(), block.path)
+
+
+def _block(start: int, body: str, path: str) -> Record:
+    title = _title(body)
     # A paragraph is known by its heading. Its first words are no more telling than the rest.
-    if path and is_prose(lines) and "  " not in title[:30] and not has_body(body):
+    labelled = not path or "  " in title[:30] or has_body(body)
+    if not labelled and is_prose(sample_lines(body[:1000], 5)):
         path, _, title = path.rpartition(" > ")
     path = "" if path == title else path
     fields: dict[str, Value] = {"title": title, "text": body}
-    return Record(block.start, block.start + len(body), title, fields, body, path)
+    return Record(start, start + len(body), title, fields, body, path)
 
 
 def _stanzas(text: str, starts: Sequence[int]) -> Document:
@@ -111,6 +126,12 @@ def _title(body: str) -> str:
 
 def _trouble(text: str) -> list[Section]:
     """Lines that report a failure or sum up, as the output of builds and installers has them."""
+    label = "Trouble"
+    if len(text) > 2 * _READ_WHOLE:
+        label, text = (
+            "Trouble (first and last MB)",
+            f"{text[:_READ_WHOLE]}…\n…{text[-_READ_WHOLE:]}",
+        )
     lines: dict[int, str] = {}
     for mark in _TROUBLE_MARKS:
         offset = text.find(mark)
@@ -124,7 +145,7 @@ def _trouble(text: str) -> list[Section]:
             offset = text.find(mark, offset + len(mark))
     found = dict.fromkeys(lines[start] for start in sorted(lines))
     totals = _TOTALS.findall(text[-5000:])[-1:]
-    return [*listing("Trouble", iter(found), 500, share=4), *quotes("Totals", totals, share=3)]
+    return [*listing(label, iter(found), 500, share=4), *quotes("Totals", totals, share=3)]
 
 
 def _makeup(records: Sequence[Record]) -> Iterator[Section]:

@@ -81,3 +81,14 @@ def test_a_failure_in_the_middle_of_a_build_is_shown():
     sections = outline(parse(f"{steps}make: *** [all] Error 2\n{steps}"))
     assert sections["Trouble"] == ["make: *** [all] Error 2"]
     assert sections["Commonest patterns"] == ["600× Compiling unit0 now"]
+
+
+def test_a_large_listing_is_counted_exactly_and_says_what_it_surveyed():
+    document = parse(
+        "".join(f"item {n} was copied\n" for n in range(120_000)) + "error: full\n  x\n"
+    )
+    assert len(document.records) == len(list(document.records.starts)) == 120_001
+    assert document.records[-1].text == "error: full\n  x"
+    sections = outline(document)
+    assert sections["Trouble (first and last MB)"] == ["error: full"]
+    assert "Commonest patterns (first 5000 blocks)" in sections

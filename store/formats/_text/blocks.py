@@ -28,6 +28,19 @@ class Block(NamedTuple):
     """The heading that it stands under."""
 
 
+def flat_opener(sample: str) -> LinePattern | None:
+    """For a listing with no paragraphs or nesting, the one pattern that finds all its blocks."""
+    blocks, _ = divide(sample)
+    if "\n\n" in sample or any(block.path for block in blocks):
+        return None
+    margin = max((_indent(sample[start:end]) for start, end, _ in blocks), default=0)
+    return LinePattern(_at(margin))
+
+
+def _at(margin: int) -> str:
+    return f"[{_BRANCH}]{{0,{margin}}}+{_OPENS.pattern}" if margin else _OPENS.pattern
+
+
 def divide(text: str) -> tuple[list[Block], list[str]]:
     """The blocks, and the headings among them."""
     blocks: list[Block] = []
@@ -91,7 +104,7 @@ def _parts(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     if not lines:
         return iter([(start, end)] if piece.strip() else [])
     margin = min(map(_indent, lines))
-    outer = rf"[{_BRANCH}]{{0,{margin}}}+{_OPENS.pattern}"
+    outer = _at(margin)
     spaced = re.sub(r"\n[ \t]++(?=\n)", _blank, piece)
     starts = LinePattern(rf"(?<![^\n]\n){outer}").starts(spaced)
     # Where paragraphs open with an indent, as in a book, every blank line divides.
