@@ -1,5 +1,7 @@
 """The `ctx-gateway` command."""
 
+import gc
+import os
 import sys
 
 
@@ -7,9 +9,7 @@ def main() -> None:
     # Clients wait on hooks and on the server's start, so these two load nothing beforehand.
     command, arguments = sys.argv[1:2], sys.argv[2:]
     if command == ["hook"] and arguments and "--help" not in arguments:
-        from gateway.hooks.main import main as run_hook
-
-        sys.exit(run_hook(arguments))
+        _run_hook(arguments)
     if command == ["serve"]:
         from gateway.server.quickstart import main as serve
 
@@ -19,3 +19,14 @@ def main() -> None:
     from gateway.cli.app import app
 
     app(prog_name="ctx-gateway")
+
+
+def _run_hook(arguments: list[str]) -> None:
+    """Collecting garbage and tearing modules down would be a tenth of so short a life."""
+    gc.disable()
+    from gateway.hooks.main import main as hook
+
+    status = hook(arguments)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
