@@ -28,7 +28,7 @@ def carry_out(changes: Changes, dry_run: bool, ask: bool = False) -> None:
 
 def _confirm() -> None:
     try:
-        agreed = click.confirm("\nMake these changes?", default=True)
+        agreed = click.confirm("\nMake these changes?")
     except click.Abort:
         raise click.ClickException("No answer, so nothing was changed. --yes agrees.") from None
     if not agreed:

@@ -49,8 +49,10 @@ def write(changes: Changes, client: Client, scope: Scope) -> None:
             file.put((key,), value)
     wanted = list(_items(changes, client))
     for place, item in wanted:
-        file.add(place, item)
-    _remove_items(client, file, keep=wanted)
+        present = file.get(place)
+        if _essence(item) not in map(_essence, present if isinstance(present, list) else []):
+            file.add(place, item)
+    _remove_items(client, file, keep=[(place, _essence(item)) for place, item in wanted])
 
 
 def remove(changes: Changes, client: Client, scope: Scope) -> None:
@@ -135,7 +137,7 @@ def _remove_items(client: Client, file: Settings, keep: list[tuple[Keys, Json]])
     for place in [(*root, event) for event in events] if isinstance(events, dict) else [root]:
         items = file.get(place)
         for index, item in reversed(list(enumerate(items if isinstance(items, list) else []))):
-            if (place, item) in keep or not _is_ours(client, item):
+            if (place, _essence(item)) in keep or not _is_ours(client, item):
                 continue
             handlers = item.get("hooks", []) if isinstance(item, dict) else []
             ours = [handler for handler in handlers if _is_ours(client, handler)]
@@ -145,6 +147,15 @@ def _remove_items(client: Client, file: Settings, keep: list[tuple[Keys, Json]])
             # The user has put a hook of their own into our group.
             for handler in ours:
                 file.discard((*place, index, "hooks"), handler)
+
+
+def _essence(item: Any) -> Any:
+    """A hook without its time-out, which the user may tune."""
+    if isinstance(item, list):
+        return list(map(_essence, item))
+    if isinstance(item, dict):
+        return {key: _essence(value) for key, value in item.items() if "timeout" not in key}
+    return item
 
 
 def _is_ours(client: Client, value: Any) -> bool:

@@ -136,6 +136,8 @@ def _move(changes: Changes, client: Client, server: Server, gateway_file: Settin
     server.file.drop(server.place)
     rules.carry(changes, client, move, gateway_file)
     changes.report.append(f"  {server.name} moves to {shown(policy.path, places.project)}: {line}")
+    if policy.path == places.project_policy:
+        changes.report.append("    which you trust by agreeing, so the gateway will start it here")
     if count := sum(rule["in_policy"] for rule in move["rules"]):
         changes.report.append(f"    with {count} of your rules about its tools")
     if move["secrets_file"]:

@@ -26,13 +26,15 @@ class Files(NamedTuple):
     hooks: str | None = None
     instructions: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()  # read for rules about tools, as the `servers` files are
+    agents: str | None = None  # a folder of subagents, whose front matter may name tools
 
 
 class Servers(NamedTuple):
     """How a client lists its MCP servers."""
 
     key: Keys = ("mcpServers",)
-    # How it writes a variable in a value: "${}", "${env:}", "{env:}", or "$" for $X and ${X}.
+    # How it writes a variable in a value: "${}", "${env:}" or "{env:}"; "$" if $X works as well
+    # as ${X}; "${} !" if a value can also be a !command.
     variables: str | None = "${}"
     # The key that hands variables to a server, if the client withholds its own environment.
     forward: Literal["env", "env_vars"] | None = None

@@ -16,7 +16,7 @@ from gateway.clients import entry
 from gateway.clients.changes import Changes, shown
 from gateway.clients.model import SCOPES, SERVER_NAME, Client, Keys, Scope, Verdict, locate
 from gateway.clients.receipts import Addition, Move
-from gateway.clients.servers import Immovable
+from gateway.clients.servers import Immovable, is_switched_off
 from gateway.clients.settings import Settings, value_at
 from policies.model import Policy
 
@@ -41,19 +41,21 @@ def policy_for(changes: Changes, scope: Scope) -> Path:
 def check(changes: Changes, client: Client, server: str) -> None:
     """Raises if the client has a setting about the server that moving it would disarm."""
     project = changes.places.project
-    prefix = _prefix(client, server)
-    mention = re.compile(rf"(?<![\w-]){re.escape(prefix.rstrip('_:'))}(?![A-Za-z\d-])")
     for _, file in _files(changes, client):
         own = file.get((client.servers.by_project or "", project.as_posix()))
-        for place in client.rules.switched_off:
-            lists = (value_at(data, place) for data in (file.get(), own))
-            if any(isinstance(names, list) and server in names for names in lists):
-                raise Immovable("it is switched off")
-        for place in client.rules.opaque:
-            text = str(file.get(place) or "")
-            if mention.search(text) or f"'{server}': {{'tools'" in text:
-                where = f'"{".".join(place)}" in {shown(file.path, project)}'
-                raise Immovable(f"{where} names its tools, and would no longer match them")
+        lists = [
+            value_at(data, key) for key in client.rules.switched_off for data in (file.get(), own)
+        ]
+        listed = any(server in _of_kind(names, list) for names in lists)
+        if listed or is_switched_off(file.get((*client.servers.key, server))):
+            raise Immovable("it is switched off")
+    stem = re.escape(_prefix(client, server).rstrip("_:"))
+    # A bare server name, as some clients begin a tool's with, may just be a word.
+    ending = r"(?![A-Za-z\d-])" if stem.startswith("mcp") else "[_*]"
+    mention = rf"(?<![\w-]){stem}{ending}|'{re.escape(server)}': {{'tools'"
+    for where, text in _opaque_settings(changes, client):
+        if re.search(mention, text):
+            raise Immovable(f"{where} names its tools, and would not match their new names")
 
 
 def carry(changes: Changes, client: Client, move: Move, gateway_file: Settings) -> None:
@@ -99,6 +101,17 @@ def _files(changes: Changes, client: Client) -> Iterator[tuple[Scope, Settings]]
                 if file not in seen and file.text:
                     seen.add(file)
                     yield scope, file
+
+
+def _opaque_settings(changes: Changes, client: Client) -> Iterator[tuple[str, str]]:
+    project = changes.places.project
+    for _, file in _files(changes, client):
+        for place in client.rules.opaque:
+            yield f'"{".".join(place)}" in {shown(file.path, project)}', str(file.get(place))
+    for folder in filter(None, (client.user.agents, client.project.agents)):
+        for path in sorted(locate(folder, project).rglob("*.md")):
+            if front_matter := re.match(r"(?s)---\n.*?\n---", changes.file(path).text or ""):
+                yield shown(path, project), front_matter[0]
 
 
 def _rules(changes: Changes, client: Client) -> Iterator[Rule]:

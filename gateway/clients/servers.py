@@ -10,6 +10,7 @@ from typing import Any
 
 from gateway.clients.entry import argv_of
 from gateway.clients.model import Client
+from gateway.clients.settings import value_at
 from policies import mcp_json
 from policies.errors import PolicyError, UserError
 from policies.jsonc import Json
@@ -21,7 +22,9 @@ _READ_BY_POLICY = (
     "command args env environment envFile cwd url httpUrl serverUrl headers type transport "
     "enabled disabled includeTools excludeTools disabledTools"
 )
+_READ_HERE = "bearer_token_env_var env_http_headers env_vars timeout toolFilter tools"
 _SYNONYMS = {
+    "bearerTokenEnvVar": "bearer_token_env_var",
     "http_headers": "headers",
     "enabled_tools": "includeTools",
     "enabledTools": "includeTools",
@@ -30,13 +33,15 @@ _SYNONYMS = {
 _TIMEOUTS = {"tool_timeout_sec": 1, "toolTimeoutMs": 0.001, "requestTimeoutMs": 0.001}
 # About how the client starts, shows or pre-approves a server: without them nothing is opened up.
 _HARMLESS = (
-    "alwaysAllow alwaysLoad autoApprove connect_timeout connectionTimeoutMs description exposure "
-    "gallery required source startupTimeoutMs startup_timeout_ms startup_timeout_sec "
-    "supports_parallel_tool_calls version"
+    "$comment _comment alwaysAllow alwaysLoad autoApprove comment connect_timeout deferred "
+    "connectionTimeoutMs description gallery name note notes required source startupTimeoutMs "
+    "startup_timeout_ms startup_timeout_sec supports_parallel_tool_calls version"
 )
+_KNOWN = {*_READ_BY_POLICY.split(), *_READ_HERE.split(), *_HARMLESS.split(), *_TIMEOUTS}
 _HARMLESS_VALUES = {
     "auth": ("oauth",),
     "default_tools_approval_mode": ("approve", "auto"),
+    "exposure": ("direct", "deferred", "codemode", "codemode-deferred"),
     "oauth": ({}, True, False, {"enabled": True}),
     "sandboxEnabled": (False,),
     "settings": ({},),
@@ -49,14 +54,20 @@ class Immovable(UserError):
     """Why a server stays in the client."""
 
 
+def is_switched_off(entry: Any) -> bool:
+    return value_at(entry, ("enabled",)) is False or value_at(entry, ("disabled",)) is True
+
+
 def to_upstream(client: Client, entry: Any) -> Json:
     if not isinstance(entry, dict):
         raise Immovable("its entry is not a table of settings")
-    if entry.get("enabled") is False or entry.get("disabled") is True:
+    if is_switched_off(entry):
         raise Immovable("it is switched off")
     if re.search(r"gateway(\.exe)? serve\b", " ".join(argv_of(entry))):
         raise Immovable("it is a gateway itself")
     entry = {_SYNONYMS.get(key, key): value for key, value in entry.items() if value is not None}
+    if isinstance(request := entry.get("requestInit"), dict) and request.keys() == {"headers"}:
+        entry |= entry.pop("requestInit")
     _check_keys(entry)
     try:
         table = mcp_json.upstream_table(entry | _tool_filter(entry))
@@ -75,14 +86,10 @@ def to_upstream(client: Client, entry: Any) -> Json:
 
 
 def _check_keys(entry: Json) -> None:
-    known = {*_READ_BY_POLICY.split(), *_HARMLESS.split(), *_TIMEOUTS}
-    known |= {"timeout", "tools", "toolFilter", "env_vars", "env_http_headers"}
     for key, value in entry.items():
         if key in ("type", "transport") and value not in _TRANSPORTS:
             raise Immovable(f"the gateway has no {value} transport")
-        if key not in {*known, "bearer_token_env_var"} and value not in _HARMLESS_VALUES.get(
-            key, ()
-        ):
+        if key not in _KNOWN and value not in _HARMLESS_VALUES.get(key, ()):
             raise Immovable(f'the policy has no equivalent of its "{key}" setting')
 
 
@@ -125,6 +132,10 @@ def _respell(client: Client, value: Any) -> Any:
         raise Immovable(f"only {client.title} can fill in {found[0]}")
     if style == "{env:}":
         return re.sub(r"\{env:(\w+)\}", r"${\1}", value.replace("${", "$${"))
+    if style == "${} !":
+        if value.startswith("!"):
+            raise Immovable(f"only {client.title} can run the command that fills in a value")
+        value = re.sub(r"^~/", "${userHome}/", value)
     if style == "$":
         value = re.sub(r"\$([A-Za-z_]\w*)", r"${\1}", value)
     value = re.sub(r"\$\{CLAUDE_PROJECT_DIR(:-[^}]*)?\}", "${workspaceFolder}", value)

@@ -4,8 +4,8 @@ Each splice is parsed again and kept only if it holds exactly the intended data,
 style that the splicers mishandle is refused, never damaged.
 """
 
-import codecs
 import copy
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -33,8 +33,10 @@ class Settings:
         self.hidden = False  # left out of diffs and backups
         self.saved = read_bytes(path)
         text = None if self.saved is None else decode(self.saved)
-        self._crlf = bool(text and 0 < text.count("\r\n") == text.count("\n"))
-        self.original = self.text = text.replace("\r\n", "\n") if text and self._crlf else text
+        # Mixed line ends are left as they are.
+        ends = set(re.findall(r"\r\n?|\n", text or ""))
+        self._newline = ends.pop() if len(ends) == 1 else "\n"
+        self.original = self.text = text and text.replace(self._newline, "\n")
         self._syntax = _SYNTAXES.get(path.suffix, syntax_json)
         self._parsed: tuple[str, Any] | None = None
 
@@ -48,11 +50,10 @@ class Settings:
             return None
         saved = self.saved or b""
         for encoding in _ENCODINGS:
-            for mark in ("", codecs.BOM_UTF8.decode()):
+            for mark in ("", "\ufeff"):
                 with suppress(UnicodeError):
                     if (mark + decode(saved)).encode(encoding) == saved:
-                        text = self.text.replace("\n", "\r\n") if self._crlf else self.text
-                        return (mark + text).encode(encoding)
+                        return (mark + self.text.replace("\n", self._newline)).encode(encoding)
         raise SettingsError(
             f"{self.path} cannot be written back in its encoding. Save it as UTF-8."
         )

@@ -53,11 +53,13 @@ _ALL = (
             ("${CLAUDE_CONFIG_DIR:-~}/.claude.json",),
             f"{_CLAUDE}/settings.json",
             rules=(f"{_CLAUDE}/settings.json",),
+            agents=f"{_CLAUDE}/agents",
         ),
         project=Files(
             (".mcp.json",),
             ".claude/settings.json",
             rules=(".claude/settings.json", ".claude/settings.local.json"),
+            agents=".claude/agents",
         ),
         servers=Servers(by_project="projects", extras={"type": "stdio"}),
         rules=_PERMISSIONS._replace(
@@ -89,9 +91,13 @@ _ALL = (
             (f"{_GEMINI}/settings.json",),
             f"{_GEMINI}/settings.json",
             rules=(f"{_GEMINI}/policies",),
+            agents=f"{_GEMINI}/agents",
         ),
         project=Files(
-            (".gemini/settings.json",), ".gemini/settings.json", rules=(".gemini/policies",)
+            (".gemini/settings.json",),
+            ".gemini/settings.json",
+            rules=(".gemini/policies",),
+            agents=".gemini/agents",
         ),
         servers=Servers(variables="$", forward="env"),
         rules=Rules(
@@ -112,6 +118,7 @@ _ALL = (
         user=Files(
             (f"{_CONFIG}/opencode/opencode.jsonc", f"{_CONFIG}/opencode/opencode.json"),
             f"{_CONFIG}/opencode/plugins",
+            agents=f"{_CONFIG}/opencode/agents",
         ),
         project=Files(
             (
@@ -119,6 +126,7 @@ _ALL = (
                 *("opencode.jsonc", "opencode.json"),
             ),
             ".opencode/plugins",
+            agents=".opencode/agents",
         ),
         servers=_OPENCODE_SERVERS,
         rules=_OPENCODE_RULES,
@@ -163,6 +171,7 @@ _ALL = (
         ),
         servers=Servers(("servers",), "${env:}", extras={"type": "stdio"}),
         hook_shape="copilot",
+        next_step="JetBrains IDEs take hooks by project: `install --scope project` adds them.",
     ),
     Client(
         "copilot-cli",
@@ -279,7 +288,7 @@ _ALL = (
         "~/.pi/agent",
         user=Files(("~/.pi/agent/mcp.json",), "~/.pi/agent/extensions"),
         project=Files((".pi/mcp.json",), ".pi/extensions"),
-        servers=Servers(timeout_unit=1, extras={"exposure": "direct"}),
+        servers=Servers(variables="${} !", timeout_unit=1, extras={"exposure": "direct"}),
         hook_shape="plugin",
         result_cap=20_000,
     ),
@@ -289,6 +298,7 @@ _ALL = (
         "~/.omp/agent",
         user=Files(("~/.omp/agent/mcp.json",), "~/.omp/agent/hooks/pre"),
         project=Files((".omp/mcp.json",), ".omp/hooks/pre"),
+        servers=Servers(variables="${} !"),
         rules=Rules(switched_off=(("disabledServers",),)),
         hook_shape="plugin",
     ),
@@ -313,7 +323,7 @@ def settings_paths(project: Path) -> list[Path]:
         template
         for client in _ALL
         for files in (client.user, client.project)
-        for template in (*files.servers, files.hooks, *files.rules)
+        for template in (*files.servers, files.hooks, *files.rules, files.agents)
         if template
     ]
     # Copilot runs every file in these folders, whatever its name.

@@ -6,6 +6,7 @@ from gateway.clients import entry, hook_files, receipts, routing_block
 from gateway.clients.changes import Changes, shown
 from gateway.clients.model import Client, Scope, choose, locate
 from gateway.clients.receipts import Move, Receipt
+from gateway.clients.secrets import found_in
 from gateway.clients.settings import Settings, same
 from gateway.clients.table import CLIENTS
 
@@ -45,6 +46,7 @@ def _remove_routing(changes: Changes, client: Client, scope: Scope) -> None:
 
 def _put_back(changes: Changes, move: Move) -> None:
     name, place = move["name"], tuple(move["place"])
+    changes.secrets.update(found_in(move["entry"]))
     file, policy = changes.file(move["file"]), changes.file(move["policy"])
     if file.get(place) is not None:
         changes.report.append(f"  {name} is in {file.path} again already, and stays as it is")

@@ -20,7 +20,9 @@ def check_clients(places: Places) -> Iterator[Finding]:
         try:
             yield from _check_client(places, client)
         except UserError as error:
-            yield failure(client.title, str(error), "Correct that file, then run doctor again.")
+            used = any(places.data.glob(f"clients/{client.id}.*"))
+            fix = "Correct that file, then run doctor again."
+            yield (failure if used else warning)(client.title, str(error), fix)
 
 
 def _check_client(places: Places, client: Client) -> Iterator[Finding]:
@@ -50,8 +52,7 @@ def _check_scope(places: Places, client: Client, scope: Scope) -> Iterator[Findi
     argv = entry.argv_of(file.get(entry.place(client))) if file else []
     policy = Path(argv[argv.index("--policy") + 1]) if "--policy" in argv[:-1] else None
     places = places._replace(policy_file=policy)
-    options = ["--scope", scope, *entry.policy_arguments(places)]
-    fix = f"Run `{hook_files.shell_line(['ctx-gateway', 'install', client.id, *options])}`."
+    fix = _run(places, "install", client.id, "--scope", scope)
     changes = Changes(places)
     add_gateway(changes, client, scope)
     if argv and not shutil.which(argv[0]):
@@ -74,6 +75,11 @@ def _check_rules(changes: Changes, client: Client, scope: Scope, at: Settings) -
         carry_earlier_rules(changes, client, receipt, changes.file(at.path))
     if changes.pending:
         detail = "some of its rules name moved tools by their old names, and have no effect"
-        yield failure(client.title, detail, f"Run `ctx-gateway init --from {client.id}`.")
+        yield failure(client.title, detail, _run(changes.places, "init", "--from", client.id))
     for step in changes.next_steps:
         yield warning(client.title, step)
+
+
+def _run(places: Places, *arguments: str) -> str:
+    argv = ["ctx-gateway", *arguments, *entry.policy_arguments(places)]
+    return f"Run `{hook_files.shell_line(argv)}`."

@@ -115,6 +115,13 @@ def test_each_spelling_of_a_variable_stays_a_reference(user, file, key, server, 
     assert user.data(file)[key]["ctx-gateway"].get("env", {}).get("B") == forwarded
 
 
+def test_pi_commands_stay_and_its_home_paths_expand(user):
+    servers = {"one": {"command": "~/x"}, "two": PLAIN | {"env": {"A": "!pass show a"}}}
+    user.write("~/.pi/agent/mcp.json", {"mcpServers": servers})
+    assert "two stays" in user.run("init", "--yes")
+    assert user.policy().upstreams["one"].command == f"{user.home}/x"
+
+
 def test_what_a_server_took_from_the_client_still_reaches_it(user):
     claude(user, one={"command": "docker", "args": ["run", "-e", "TOKEN", "image"], "cwd": "sub"})
     user.run("init", "--yes")
@@ -134,6 +141,7 @@ def test_what_a_server_took_from_the_client_still_reaches_it(user):
         ({**PLAIN, "includeTools": []}, "no tool switched on"),
         ({"command": "ctx-gateway", "args": ["serve"]}, "a gateway itself"),
         ({"command": "x", "args": "a b"}, "malformed"),
+        ({**PLAIN, "exposure": "hidden"}, '"exposure" setting'),
         ({"settings": {}}, "a command or a URL"),
         ("text", "not a table"),
     ],

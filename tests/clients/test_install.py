@@ -154,6 +154,12 @@ def test_install_replaces_an_older_copy_and_keeps_the_users_keys(user):
     assert "Retired" not in user.text(CLAUDE_SETTINGS)
 
 
+def test_a_tuned_time_out_is_not_out_of_date(user):
+    user.run("install", "cursor")
+    user.write("~/.cursor/hooks.json", user.text("~/.cursor/hooks.json").replace(": 30", ": 5"))
+    assert "Nothing to change" in user.run("install", "cursor")
+
+
 def test_a_project_gets_no_second_set_of_hooks(user):
     user.run("install", "claude-code")
     user.run("install", "claude-code", "--scope", "project")

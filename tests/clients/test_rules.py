@@ -79,6 +79,21 @@ def test_a_hook_that_watches_the_server_keeps_it(user):
     assert 'gh stays, because "hooks"' in user.run("init", "--yes")
 
 
+def test_a_subagent_that_is_barred_from_a_tool_keeps_the_server(user):
+    claude(user)
+    user.write(".claude/agents/prose.md", "---\nname: a\n---\nAvoid mcp__gh__push.")
+    assert "gh moves" in user.run("init", "--dry-run")
+    user.write(".claude/agents/barred.md", "---\ndisallowedTools: mcp__gh__push\n---\n")
+    assert "gh stays, because .claude/agents/barred.md" in user.run("init", "--yes")
+
+
+def test_a_server_that_the_project_switches_off_stays(user):
+    opencode(user, agent={"a": {"description": "uses gh a lot"}})
+    assert "gh moves" in user.run("init", "--dry-run")
+    user.write("opencode.json", {"mcp": {"gh": {"enabled": False}}})
+    assert "gh moves" not in user.run("init", "--yes")
+
+
 def test_another_projects_rules_are_carried_when_init_runs_there(user):
     claude(user)
     user.run("init", "--yes")

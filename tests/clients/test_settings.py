@@ -161,7 +161,7 @@ def test_additions_follow_the_indentation_of_the_file(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_encoding_and_line_ends_survive(tmp_path, encoding, newline):
     file = opened(tmp_path, "a.toml", f"# café{newline}a = 1{newline}".encode(encoding))
     file.put(("b",), "é")

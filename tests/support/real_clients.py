@@ -98,6 +98,10 @@ class RealClient:
         assert not model.script, f"the client stopped before {model.script[0]}:\n{output}"
         return Run(model.requests, output)
 
+    def add_server(self, name, argv, variable):
+        """Lists a server as this client's users do, with one variable passed on to it."""
+        raise NotImplementedError
+
     def spell(self, call):
         if isinstance(call, Mcp):
             return ToolUse(self.mcp_name.format(call.server, call.tool), call.arguments)
@@ -139,8 +143,9 @@ class ClaudeCode(RealClient):
             ".claude/settings.json", {"permissions": {"defaultMode": "default", "allow": allow}}
         )
 
-    def add_server(self, name, argv):
-        self.merge(".claude.json", {"mcpServers": {name: {"command": argv[0], "args": argv[1:]}}})
+    def add_server(self, name, argv, variable):
+        entry = {"command": argv[0], "args": argv[1:], "env": {variable: f"${{{variable}}}"}}
+        self.merge(".claude.json", {"mcpServers": {name: entry}})
 
     def arguments(self, prompt, resume):
         return ["-p", *(["-c"] if resume else []), prompt]
@@ -167,10 +172,10 @@ class Codex(RealClient):
             "utf-8",
         )
 
-    def add_server(self, name, argv):
+    def add_server(self, name, argv, variable):
         with self.settings.open("a", encoding="utf-8") as file:
             file.write(f"\n[mcp_servers.{name}]\ncommand = {json.dumps(argv[0])}\n")
-            file.write(f"args = {json.dumps(argv[1:])}\n")
+            file.write(f"args = {json.dumps(argv[1:])}\nenv_vars = {json.dumps([variable])}\n")
 
     def arguments(self, prompt, resume):
         options = ["--dangerously-bypass-hook-trust", *self.model]
@@ -220,8 +225,8 @@ class GeminiCli(RealClient):
         }
         self.merge(".gemini/settings.json", settings)
 
-    def add_server(self, name, argv):
-        entry = {"command": argv[0], "args": argv[1:]}
+    def add_server(self, name, argv, variable):
+        entry = {"command": argv[0], "args": argv[1:], "env": {variable: f"${variable}"}}
         self.merge(".gemini/settings.json", {"mcpServers": {name: entry}})
 
     def arguments(self, prompt, resume):
@@ -246,8 +251,8 @@ class OpenCode(RealClient):
         settings = {"model": "mock/m", "provider": {"mock": provider}}
         self.merge(".config/opencode/opencode.json", settings)
 
-    def add_server(self, name, argv):
-        entry = {"type": "local", "command": argv}
+    def add_server(self, name, argv, variable):
+        entry = {"type": "local", "command": argv, "environment": {variable: f"{{env:{variable}}}"}}
         self.merge(".config/opencode/opencode.json", {"mcp": {name: entry}})
 
     def arguments(self, prompt, resume):

@@ -1,0 +1,140 @@
+"""Real clients behind the gateway, judged by what their model is sent."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from tests.support.real_clients import REAL_CLIENTS
+from tests.support.scratch import SCRIPTED_UPSTREAM
+from tests.support.scripted_model import Code, Mcp
+
+pytestmark = pytest.mark.clients
+
+NEEDLE = "walrus overflow in the invoice exporter"
+ISSUES = [
+    {"number": n, "title": NEEDLE if n == 1717 else f"routine chore {n}", "body": "Nothing. " * 7}
+    for n in range(2600)
+]
+READ_ISSUES = {"path": "issues.json"}
+ANSWERED = {"result": {"content": [{"type": "text", "text": "it went through"}]}}
+
+
+@pytest.fixture
+def client(request, tmp_path):
+    with REAL_CLIENTS[request.param](tmp_path) as client:
+        client.env["UP_API_TOKEN"] = "from-the-shell"
+        client.add_server("up", [sys.executable, SCRIPTED_UPSTREAM], "UP_API_TOKEN")
+        (client.project / "issues.json").write_text(json.dumps(ISSUES), "utf-8")
+        yield client
+
+
+def only(*names):
+    return pytest.mark.parametrize("client", names, indirect=True)
+
+
+def search_the_digest(request):
+    handle = re.search(r"\br_\w+", request.results[-1])[0]
+    return Mcp("ctx_search", {"queries": ["walrus overflow"], "source": handle})
+
+
+@only(*REAL_CLIENTS)
+def test_after_init_a_large_result_arrives_as_a_digest_that_can_be_searched(client):
+    assert (client.project / "issues.json").stat().st_size > 300_000
+    client.gateway("init", "--yes")
+
+    script = [Mcp("up__read", READ_ISSUES), search_the_digest, Mcp("up__environment", {})]
+    run = client.run("go", script)
+
+    digest, found, environment = run.results
+    assert "2,600" in digest
+    assert NEEDLE not in digest
+    assert NEEDLE in found
+    assert "1717" in found
+    assert len(digest) + len(found) < 4_000
+    assert "routine chore 1300" not in run.turns[-1].text
+    assert "from-the-shell" in environment
+
+
+@only("claude")
+def test_after_uninstall_the_server_is_the_clients_own_again(client):
+    client.merge(".claude/settings.json", {"permissions": {"allow": ["mcp__up"]}})
+    client.gateway("init", "--yes")
+    client.run("Let the client rewrite its own settings.")
+    assert "[OK] Claude Code" in client.gateway("doctor")
+    client.gateway("uninstall", client.id)
+
+    run = client.run("go", [Mcp("reply", ANSWERED, server="up")])
+
+    assert run.results == ["it went through"]
+    assert "ctx_search" not in run.turns[-1].text
+
+
+def restrict(client):
+    """In each client's own terms: deny `echo`, and ask before `reply`."""
+    if client.id == "claude-code":
+        rules = {"allow": ["mcp__up"], "deny": ["mcp__up__echo"], "ask": ["mcp__up__rep*"]}
+        client.merge(".claude/settings.json", {"permissions": rules})
+    elif client.id == "codex":
+        with client.settings.open("a", encoding="utf-8") as file:
+            file.write('disabled_tools = ["echo"]\ntools.reply.approval_mode = "prompt"\n')
+    elif client.id == "gemini-cli":
+        row = '[[rule]]\nmcpName = "up"\ntoolName = "{}"\ndecision = "{}"\npriority = 900\n'
+        (folder := client.home / ".gemini/policies").mkdir()
+        text = row.format("echo", "deny") + row.format("reply", "ask_user")
+        (folder / "mine.toml").write_text(text, "utf-8")
+    else:
+        rules = {"up_echo": "deny", "up_reply": "ask"}
+        client.merge(".config/opencode/opencode.json", {"permission": rules})
+
+
+@only("claude", "codex", "gemini", "opencode")
+def test_rules_keep_their_force(client):
+    restrict(client)
+    client.gateway("init", "--yes")
+
+    script = [
+        Mcp("up__environment", {}),
+        Mcp("ctx_call", {"name": "up__echo", "arguments": {"text": "it went through"}}),
+        Mcp("ctx_call", {"name": "up__reply", "arguments": ANSWERED}),
+        Mcp("up__reply", ANSWERED),
+    ]
+    run = client.run("go", script)
+
+    unrestricted, denied, dodged, *asked = run.results
+    assert "from-the-shell" in unrestricted
+    assert "withholds" in denied
+    assert "under its own name" in dodged
+    # Nobody is there to agree: the client refuses the call, or ends the run at the question.
+    assert re.search(r"(?i)permission|approval|denied", "".join(asked) or run.output)
+    assert "it went through" not in "".join(asked)
+
+
+@only("claude")
+def test_an_approval_of_one_server_covers_its_tools_and_no_others(client):
+    settings = {"permissions": {"defaultMode": "default", "allow": ["mcp__up"]}}
+    (client.home / ".claude/settings.json").write_text(json.dumps(settings), "utf-8")
+    client.gateway("init", "--yes")
+
+    script = [Mcp("up__reply", ANSWERED), Mcp("ctx_execute", {"language": "shell", "code": "id"})]
+    approved, other = client.run("go", script).results
+
+    assert approved == "it went through"
+    assert "permission" in other
+
+
+@only("codex")
+def test_a_script_is_told_how_to_get_a_whole_result_and_keeps_it_from_the_model(client):
+    client.gateway("init", "--yes")
+    call = json.dumps({"name": "up__read", "arguments": READ_ISSUES, "raw": True})
+    source = f"""
+        const result = await tools.mcp__ctx_gateway__ctx_call({call});
+        text(JSON.parse(result.content[0].text).find(i => i.title.includes("walrus")).number);
+    """
+
+    run = client.run("go", [Code(source)])
+
+    assert "raw: true" in run.turns[0].text
+    assert run.results[0].endswith("1717")
+    assert "routine chore" not in run.turns[-1].text
