@@ -16,8 +16,8 @@ from store.excerpts import GAP, clip, size
 
 MOST_CHANGED = 0.3
 """The share of the two texts that may differ while they still count as nearly the same."""
-MOST_COMPARED = 2_000_000
-"""Characters from the first difference to the last. It bounds the time that a call takes."""
+MOST_COMPARED, MOST_PARTS = 2_000_000, 40_000
+"""Characters and lines from the first difference to the last. They bound a call's time."""
 
 _ROOM, _WIDTH = 600, 110
 _LONG_LINE, _CONTEXT = 1000, 20_000
@@ -44,6 +44,8 @@ def changes(before: str, after: str) -> Section | None:
     if max(len(old), len(new)) > MOST_COMPARED:
         return None
     old_parts, new_parts = _parts(old), _parts(new)
+    if max(len(old_parts), len(new_parts)) > MOST_PARTS:
+        return None
     found = list(_compare(old_parts, new_parts, after.count("\n", 0, start) + 1))
     if sum(map(_extent, found)) > MOST_CHANGED * (len(before) + len(after)):
         return None
