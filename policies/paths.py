@@ -52,7 +52,12 @@ class PathGlob(NamedTuple):
 
 
 def fold(text: str) -> str:
-    return text.lower() if IGNORES_CASE else text
+    """As the platform's file systems compare names."""
+    if not IGNORES_CASE:
+        return text
+    from unicodedata import normalize
+
+    return normalize("NFC", text).lower()
 
 
 def parse_glob(pattern: str, project: Path, slash_root: Path) -> PathGlob:

@@ -50,6 +50,11 @@ class Rules(NamedTuple):
 def load_rules(policy: Policy, places: Places, claude_settings: bool = True) -> Rules:
     """Reads the settings files anew. One that is broken is an error: it may hold a denial."""
     rules = _parse_rules(policy.permissions._asdict(), POLICY)
+    if stray := next((rule for rule in rules if rule.tool not in ("Bash", "Read")), None):
+        raise UserError(
+            f'The policy has a permission rule for "{stray.tool}", which would never apply. '
+            "Write it as Bash(command *) or Read(glob); MCP tools are denied under [tools]."
+        )
     for path in settings_files(places.project) if claude_settings else ():
         rules += _read_settings(path)
     return Rules(

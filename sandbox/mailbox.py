@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from policies.jsonc import Json
 
+LARGEST_REQUEST = 100_000_000
+
 
 class Request(NamedTuple):
     ticket: str
@@ -29,7 +31,7 @@ class Mailbox:
         try:
             with self.requests.open("rb") as file:
                 file.seek(self._position)
-                complete = file.read().rpartition(b"\n")[0]
+                complete = file.read(LARGEST_REQUEST).rpartition(b"\n")[0]
         except FileNotFoundError:
             return []  # The script has ended.
         self._position += len(complete) + bool(complete)

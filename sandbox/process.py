@@ -20,6 +20,8 @@ import psutil
 from sandbox.confinement.boundary import Launch
 
 MOST_OUTPUT = 100_000_000
+# Output past the limit is a runaway, and digesting all of it would only delay the error.
+KEPT_OF_RUNAWAY = 1_000_000
 SAMPLE_SECONDS = 0.2
 THREADS_A_PROCESS = 16
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -57,6 +59,10 @@ class Spool:
         with self._lock:
             self._file.seek(start)
             return self._file.readall()
+
+    def cut(self, size: int) -> None:
+        with self._lock:
+            self.size = self._file.truncate(min(size, self.size))
 
     def close(self) -> None:
         with self._lock:
@@ -108,10 +114,13 @@ class Process:
         with pipe:
             try:
                 while chunk := pipe.read(1 << 16):
-                    room = max(0, MOST_OUTPUT - self.stdout.size - self.stderr.size)
-                    spool.append(chunk[:room])
-                    if len(chunk) > room:
-                        self.stop(f"Stopped at the limit of {MOST_OUTPUT:,} bytes of output.")
+                    spool.append(chunk)
+                    if self.stdout.size + self.stderr.size > MOST_OUTPUT:
+                        self.stop(
+                            f"Stopped at the limit of {MOST_OUTPUT:,} bytes of output; only the "
+                            "start is kept. Print less, or write to a file."
+                        )
+                        max(self.stdout, self.stderr, key=lambda s: s.size).cut(KEPT_OF_RUNAWAY)
                         return
             except (OSError, ValueError) as error:
                 self.stop(f"Stopped, because its output could not be saved: {error}.")

@@ -62,10 +62,15 @@ class Script(NamedTuple):
 class Run(NamedTuple):
     process: Process
     mailbox: Mailbox | None
+    script: Path
     credentials: list[str]
 
     def text(self, printed: bytes) -> str:
         return self.mask(as_text(printed))
+
+    def errors(self, printed: bytes) -> str:
+        """Without the script's folder, which is long and differs from run to run."""
+        return self.text(printed).replace(str(self.script), self.script.name)
 
     def mask(self, text: str) -> str:
         return mask_credentials(text, self.credentials)
@@ -97,7 +102,8 @@ class Sandbox:
         private = real(Path(tempfile.mkdtemp(prefix="ctx-")))
         resources.callback(_remove, private)
         folder = private / "tmp"
-        argv = command_line(runtime, _write_program(script, folder, self._places.project))
+        file = _write_program(script, folder, self._places.project)
+        argv = command_line(runtime, file)
         environment = _environment(script.language, folder) | _input_variables(
             script.input, private
         )
@@ -128,7 +134,7 @@ class Sandbox:
         except BaseException:
             owned.close()
             raise
-        return Run(process, mailbox, self._credentials)
+        return Run(process, mailbox, file, self._credentials)
 
 
 def trial(policy: Policy, places: Places) -> str | None:

@@ -60,7 +60,8 @@ class Job:
     def report(self) -> Report:
         process = self.run.process
         has_ended = process.ended.is_set()
-        stdout, stderr = (self._news(spool, has_ended) for spool in self._delivered)
+        stdout = self.run.text(self._news(process.stdout, has_ended))
+        stderr = self.run.errors(self._news(process.stderr, has_ended))
         if not has_ended:
             return Report(stdout, stderr, None, None)
         return Report(stdout, stderr, process.exit_code, process.interruption)
@@ -72,13 +73,13 @@ class Job:
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(self.run.process.close)
 
-    def _news(self, spool: Spool, has_ended: bool) -> str:
+    def _news(self, spool: Spool, has_ended: bool) -> bytes:
         data = spool.read(self._delivered[spool])
         if not has_ended:
             # Half a line could be half a character, or half a credential that masking would miss.
             data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
         self._delivered[spool] += len(data)
-        return self.run.text(data)
+        return data
 
 
 class Background:

@@ -15,6 +15,7 @@ from policies.errors import UserError
 from policies.jsonc import Json
 from policies.permissions import Rules, check_command, load_rules, readable_path
 from sandbox import confinement
+from sandbox.confinement import landlock
 from sandbox.runtimes import language_named
 from sandbox.scripts import Sandbox, Script
 
@@ -84,10 +85,13 @@ def confinement_hint(gateway: Gateway, stderr: str) -> str:
     level = confinement.level(gateway.policy.sandbox)
     if level.name in ("off", "none"):
         return ""
-    return (
-        f"Scripts are confined ({level.name}): they write only to the project and $TMPDIR, "
-        "never to settings, and cannot read what a Read rule denies."
+    hint = (
+        "Scripts are confined: they write only to the project and $TMPDIR, never to settings, "
+        "and cannot read what a Read rule denies."
     )
+    if level.name == landlock.NAME:
+        hint += " Without bubblewrap, folders above a denied file cannot gain or lose entries."
+    return hint
 
 
 def join_lines(*pieces: str) -> str:

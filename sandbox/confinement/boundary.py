@@ -65,13 +65,17 @@ def draw_boundary(
     policy: Policy, places: Places, rules: Rules, client_files: Iterable[Path]
 ) -> Boundary:
     chosen = [places.project / os.path.expanduser(path) for path in policy.sandbox.writable]
-    private = [places.data / "tokens", places.data / "projects"]
+    private = [places.data]
+    if within(real(places.project), [real(places.data)]):
+        private = [places.data / "tokens", places.data / "projects"]
     # Only what exists can be mounted or granted.
     for folder in private:
         with suppress(OSError):
             private_folder(folder)
+    # `init` moves the credentials that it finds in a client's settings to this folder.
+    private.append(places.user_policy.parent / "secrets")
     protected = [
-        places.data,
+        *private,
         places.user_policy,
         places.project_policy,
         *policy.files,

@@ -3,6 +3,8 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from policies.errors import UserError
 from policies.model import Permissions, Policy
@@ -124,6 +126,32 @@ def test_what_cannot_be_decided_is_not_let_through(rules, command):
 )
 def test_lookalikes_pass(rules, command):
     assert decide_command(rules(deny=DENIALS), command).verdict is None
+
+
+PIECES = [
+    "echo",
+    "env",
+    "bash -c",
+    "xargs",
+    "a",
+    "é",
+    "<<E",
+    "$(",
+    "${",
+    "-I",
+    *" ;|&()<>{}#'\"`\\\n",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_no_text_after_a_denied_command_lets_it_through(rules, noise):
+    assert decide_command(rules(deny=DENIALS), f"sudo ls\n{noise}").verdict in ("deny", "ask")
+
+
+@pytest.mark.parametrize("rule", ["bash(sudo *)", "sudo *", "Write(.env)"])
+def test_a_mistyped_rule_in_the_policy_is_not_silently_ignored(rules, rule):
+    with pytest.raises(UserError, match="would never apply"):
+        rules(deny=(rule,))
 
 
 def test_allow_must_cover_every_part(rules):

@@ -91,7 +91,7 @@ def test_a_change_that_is_undone_is_kept(mechanism, start, places):
 
 def test_denied_files_and_tokens_cannot_be_read(mechanism, run, places):
     secrets = [places.project / ".env", places.project / "keys/a", Path.home() / ".ssh/id"]
-    secrets.append(places.data / "tokens/tracker.json")
+    secrets += [places.data / "tokens/tracker.json", places.user_policy.parent / "secrets/a.env"]
     for path in secrets:
         write(path, "hidden")
     write(places.project / "src/open", "visible")

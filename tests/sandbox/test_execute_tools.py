@@ -54,6 +54,12 @@ def test_a_failure_adds_stderr_and_the_exit_code(agent):
     assert error_of(failed) == "out\n[stderr]\nwhy\nExit code 1."
 
 
+def test_errors_name_the_script_without_its_folder(agent):
+    assert "[stderr]\nscript.sh: line 1: no-such-program" in error_of(
+        shell(agent, "no-such-program")
+    )
+
+
 def test_large_output_is_stored_exactly_and_apart_from_stderr(agent):
     code = "import json, sys; print(json.dumps([{'n': n} for n in range(3000)])); sys.exit('late')"
     result = agent.call("ctx_execute", language="python", code=code)
@@ -208,6 +214,18 @@ for name in "up__reply", "up__environment", "up__read", "ctx_purge":
     assert lines[:2] == ["{'n': 1}", "no such row"]
     for name, line in zip(["up__environment", "up__read", "ctx_purge"], lines[2:], strict=True):
         assert name in line
+
+
+def test_the_ledger_charges_the_tool_that_scripts_call_or_read(serve, cli, scratch):
+    own = serve(upstream())
+    own.call("ctx_execute", language="python", code="call_tool('up__echo', {'text': 'x' * 700})")
+    (scratch.project / "rows").write_text("row\n" * 5000, encoding="utf-8")
+    handle = handle_of(own.call("up__read", path=str(scratch.project / "rows")))
+    reply = text_of(shell(own, 'wc -l < "$FILE_CONTENT_PATH"', source=handle))
+    own.close()
+    rows = {row["tool"]: row for row in json.loads(cli("stats", "--json").stdout)["tools"]}
+    assert (rows["up__echo"]["calls"], rows["up__echo"]["delivered_bytes"]) == (1, 0)
+    assert rows["up__read"]["retrieved_bytes"] == len(reply)
 
 
 def test_calls_from_threads_do_not_cross(agent):

@@ -58,9 +58,10 @@ def test_processes_are_capped(every_level, run):
 
 def test_output_is_capped(run, monkeypatch):
     monkeypatch.setattr(process, "MOST_OUTPUT", 100_000)
+    monkeypatch.setattr(process, "KEPT_OF_RUNAWAY", 1_000)
     assert run("yes | head -c 100000").interruption is None
-    ran = run("yes")
-    assert ran.stdout == "y\n" * 50_000
+    ran = run("yes | head -c 100001")
+    assert ran.stdout == "y\n" * 500
     assert "100,000 bytes of output" in ran.interruption
 
 
