@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Catalog", "Entry"]
 
-# Codex shows only the first 250 characters, so the first paragraph stands alone.
+# A client may show only the first 250 characters, so the first paragraph stands alone.
 INSTRUCTIONS = (
     "A large tool result is stored whole and you get a digest with a handle. Read the digest "
     "first. If it lacks the answer, pass the handle as `source` to ctx_search (find), ctx_query "
@@ -26,6 +26,12 @@ INSTRUCTIONS = (
     "ctx_tools finds unlisted tools and ctx_call runs them; its `intent` returns just the matching "
     "records. For bulky commands, files and pages use ctx_execute, ctx_execute_file and "
     "ctx_fetch_and_index, so that only the answer enters the context."
+)
+# Codex calls tools from scripts, and repeats the instructions in every tool's description.
+CODEX_INSTRUCTIONS = (
+    "A large result comes as a digest with a handle: pass it as `source` to ctx_search, ctx_query "
+    "or ctx_read. A script that parses a result must get it whole, from "
+    "ctx_call({name, arguments, raw: true}), and print only the answer."
 )
 # These clients show the model names at most, and load a definition when it is wanted.
 DEFERRING_CLIENTS = ("claude-code", "codex")
@@ -36,8 +42,6 @@ _ALWAYS_LOADED = ("ctx_search", "ctx_query", "ctx_read")
 class Catalog:
     """A function of its arguments: the same ones always give the same listing."""
 
-    instructions = INSTRUCTIONS
-
     def __init__(
         self,
         policy: Policy,
@@ -45,6 +49,7 @@ class Catalog:
         own: Sequence["Tool"],
         client: str | None = None,
     ) -> None:
+        self.instructions = CODEX_INSTRUCTIONS if client == "codex" else INSTRUCTIONS
         self._policy = policy
         self._client = client
         self._own_names = frozenset(tool.name for tool in own)

@@ -69,8 +69,7 @@ def compact(tool: Json, target: int | None) -> Json:
 def _tidy(schema: Json) -> Json:
     if any(_DELICATE.intersection(node) for node in schemas.nodes(schema)):
         return schema
-    body = {key: value for key, value in schema.items() if key not in schemas.DEFINITIONS}
-    schema = body | schemas.definitions_used(schema, body)
+    schema = schemas.without_unused(schema)
     nodes = list(schemas.nodes(schema))
     if not any(map(_depends_on_dialect, nodes)):
         schema.pop("$schema", None)

@@ -109,8 +109,7 @@ def _weights(entry: Entry) -> dict[str, float]:
     tool = entry.definition
     description = str(tool.get("description") or "")
     title = tool.get("title") or schemas.named(tool, "annotations").get("title") or ""
-    schema = {"properties": schemas.named(tool.get("inputSchema"))}
-    nodes = list(schemas.nodes(schema))
+    nodes = list(schemas.nodes(schemas.without_unused(schemas.named(tool, "inputSchema"))))
     fields = (
         (NAME, f"{tool['name']} {entry.rule.alias or ''}"),
         (SUMMARY, f"{title} {prose.summary(description)}"),

@@ -20,7 +20,7 @@ _INDEX_HEAD = "\nThrough ctx_call:"
 def present(entry: Entry, mode: Mode, trim: bool) -> Json:
     """The definition that the agent is shown."""
     try:
-        tool = repair(entry.definition)
+        tool = repair(entry.definition, keep_unions=mode == "full")
         if mode != "full":
             tool = compact(tool, int(size(tool) * COMPACT_SHARE) if trim else None)
     except RecursionError:
@@ -36,10 +36,10 @@ def index_cost(line_sizes: Collection[int]) -> int:
 
 
 def weight(entry: Entry) -> int:
-    """A quick measure of how large a tool is, that leaves out `$defs`, often mostly unused."""
-    properties = schemas.named(entry.definition.get("inputSchema"))
+    """How large a tool is, less its unused definitions: far quicker than compacting it."""
+    schema = schemas.without_unused(schemas.named(entry.definition, "inputSchema"))
     try:
-        return size({**entry.definition, "inputSchema": properties})
+        return size({**entry.definition, "inputSchema": schema})
     except RecursionError:
         return 0
 

@@ -36,27 +36,27 @@ _USAGE = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE = re.compile(
-    r"\b(e\.g\.|examples?\b|such as)|['\"`]\S+['\"`]|\w, \S+, |\w\|\w", re.IGNORECASE
+    r"\b(e\.g\.|examples?\b|such as)|['\"`]\S{1,80}['\"`]|\w, \S{1,80}, |\w\|\w", re.IGNORECASE
 )
 # On a parameter these matter too: they show a value, or say what leaving it out does.
 _VALUE = re.compile(r"\b(default|omit|if not\b)|" + _SAMPLE.pattern, re.IGNORECASE)
-_OPTIONAL = re.compile(r"^(\(optional\)|optional[:.]) *| *\(optional\)", re.IGNORECASE)
+_OPTIONAL = re.compile(r"^(\(optional\)|optional[:.]) *| ?\(optional\)", re.IGNORECASE)
 _ASIDE = re.compile(r"([^()]+) \(([^()]+)\)(\.?)")
-_HEADING = re.compile(r"\W*([A-Za-z][\w /]{1,30}?)[*>]*(:|(?<=>)|(?<=\w)$)[\s*]*")
+_HEADING = re.compile(r"\W*+([A-Za-z][\w /]{1,30}?)[*>]*(:|(?<=>)|(?<=\w)$)[\s*]*")
 _ARGUMENT_HEADINGS = re.compile(r"arg(ument)?s|param(eter)?s|inputs?", re.IGNORECASE)
 _IDLE_HEADINGS = re.compile(
     r"returns?|raises|yields|(error )?responses?|errors|outputs?|(\w+ )?examples?( \w+)?|see also",
     re.IGNORECASE,
 )
 _PURPOSE = re.compile(r"\W*purpose\W*:", re.IGNORECASE)
-_ARGUMENT = re.compile(r"[\s*-]*`?(\w+)`?(?: \([^)]*\))?: *(.*)")
+_ARGUMENT = re.compile(r"[\s*-]*+`?(\w++)`?(?: \([^)]*\))?: *(.*)")
 _ITEM = re.compile(r"\s*([-*•]|\d+[.)])\s")
 _SENTENCE_END = re.compile(
     r"(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!vs\.)(?<!\b\d\.)(?<=[.!?]) +(?=[A-Z*\[`])|(?<=[。！？])"
 )
 _LINK = re.compile(r"\[([^\[\]]+)\]\((?:https?|ref):[^()\s]*\)")
 _DEFAULT = re.compile(
-    r"[ ,]*\(defaults?(?::| to| is)? *[^\s()]+\)|^defaults?(?::| to| is| value is) *\S+$",
+    r"[ ,]{0,2}\(defaults?(?::| to| is)? *[^\s()]{1,80}\)|^defaults?(?::| to| is| value is) *\S+$",
     re.IGNORECASE,
 )
 _FILLER = frozenset(

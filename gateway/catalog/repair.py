@@ -26,9 +26,10 @@ _FIELD_TYPES: dict[str, type] = {
 }
 
 
-def repair(tool: Json) -> Json:
+def repair(tool: Json, keep_unions: bool = False) -> Json:
+    """`keep_unions` leaves a union on a root object: valid MCP, which some providers refuse."""
     mended = _without_mistyped(tool, _FIELD_TYPES)
-    mended["inputSchema"] = _repair_schema(tool.get("inputSchema"))
+    mended["inputSchema"] = _repair_schema(tool.get("inputSchema"), keep_unions)
     if "outputSchema" in mended and mended["outputSchema"].get("type") != "object":
         del mended["outputSchema"]
     return mended
@@ -40,11 +41,12 @@ def _without_mistyped(fields: Json, types: dict[str, type]) -> Json:
     }
 
 
-def _repair_schema(schema: Any) -> Json:
+def _repair_schema(schema: Any, keep_unions: bool) -> Json:
     if not isinstance(schema, dict) or not schema:
         return {"type": "object", "properties": {}}
     root: Json = schemas.rewrite(schema, lambda node, _: repair_node(node))
-    if "$ref" in root or any(union in root for union in _UNIONS):
+    composed = "$ref" in root or any(union in root for union in _UNIONS)
+    if composed and not (keep_unions and root.get("type") == "object"):
         root = _flatten(root)
     if root.get("type") != "object":
         root = {"properties": {}, **root, "type": "object"}
@@ -81,7 +83,7 @@ def _without_dangling_references(root: Json) -> Json:
             del node["$ref"]
         return node
 
-    return schemas.rewrite(root, unlink) if dangling else root  # type: ignore[no-any-return]
+    return schemas.rewrite(root, unlink) if dangling else root
 
 
 def _flatten(root: Json) -> Json:

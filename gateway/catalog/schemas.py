@@ -100,6 +100,11 @@ def definitions_used(root: Json, part: Any) -> Json:
     return {group: members for group, members in kept.items() if members}
 
 
+def without_unused(schema: Json) -> Json:
+    body = {keyword: value for keyword, value in schema.items() if keyword not in DEFINITIONS}
+    return body if len(body) == len(schema) else body | definitions_used(schema, body)
+
+
 def named(schema: Any, keyword: str = "properties") -> Json:
     """A keyword's members, or none where the schema is malformed."""
     members = schema.get(keyword) if isinstance(schema, dict) else None

@@ -14,7 +14,7 @@ REPLY_BYTES = 1_500
 _FOOTER = "Untyped = string, ? = optional. Run with ctx_call; `name` gives a full definition."
 _SHORT = {"string": "str", "integer": "int", "number": "num", "boolean": "bool", "object": "obj"}
 _SUMMARY_BYTES = 130
-_TYPE_BYTES = 70
+_TYPE_BYTES = 100
 
 
 def signatures(entries: Sequence[Entry]) -> str:

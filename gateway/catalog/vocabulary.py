@@ -219,7 +219,7 @@ def _term(written: str) -> Term:
 
 
 def _related() -> dict[Term, set[Term]]:
-    related = defaultdict(set)
+    related: dict[Term, set[Term]] = defaultdict(set)
     for line in (_VERBS + _NOUNS).splitlines():
         group = set(map(_term, line.split()))
         for term in group:

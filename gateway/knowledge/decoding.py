@@ -27,7 +27,7 @@ def to_text(data: bytes, declared: str | None = None) -> str | None:
     else:
         text = _as_declared(data, declared) or _guess(data)
     sample = text[:_SAMPLE]
-    if len(_CONTROL.findall(sample)) > len(sample) / 100 or sample.startswith("%PDF-"):
+    if len(_CONTROL.findall(sample)) > 2 + len(sample) / 100 or sample.startswith("%PDF-"):
         return None
     return text if "\n" in text else text.replace("\r", "\n")
 

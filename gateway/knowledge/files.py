@@ -10,7 +10,7 @@ from gateway.knowledge.decoding import to_text
 from gateway.workspace import Workspace
 from policies.errors import UserError
 from policies.permissions import Rules, decide_read, load_rules
-from store import payloads
+from store import excerpts, payloads
 from store.database import Store, StoreError
 from store.payloads import Origin, Source
 
@@ -32,8 +32,7 @@ def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> tuple[So
             raise Unindexable(path, "not a regular file", "Name a text file or a folder.")
         if unchanged := shelf.find(store, key, _stamp(status)):
             return unchanged, False
-        if status.st_size > payloads.MAX_BYTES:
-            raise Unindexable(path, "over the limit of 100 MB", "Split it, or run a script on it.")
+        _check_size(path, status.st_size)
         text = to_text(path.read_bytes())
     except FileNotFoundError as error:
         raise Unindexable(path, "missing", "Paths start from the project's root.") from error
@@ -41,6 +40,7 @@ def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> tuple[So
         raise Unindexable(path, "unreadable", f"{error.strerror}.") from error
     if text is None:
         raise Unindexable(path, "binary", "Convert it to text first.")
+    _check_size(path, excerpts.size(text))
     return shelf.put(store, key, text, origin, path, _stamp(status)), True
 
 
@@ -74,6 +74,11 @@ def _update(store: Store, rules: Rules, key: bytes, source: Source, path: Path) 
             return
     with store.transaction() as db:
         payloads.remove(db, [source.id])
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > payloads.MAX_BYTES:
+        raise Unindexable(path, "over the limit of 100 MB", "Split it, or run a script on it.")
 
 
 def _stamp_now(path: bytes) -> str | None:

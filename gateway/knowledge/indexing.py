@@ -101,6 +101,9 @@ class Indexer:
         return chosen
 
     def _file(self, target: Path, label: str) -> tuple[Source, bool]:
+        # The data folder holds login tokens, and lies inside a project that is the home folder.
+        if target.is_relative_to(self._workspace.places.data.resolve()):
+            raise files.Unindexable(target, "the gateway's own data", "It is never indexed.")
         key = shelf.key_of(TOOL, label)
         return files.store_file(self._workspace.store, key, target, self._origin(label))
 

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -104,7 +104,7 @@ def _inherited_ignores(root: Path) -> Ignores:
 
 
 def _read_ignores(folder: Path, name: str) -> Ignores:
-    patterns = []
+    patterns: list[Any] = []
     with contextlib.suppress(OSError):
         for line in read_text(folder / name).split("\n") if (folder / name).is_file() else ():
             # Git passes over a pattern that it cannot read.

@@ -203,6 +203,12 @@ def test_a_union_at_the_root_becomes_one_object():
     }
 
 
+def test_full_mode_keeps_a_union_on_a_root_object():
+    schema = {"type": "object", "properties": {"a": {}}, "allOf": [{"required": ["a"]}]}
+    assert compact_schema(schema, "full") == schema
+    assert compact_schema(schema) == {"type": "object", "properties": {"a": {}}, "required": ["a"]}
+
+
 keywords = st.sampled_from(
     ["type", "properties", "items", "anyOf", "oneOf", "allOf", "$ref", "$defs", "required", "enum",
      "description", "title", "default", "examples", "const", "format", "a"]

@@ -48,3 +48,13 @@ def test_five_huge_tools_fit_1500_bytes():
     reply = signatures(catalog({"up": tools}).finder.find("tool"))
     assert len(reply.encode()) <= 1_500
     assert reply.count("(parameter_é_299:int, ") == reply.count(" more)") == 5
+
+
+def test_parameters_count_through_references_and_unused_definitions_do_not():
+    layout = tool("layout", view={"$ref": "#/$defs/view"})
+    layout["inputSchema"]["$defs"] = {
+        "view": {"properties": {"freeze": {}}},
+        "unused": {"properties": {"zebra": {}}},
+    }
+    finder = catalog({"up": [layout]}).finder
+    assert (len(finder.find("freeze")), len(finder.find("zebra"))) == (1, 0)

@@ -139,6 +139,12 @@ def test_only_permitted_regular_files_are_read(workspace, write, scratch):
     assert set(stored(workspace)) == {"a.md"}
 
 
+def test_the_gateways_own_data_is_never_indexed(workspace, write, scratch):
+    write("../data/tokens.json")
+    with pytest.raises(UserError, match="own data"):
+        Indexer(workspace, by_user=True).path(str(scratch.data), "", Selection(), lambda *_: None)
+
+
 def test_a_file_over_the_limit_is_refused_unread(workspace, scratch):
     with (scratch.project / "huge.txt").open("wb") as file:
         file.truncate(payloads.MAX_BYTES + 1)
