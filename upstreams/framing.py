@@ -29,7 +29,9 @@ TOO_LARGE = "is over the limit of 100 MB"
 _EDGE = 512
 _ID = rb'"id"\s*:\s*(-?\d{1,30}|"[^"\\]*")'
 _ID_FIRST = re.compile(rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*' + _ID)
-_ID_LAST = re.compile(_ID + rb'\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$')
+_ID_LAST = re.compile(
+    rb'(?:\}|null|"2.0")\s*,\s*' + _ID + rb'\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$'
+)
 _MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|result|error|id|method)"\s*:')
 _CALL_START = re.compile(rb'\s*\{(?:[^{\[]*?,)?\s*"method"\s*:')
 _ESCAPES = re.compile(

@@ -56,6 +56,7 @@ class Supervisor:
         self._problem = ""
         self._failures = 0
         self._retry_at = 0.0
+        self._has_connected = False
         self._closed = False
 
     @property
@@ -72,6 +73,7 @@ class Supervisor:
     async def peer(self) -> Peer:
         if self._closed:
             raise UpstreamError(f"Upstream {self._name} has been stopped.")
+        self._note_end()
         if (pause := self._retry_at - time.monotonic()) > _PATIENCE_SECONDS:
             raise UpstreamError(f"{self._problem}\nIt can be tried again in {pause:.0f} s.")
         outcome = await asyncio.shield(self.start())
@@ -91,7 +93,9 @@ class Supervisor:
         else:
             self._scope.cancel()
         if self._task:
-            await asyncio.wait([self._task], timeout=_GOODBYE_SECONDS)
+            # A remote server may never answer our goodbye. A process always gets its ending.
+            patience = _GOODBYE_SECONDS if self._upstream.url else None
+            await asyncio.wait([self._task], timeout=patience)
             self._task.cancel()
         if self.head_start:
             await asyncio.to_thread(self.head_start.stop, 0)
@@ -138,11 +142,18 @@ class Supervisor:
                 await self._owner.connected(peer)
             self._scope.deadline = math.inf
             self._doors = [Door(door.transport, peer.stateless)]
-            self._peer = peer
+            self._peer, self._has_connected = peer, True
             outcome.set_result(peer)
         if not self._closed:
-            self._back_off()
+            self._note_end()
             self._problem = await peer.connection.obituary()
+
+    def _note_end(self) -> None:
+        """A failed call may get here before the connection's own task does."""
+        if self._peer and not self._peer.connection.open:
+            self._peer = None
+            self._problem = f"Upstream {self._name} closed its connection."
+            self._back_off()
 
     def _open(self, door: Door) -> AbstractAsyncContextManager[Transport]:
         self._log.restart()
@@ -171,7 +182,7 @@ class Supervisor:
         outcome.set_result(self._problem)
         self._owner.failed(self._problem)
         # Without a tool in the list, no call would ever prompt another attempt.
-        if not self._peer and not self._closed:
+        if not self._has_connected and not self._closed:
             self._retry = asyncio.get_running_loop().call_later(max(pause, 1), self.start)
 
     def _back_off(self) -> float:

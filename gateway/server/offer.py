@@ -20,18 +20,8 @@ def offer_of(gateway: Gateway, with_problems: bool = True) -> Offer:
     return Offer(_capabilities(links), "\n\n".join(filter(None, paragraphs)))
 
 
-def listing_for(tools: list[Json], stateless: bool) -> list[Json]:
-    """Handshake clients reject a list in which an output schema is not an object's."""
-    return [
-        tool
-        if stateless or eras.part(tool, "outputSchema").get("type") == "object"
-        else eras.without(tool, "outputSchema")
-        for tool in tools
-    ]
-
-
 def for_handshake(result: Json) -> Json:
-    """Nor do they take structured content that is not an object."""
+    """Handshake clients reject structured content that is not an object."""
     structured = result.get("structuredContent")
     if structured is None or isinstance(structured, dict):
         return result

@@ -13,7 +13,7 @@ from mcp_types.methods import validate_client_request
 
 from gateway.core import Gateway
 from gateway.server import greeting
-from gateway.server.offer import for_handshake, listing_for, offer_of
+from gateway.server.offer import for_handshake, offer_of
 from gateway.server.outbox import Outbox
 from gateway.server.parking import Parking, Work
 from gateway.server.prompts import Prompts
@@ -104,7 +104,7 @@ class Session(Agent):
         self.hear("", "notifications/message", warning)
 
     def list_tools(self) -> list[Json]:
-        self.shown = listing_for(self.gateway.list_tools(), self.stateless)
+        self.shown = self.gateway.list_tools()
         self.outbox.listed(eras.TOOLS_CHANGED)
         for notice in self.gateway.catalog.notices:
             if notice not in self._reported:
@@ -130,10 +130,8 @@ class Session(Agent):
         self.outbox.post(method, params, self.stateless)
 
     def upstreams_changed(self) -> None:
-        if self.shown is not None:
-            listing = listing_for(self.gateway.catalog.listing, self.stateless)
-            if listing != self.shown:
-                self.hear("", eras.TOOLS_CHANGED, {})
+        if self.shown is not None and self.shown != self.gateway.catalog.listing:
+            self.hear("", eras.TOOLS_CHANGED, {})
         for kind, sources in list(self._listed.items()):
             if sources != self._sources(kind):
                 del self._listed[kind]

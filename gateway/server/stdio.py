@@ -23,7 +23,7 @@ from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, ErrorData, J
 
 from gateway.server import greeting, lifecycle, snapshots
 from gateway.server.launch import Launch
-from gateway.server.offer import listing_for, offer_of
+from gateway.server.offer import offer_of
 from gateway.server.quickstart import Opening
 from gateway.server.requests import Request
 from gateway.server.session import Session, check_request
@@ -187,10 +187,9 @@ class _Server:
         if self._saved == (path, arrived):
             return
         self._saved = path, arrived
-        listing = listing_for(gateway.catalog.listing, session.stateless)
         tools = {name: link.tools for name, link in links.items()}
         offer = offer_of(gateway, with_problems=False)
-        await asyncio.to_thread(snapshots.save, path, offer, listing, tools)
+        await asyncio.to_thread(snapshots.save, path, offer, gateway.catalog.listing, tools)
 
     async def _close(self) -> None:
         await self._background.close()
