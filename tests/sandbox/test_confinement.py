@@ -121,6 +121,15 @@ def test_the_network_can_be_cut(mechanism, run, kind):
             assert receiver.recv(10) == b"open"
 
 
+def test_call_tool_needs_no_network(mechanism, start, eventually):
+    running = start("print(call_tool('up__count', {'n': 1}))", "python", network=False)
+    eventually(lambda: running.mailbox.requests.read_bytes().endswith(b"\n"))
+    [request] = running.mailbox.collect()
+    running.mailbox.answer(request, {"value": request.arguments["n"] + 1})
+    running.process.ended.wait()
+    assert running.process.stdout.read() == b"2\n"
+
+
 def test_the_level_in_force_is_stated(mechanism, places):
     level = confinement.level(model.Sandbox())
     assert level.name == mechanism.NAME
