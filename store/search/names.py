@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from store.documents import Record
 from store.excerpts import GAP, clip, size
 from store.search.index import Index
 
@@ -14,6 +15,9 @@ Place = tuple[int, int]
 
 _WIDTHS = (90, 60, 40, 24, 0)
 _FEW = 6
+_MOST_DETAILED = 20
+_SHORT_RECORD = 400
+_NOVEL_BYTES = 80
 _LONGEST_KEY = 160
 _REF = re.compile(r" \[?(?:ref|uid)=\S+$")
 
@@ -32,10 +36,23 @@ class Namer(NamedTuple):
         line = index.document.text.count("\n", 0, index.record(row).start) + 1
         return f"[{source}line {line}]"
 
-    def names(self, places: Sequence[Place], total: int, room: int) -> str:
-        """All `total` records, their names as short as need be; or else the best few."""
+    def names(
+        self, places: Sequence[Place], total: int, room: int, beside: Iterable[Place] = ()
+    ) -> str:
+        """All `total` records, their names as short as need be; or else the best few.
+
+        If there is room, a short record also shows how it differs from those quoted `beside` it.
+        """
         if places and len(places) == total and total * 3 < room:
             named = self._named(sorted(places))
+            seen = {word for place in beside for word in _short_text(self._record(place)).split()}
+            if seen and total <= _MOST_DETAILED:
+                records = map(self._record, sorted(places))
+                detailed = [
+                    (*n[:2], _with_novelty(r, seen)) for n, r in zip(named, records, strict=True)
+                ]
+                if size(listed := _listed(detailed, room)) <= room:
+                    return listed
             distinct = len({title for _, _, title in named})
             for width in _WIDTHS:
                 if len({_shortened(title, width) for _, _, title in named}) < distinct * 0.7:
@@ -50,8 +67,25 @@ class Namer(NamedTuple):
         return ""
 
     def _named(self, places: Sequence[Place]) -> list[tuple[str, str, str]]:
-        records = ((number, self.indexes[number].record(row)) for number, row in places)
+        records = ((place[0], self._record(place)) for place in places)
         return [(self.sources[n] if self.sources else "", r.path, r.title) for n, r in records]
+
+    def _record(self, place: Place) -> Record:
+        return self.indexes[place[0]].record(place[1])
+
+
+def _short_text(record: Record) -> str:
+    text = record.text or ""
+    return text if len(text) <= _SHORT_RECORD and "\n" not in text else ""
+
+
+def _with_novelty(record: Record, seen: set[str]) -> str:
+    """The title, and the runs of words that no quote had: a log line's user and address."""
+    title = clip(record.title, _WIDTHS[0])
+    words = _short_text(record).split()
+    runs = groupby(words, lambda word: word not in seen and not (word in title or title in word))
+    novel = GAP.join(" ".join(run) for is_novel, run in runs if is_novel)
+    return f"{title} {GAP}{clip(novel, _NOVEL_BYTES)}" if novel and GAP not in title else title
 
 
 def _listed(named: Sequence[tuple[str, str, str]], width: int) -> str:

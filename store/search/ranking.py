@@ -18,12 +18,16 @@ from store.search.index import Index
 from store.search.terms import INSIDE, RELATED, WHOLE, Finding, Spot
 from store.search.words import fold
 
-_CANDIDATES = 80
-_MOST_SCORED = 1_000
+_CANDIDATES = 60
+_MOST_SCORED = 600
 _FUSION_CONSTANT = 60
+# A word in this many records adds next to nothing to BM25, but takes most of its time.
+_COMMON = 3_000
 _NEAR_CHARACTERS = 160
-# A word that only names the records or a field says what to show more than what to find.
-_DESCRIBING_WEIGHT = 0.3
+# For a word that only names the records or a field, or that is here only as a relative.
+_OPTIONAL_WEIGHT = 0.35
+# People put the subject first.
+_FIRST_WEIGHT = 1.2
 
 Places = list[tuple[Spot, int]]
 """Where terms are in a text, in order, each with the number of its term."""
@@ -131,14 +135,16 @@ def _weigh(query: str, indexes: Sequence[Index]) -> list[Term]:
     describing = [terms.describes(findings[0].term, indexes) for findings in found]
     present = [any(finding.is_present for finding in findings) for findings in found]
     required = [here and not loose for here, loose in zip(present, describing, strict=True)]
-    weighed = []
+    weighed: list[Term] = []
     for findings, is_required in zip(found, required if any(required) else present, strict=True):
         counts = [(s, len(rows)) for finding in findings for s, rows in finding.rows.items()]
         count = sum(n for strength, n in counts if strength > RELATED) or sum(n for _, n in counts)
         # The constant keeps a common word from counting for nothing beside a rare one.
         rarity = 1 + math.log(1 + total / count) if count else 0
         is_describing = not is_required and terms.describes(findings[0].term, indexes)
-        weight = rarity * (_DESCRIBING_WEIGHT if is_describing else 1)
+        weight = (
+            rarity * (1 if is_required else _OPTIONAL_WEIGHT) * (1 if weighed else _FIRST_WEIGHT)
+        )
         weighed.append(Term(findings, weight, is_required, is_describing))
     whole = sum(term.weight for term in weighed) or 1
     return [term._replace(weight=term.weight / whole) for term in weighed]
@@ -195,7 +201,13 @@ def _fuse(
     scores = []
     for place, index in enumerate(indexes):
         findings = (term.findings[place] for term in weighed)
-        phrases = [p for f in findings for s in strengths for p in f.phrases.get(s, [])[:20]]
+        phrases = [
+            p
+            for f in findings
+            for s in strengths
+            if len(f.rows.get(s, ())) < _COMMON
+            for p in f.phrases.get(s, [])[:20]
+        ]
         scores.append(index.bm25(phrases, (hit.row for hit in pool if hit.index is index)))
     scored = [hit for hit in pool if hit.row in scores[hit.group.place]]
     scored.sort(key=lambda hit: -scores[hit.group.place][hit.row])
@@ -213,9 +225,17 @@ def _score(hit: Hit, query: str) -> float:
         + 0.4 * hit.worth(near)
         + 0.3 * hit.worth([*near, *in_title])
         + 0.15 * hit.worth(in_title)
+        + 0.3 * hit.worth(in_title) * _share_covered(hit.record.title, in_title)
         + 0.3 * max(0, in_context - hit.group.coverage)
         + 0.1 * hit.worth(near) * (1 - span / _NEAR_CHARACTERS)
         + 0.1 * (len(hit.terms) > 1 and query in fold(hit.body))
         + 0.25 * hit.score
         + 0.15 * math.log2(hit.record.weight or 0.1)
     )
+
+
+def _share_covered(title: str, spots: Places) -> float:
+    """A title that is the term beats one that has it. Of a path, the last part is the name."""
+    name = title.rfind("/") + 1
+    covered = {at for spot, _ in spots for at in range(max(spot.start, name), spot.end)}
+    return len(covered) / max(1, len(title) - name)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from store.documents import Record
 from store.excerpts import clip, size
 from store.search.fields import fields
 from store.search.index import Index
@@ -20,7 +21,8 @@ _TITLE_BYTES = 160
 _BYTES_A_NAME = 16
 _MOST_NAMES = 600
 # Records that hold only some of the terms are a second guess, and get less room.
-_PARTIAL_BYTES = 500
+_PARTIAL_BYTES = 700
+_FEW_ENOUGH = 25
 
 
 @dataclass
@@ -52,13 +54,29 @@ class Writer:
             lines.append(entry)
             shown.add((hit.group.place, hit.row))
             room -= size(entry) + 1
-        further = (("Also", matching, room), ("Partly", _near_misses(ranking), _PARTIAL_BYTES))
-        for label, groups, allowed in further:
-            places, total = _unshown(groups, ranking.hits, shown)
-            if names := self.namer.names(places, total, min(allowed, room) - size(label) - 3):
-                lines.append(f"{label}: {names}")
-                room -= size(lines[-1]) + 1
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._further(ranking, shown, room)])
+
+    def _further(self, ranking: Ranking, shown: set[Place], room: int) -> Iterator[str]:
+        """Name the other matches, then the records that only just miss."""
+        matching = [group for group in ranking.groups if group.is_match]
+        places, total = _unshown(matching, ranking.hits, shown)
+        if names := self.namer.names(places, total, room - len("\nAlso: "), beside=shown):
+            yield f"Also: {names}"
+            room -= size(f"\nAlso: {names}")
+        named = shown.union(places)
+        for word, groups in _lacking_one_term(ranking):
+            places, total = _unshown(groups, ranking.hits, named)
+            label = f"Without {clip(word, 30)}: "
+            if names := self.namer.names(
+                places, total, min(room - size(label) - 1, _PARTIAL_BYTES)
+            ):
+                yield label + names
+                room -= size(label + names) + 1
+                named.update(places)
+        if not matching and named == shown:
+            places, _ = _unshown(ranking.groups, ranking.hits, shown)
+            if names := self.namer.names(places[:5], len(places[:5]), room - len("\nNext best: ")):
+                yield f"Next best: {names}"
 
     def _summary(self, query: str, ranking: Ranking) -> str:
         counts: Counter[str] = Counter()
@@ -87,6 +105,8 @@ class Writer:
         if quote in earlier or (earlier and size(hit.body) <= _QUOTES[0]):
             return f"{tag} {clip(title, 50)} (above)"
         earlier.append(quote)
+        if record.text is not None and (facts := _unsaid(record, f"{title} {where} {quote}")):
+            where += f" [{facts}]"
         if _says(title, quote):
             return f"{tag} {title}{where}"
         if record.text is not None and _says(quote[:400], title):
@@ -121,16 +141,20 @@ def _varied(hits: Sequence[Hit], limit: int) -> Iterator[Hit]:
         yield best
 
 
-def _near_misses(ranking: Ranking) -> list[Group]:
-    """Groups that lack a term but have the rarest; or, if nothing matches, much of the query."""
-    terms, has_matches = ranking.terms, any(group.is_match for group in ranking.groups)
-    rarest = max(range(len(terms)), key=lambda number: terms[number].weight)
-    floor = ranking.groups[0].coverage * (0.7 if has_matches else 0.55)
-    return [
-        group
-        for group in ranking.groups
-        if not group.is_match and (group.strengths[rarest] >= INSIDE or group.coverage >= floor)
-    ]
+def _lacking_one_term(ranking: Ranking) -> Iterator[tuple[str, list[Group]]]:
+    """The records that lack only the last term, or only the first of two, if they are few.
+
+    A query often has a word too many, as in "timeout bugs", and the answer is all with the rest.
+    """
+    required = [number for number, term in enumerate(ranking.terms) if term.is_required]
+    for lacked in required[::-1] if len(required) == 2 else required[2:][-1:]:
+        groups = [
+            group
+            for group in ranking.groups
+            if all((group.strengths[n] >= INSIDE) == (n != lacked) for n in required)
+        ]
+        if 0 < sum(len(group.rows) for group in groups) <= _FEW_ENOUGH:
+            yield ranking.terms[lacked].findings[0].term, groups
 
 
 def _unshown(
@@ -144,6 +168,13 @@ def _unshown(
         places += ((group.place, row) for group in groups for row in sorted(group.rows))
     unshown = [place for place in dict.fromkeys(places) if place not in shown]
     return unshown, total - len(shown.intersection(places))
+
+
+def _unsaid(record: Record, said: str) -> str:
+    """What parsing found out that the quote does not show, such as a test's time."""
+    values = ((key, str(value)) for key, value in record.fields.items() if value is not None)
+    short = ((key, value) for key, value in values if len(value) <= 30)
+    return clip(", ".join(f"{k} {v}" for k, v in short if v.lower() not in said.lower()), 100)
 
 
 def _says(text: str, part: str) -> bool:
