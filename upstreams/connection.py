@@ -19,7 +19,7 @@ from mcp.shared.dispatcher import CallOptions, coerce_request_id
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher, progress_token_from_params
 from mcp.shared.message import SessionMessage
-from mcp_types import CONNECTION_CLOSED, RequestId
+from mcp_types import CONNECTION_CLOSED, PARSE_ERROR, RequestId
 from pydantic import ValidationError
 
 from policies.errors import UserError
@@ -161,6 +161,7 @@ class Connection:
         return f"Upstream {self.name} {ending}." + (f" Its last output:\n{tail}" if tail else "")
 
     async def _explain(self, error: Exception) -> Exception:
+        """The SDK reports its transports' failures as if the server had sent them."""
         if isinstance(error.__cause__, UserError):
             return error.__cause__
         if isinstance(error, ConnectionClosedError) and error.message == "Connection closed":
@@ -170,6 +171,8 @@ class Connection:
             return UpstreamError(f"The connection to upstream {self.name} broke: {error}.")
         if error.code == CONNECTION_CLOSED and error.message.startswith("SSE stream failed"):
             return UpstreamError(self._unusable(TOO_LARGE))
+        if error.code == PARSE_ERROR and error.message.startswith("Failed to parse"):
+            return UpstreamError(self._unusable("cannot be read"))
         return error
 
     async def _on_request(self, _: object, method: str, params: Mapping[str, Any] | None) -> Json:

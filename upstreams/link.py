@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 import anyio
 from mcp.shared.exceptions import MCPError
@@ -14,6 +15,7 @@ from policies.errors import UserError
 from policies.jsonc import Json
 from policies.model import Upstream
 from policies.places import Places
+from policies.redaction import names_secret
 from upstreams import eras
 from upstreams.background import Background
 from upstreams.caller import Agent, Caller
@@ -28,6 +30,9 @@ from upstreams.supervisor import Supervisor
 logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 60
+_REFRESH_PAUSE_SECONDS = 0.2
+
+T = TypeVar("T")
 
 
 class Link:
@@ -50,7 +55,7 @@ class Link:
         self.instructions: str | None = None
         self.problem: str | None = f"Upstream {name} is still starting."
         self.starting = True
-        self.log = Log(name, places, secrets)
+        self.log = Log(name, places, [*secrets, *_credentials(upstream)])
         self.supervisor = Supervisor(name, upstream, places, agent, self.log, self)
         self._agent = agent
         self._tools_changed = tools_changed
@@ -63,34 +68,28 @@ class Link:
 
     async def request(self, method: str, params: Json, caller: Caller) -> Json:
         """Never repeats a request that may have run."""
-        peer = await self._peer()
+
+        async def send(fields: Json) -> Json:
+            return await self._in_session(lambda peer: self._send(peer, method, fields, caller))
+
         try:
-            result = await self._send(peer, method, params, caller)
-        except SessionLost:
-            peer.connection.close()
-            peer = await self._peer()
-            result = await self._send(peer, method, params, caller)
+            result = await send(params)
         except MCPError as error:
             if error.code != HEADER_MISMATCH or method != "tools/call":
                 raise
-            await self._list_tools(peer)  # Our copy of its schema is out of date.
-            result = await self._send(peer, method, params, caller)
+            await self._in_session(self._list_tools)  # Our copy of its schema is out of date.
+            self._agent.upstreams_changed()
+            result = await send(params)
         self.supervisor.proved_healthy()
         if eras.needs_input(result) and not caller.stateless:
-            return await supply_input(
-                self.name,
-                lambda retry: self._send(peer, method, retry, caller),
-                params,
-                result,
-                caller,
-            )
+            return await supply_input(self.name, send, params, result, caller)
         return result
 
     async def list_all(self, method: str, key: str, identity: str) -> list[Json]:
-        return await (await self._peer()).list_all(method, key, identity)
+        return await self._in_session(lambda peer: peer.list_all(method, key, identity))
 
     async def subscribe(self, uri: str) -> None:
-        await self._subscriptions.add(await self._peer(), uri)
+        await self._in_session(lambda peer: self._subscriptions.add(peer, uri))
 
     async def unsubscribe(self, uri: str) -> None:
         await self._subscriptions.remove(self.supervisor.current, uri)
@@ -115,7 +114,6 @@ class Link:
         return self._agent.shared
 
     async def connected(self, peer: Peer) -> None:
-        self._outdated = False
         await self._subscriptions.restore(peer)
         await peer.set_log_level(self._agent.log_level)
         await self._list_tools(peer)
@@ -143,6 +141,14 @@ class Link:
     async def answer(self, method: str, params: Json, calls: list[Call]) -> Json:
         return await self._questions.answer(method, params, calls)
 
+    async def _in_session(self, use: Callable[[Peer], Awaitable[T]]) -> T:
+        peer = await self._peer()
+        try:
+            return await use(peer)
+        except SessionLost:
+            peer.connection.close()
+            return await use(await self._peer())
+
     async def _peer(self) -> Peer:
         if peer := self.supervisor.current:
             return peer
@@ -168,17 +174,17 @@ class Link:
             self._refreshing = self._background.start(self._refresh())
 
     async def _refresh(self) -> None:
-        announce = not self.starting
+        news = not self.starting  # Servers also announce the tools that they start with.
         while self._outdated:
+            self._outdated = False
             with anyio.move_on_after(_REFRESH_SECONDS), suppress(MCPError, UserError):
-                peer = await self._peer()
-                self._outdated = False
-                await self._list_tools(peer)
-                self._agent.upstreams_changed()
-                if announce:
+                await self._in_session(self._list_tools)
+                if news:
                     self._agent.hear(self.name, eras.TOOLS_CHANGED, {})
-                continue
-            return
+                else:
+                    self._agent.upstreams_changed()
+            await asyncio.sleep(_REFRESH_PAUSE_SECONDS)
+            news = True
 
     async def _list_tools(self, peer: Peer) -> None:
         try:
@@ -203,6 +209,12 @@ class Link:
         if tools != self.tools:
             self.tools = tools
             self._tools_changed()
+
+
+def _credentials(upstream: Upstream) -> list[str]:
+    """Those written into the policy, or inherited by a wrapped server, have no variable."""
+    given = {**upstream.env, **upstream.headers, "token": upstream.bearer_token or ""}
+    return [value for name, value in given.items() if len(value) >= 8 and names_secret(name)]
 
 
 def _task_support(tool: Json) -> object:

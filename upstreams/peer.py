@@ -123,6 +123,8 @@ class Peer:
         task = {"taskId": eras.part(created, "task").get("taskId")}
         try:
             result = await self.request("tasks/result", task, caller, seconds)
+        except SessionLost as error:  # Unlike other requests that fail so, this call has run.
+            raise UpstreamError(f"Upstream {self.connection.name} lost the call's task.") from error
         except (asyncio.CancelledError, UpstreamError):
             with anyio.CancelScope(shield=True), suppress(MCPError, UserError):
                 await self.request("tasks/cancel", task, seconds=_PROBE_SECONDS)

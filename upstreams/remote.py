@@ -24,6 +24,8 @@ logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 # A call may take as long as the policy allows, and a stream may be quiet for hours.
 _TIMEOUT = httpx2.Timeout(None, connect=15)
+# Servers commonly close an idle connection after 5 s, and a call sent just then would be lost.
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
 _ADVICE = {
     401: "Check its token or headers in the policy.",
     403: "Check that its credentials allow this.",
@@ -58,7 +60,7 @@ async def over_sse(name: str, upstream: Upstream, places: Places) -> AsyncIterat
 
         async def ending() -> str:
             # The SDK does not say why a stream ended, and the limit is one reason.
-            large = client.stream and client.stream.num_bytes_downloaded > MAX_MESSAGE_BYTES
+            large = client.events and client.events.num_bytes_downloaded > MAX_MESSAGE_BYTES
             return await _ending() + (f", perhaps after a reply that {TOO_LARGE}" if large else "")
 
         yield Transport(reader, writer, ending)
@@ -88,9 +90,9 @@ class _Client(httpx2.AsyncClient):
             headers=headers,
             auth=oauth.auth_for(name, upstream, places),
             timeout=_TIMEOUT,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
+            limits=_LIMITS,
         )
-        self.stream: httpx2.Response | None = None
+        self.events: httpx2.Response | None = None
         self._name = name
         self._streamable = streamable
 
@@ -113,7 +115,7 @@ class _Client(httpx2.AsyncClient):
                 "Check that it is running."
             )
         if request.method == "GET":
-            self.stream = response
+            self.events = response
         elif _is_json(response) and isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = _Bounded(response.stream, self._name)
         return response

@@ -1,6 +1,7 @@
 """Keeps one upstream connected: opens it, notices its end, and opens it again with back-off."""
 
 import asyncio
+import logging
 import math
 import time
 from contextlib import AbstractAsyncContextManager
@@ -18,6 +19,8 @@ from upstreams.connection import Connection, Listener, Transport
 from upstreams.errors import UpstreamError
 from upstreams.log import Log
 from upstreams.peer import Peer, WrongDoor
+
+logger = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 180
 """Generous, because a launcher such as npx may first have to install the server."""
@@ -53,7 +56,7 @@ class Supervisor:
         self._task: asyncio.Task[None] | None = None
         self._scope = anyio.CancelScope()
         self._retry: asyncio.TimerHandle | None = None
-        self._problem = ""
+        self._problem = f"Upstream {name} closed its connection."
         self._failures = 0
         self._retry_at = 0.0
         self._has_connected = False
@@ -73,7 +76,7 @@ class Supervisor:
     async def peer(self) -> Peer:
         if self._closed:
             raise UpstreamError(f"Upstream {self._name} has been stopped.")
-        self._note_end()
+        await self._note_end()
         if (pause := self._retry_at - time.monotonic()) > _PATIENCE_SECONDS:
             raise UpstreamError(f"{self._problem}\nIt can be tried again in {pause:.0f} s.")
         outcome = await asyncio.shield(self.start())
@@ -145,15 +148,15 @@ class Supervisor:
             self._peer, self._has_connected = peer, True
             outcome.set_result(peer)
         if not self._closed:
-            self._note_end()
-            self._problem = await peer.connection.obituary()
+            await self._note_end()
 
-    def _note_end(self) -> None:
-        """A failed call may get here before the connection's own task does."""
-        if self._peer and not self._peer.connection.open:
+    async def _note_end(self) -> None:
+        """The next call may get here before the connection's own task does."""
+        if (ended := self._peer) and not ended.connection.open:
             self._peer = None
-            self._problem = f"Upstream {self._name} closed its connection."
             self._back_off()
+            self._problem = await ended.connection.obituary()
+            logger.warning("%s", self._problem)
 
     def _open(self, door: Door) -> AbstractAsyncContextManager[Transport]:
         self._log.restart()

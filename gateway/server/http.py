@@ -136,18 +136,18 @@ class _Clients:
             self._end(key)
         await self._closing.wait()
 
-    async def middleware(self, context: Context, call_next: CallNext) -> HandlerResult:
+    async def middleware(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         # The public methods of the SDK's session would validate, and so refuse, what we relay.
-        connection, channel = context.session._connection, context.session._request_outbound
-        if context.request_id is None:
+        connection, channel = ctx.session._connection, ctx.session._request_outbound
+        if ctx.request_id is None:
             if session := self._sessions.get(connection):
-                self._chores.start(self._notice(session, context.method))
-            return await call_next(context)
-        stateless = context.protocol_version == eras.STATELESS_VERSION
-        headers = context.request.headers if context.request else None
-        request = Request(channel, context.method, dict(context.params or {}), stateless, headers)
+                self._chores.start(self._notice(session, ctx.method))
+            return await call_next(ctx)
+        stateless = ctx.protocol_version == eras.STATELESS_VERSION
+        headers = ctx.request.headers if ctx.request else None
+        request = Request(channel, ctx.method, dict(ctx.params or {}), stateless, headers)
         if stateless:
-            return _sendable(await self._answer_stateless(request, context))
+            return _sendable(await self._answer_stateless(request, ctx))
         if request.method == "initialize":
             await self._shake_hands(request, connection)
         if not (session := self._sessions.get(connection)):
@@ -161,9 +161,9 @@ class _Clients:
         connection.exit_stack.callback(self._end, connection)
         await session.shake_hands(client, connection)
 
-    async def _answer_stateless(self, request: Request, context: Context) -> Json:
+    async def _answer_stateless(self, request: Request, ctx: Context) -> Json:
         """This era has no session id, so a client is known by what stays the same about it."""
-        client, http = greeting.from_envelope(request.params), context.request
+        client, http = greeting.from_envelope(request.params), ctx.request
         assert http
         name = http.query_params.get("session")
         key = http.client and http.client.host, name, repr(client.info)

@@ -55,6 +55,7 @@ class Session(Agent):
         self._parking = Parking()
         self._listed: dict[str, set[str]] = {}
         self._reported: set[str] = set()
+        self._comparing = asyncio.Lock()
         self._exits = AsyncExitStack()
 
     async def open(self) -> None:
@@ -103,19 +104,21 @@ class Session(Agent):
         warning = {"level": "warning", "logger": "ctx-gateway", "data": message}
         self.hear("", "notifications/message", warning)
 
-    def list_tools(self) -> list[Json]:
-        self.shown = self.gateway.list_tools()
-        self.outbox.listed(eras.TOOLS_CHANGED)
+    async def listing(self) -> list[Json]:
+        """The tool list, entered in the ledger. Thousands of tools take a while to compact."""
+        tools = await asyncio.to_thread(self.gateway.list_tools)
         for notice in self.gateway.catalog.notices:
             if notice not in self._reported:
                 self._reported.add(notice)
                 logger.warning("%s", notice)
-        return self.shown
+        return tools
 
     # The client, as upstreams see it.
 
     async def ask(self, method: str, params: Json) -> Json:
-        return await (super() if self.stateless else self.outbox).ask(method, params)
+        if self.stateless:
+            return await super().ask(method, params)
+        return await self.outbox.ask(method, params)
 
     def hear(self, upstream: str, method: str, params: Json) -> None:
         if method == eras.RESOURCE_UPDATED:
@@ -130,12 +133,18 @@ class Session(Agent):
         self.outbox.post(method, params, self.stateless)
 
     def upstreams_changed(self) -> None:
-        if self.shown is not None and self.shown != self.gateway.catalog.listing:
-            self.hear("", eras.TOOLS_CHANGED, {})
+        if self.shown is not None:
+            self.background.start(self._announce_if_stale())
         for kind, sources in list(self._listed.items()):
             if sources != self._sources(kind):
                 del self._listed[kind]
                 self.hear("", f"notifications/{kind}/list_changed", {})
+
+    async def _announce_if_stale(self) -> None:
+        async with self._comparing:
+            current = await asyncio.to_thread(lambda: self.gateway.catalog.listing)
+            if self.shown not in (None, current):
+                self.hear("", eras.TOOLS_CHANGED, {})
 
     def _meet(self, introduction: greeting.Introduction) -> None:
         self.introduction = introduction
@@ -152,8 +161,8 @@ class Session(Agent):
             await self.pool.settle()
         if not request.stateless:
             return for_handshake(await self.gateway.call(_as_plain(request.params), request))
-        if request.headers is not None and (entry := self.gateway.catalog.entries.get(name)):
-            listed = next((t for t in self.gateway.catalog.listing if t["name"] == entry.name), {})
+        if request.headers is not None:
+            listed = next((t for t in self.gateway.catalog.listing if t["name"] == name), {})
             arguments = eras.part(request.params, "arguments")
             schema = listed.get("inputSchema")
             if refusal := validate_mcp_param_headers(schema, arguments, request.headers):
@@ -201,7 +210,10 @@ class Session(Agent):
         if method == "tools/list":
             if not self._knows_tools:
                 await self.pool.settle()
-            return {"tools": self.list_tools()}
+            self.shown = tools = await self.listing()
+            self.outbox.listed(eras.TOOLS_CHANGED)
+            self.upstreams_changed()  # One may have, meanwhile.
+            return {"tools": tools}
         fetch = {
             "prompts/list": self._prompts.list_all,
             "resources/list": self._resources.list_all,

@@ -116,9 +116,13 @@ class _Server:
         if not opening.client.stateless:
             await session.shake_hands(opening.client, self._dispatcher)
         if opening.listed:
-            session.list_tools()  # For the ledger.
             session.shown = opening.snapshot.listing
-            session.upstreams_changed()
+            self._background.start(self._verify_snapshot(session))
+
+    async def _verify_snapshot(self, session: Session) -> None:
+        await session.pool.settle()
+        await session.listing()
+        session.upstreams_changed()
 
     async def _open(
         self, client: greeting.Introduction, remembered: dict[str, list[Json]] | None = None
@@ -184,12 +188,13 @@ class _Server:
         gateway, links = session.gateway, session.pool.upstreams
         path = snapshots.path_for(self._launch, gateway.policy, session.introduction)
         arrived = [name for name, link in links.items() if not link.problem]
-        if self._saved == (path, arrived):
+        if self._saved == (path, arrived) or any(link.starting for link in links.values()):
             return
         self._saved = path, arrived
         tools = {name: link.tools for name, link in links.items()}
         offer = offer_of(gateway, with_problems=False)
-        await asyncio.to_thread(snapshots.save, path, offer, gateway.catalog.listing, tools)
+        catalog = gateway.catalog
+        await asyncio.to_thread(lambda: snapshots.save(path, offer, catalog.listing, tools))
 
     async def _close(self) -> None:
         await self._background.close()

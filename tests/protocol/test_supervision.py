@@ -72,7 +72,7 @@ async def test_crash_loop_backs_off(link, monkeypatch):
     for _ in range(2):
         with pytest.raises(UpstreamError, match="exited"):
             await call(link, "crash")
-    with pytest.raises(UpstreamError, match=r"(?s)exited.*tried again in \d+ s"):
+    with pytest.raises(UpstreamError, match=r"tried again in \d+ s"):
         await call(link, "pid")
 
 
