@@ -43,7 +43,7 @@ async def query(gateway: Gateway, call: Call) -> Outcome:
 def _first_page(gateway: Gateway, source: payloads.Source, answer: Answer) -> Outcome:
     """A short one, because a large result more often needs a better query than a long read."""
     data = excerpts.encode(answer.text)
-    total = f"{answer.count:,} rows, {len(data):,} B in all"
+    total = f"{answer.rows:,} rows, {len(data):,} B in all"
     # Under the first tool's name, so that reading on is charged to it too.
     origin = payloads.Origin(source.tool, f"query of {source.handle}", gateway.session)
     try:

@@ -43,11 +43,11 @@ class QueryWorker:
                 await self.close()
                 raise
             self._last_used = time.monotonic()
-            if reply.get("error") == messages.OUT_OF_MEMORY:
+            if reply.get("is_fatal"):
                 await self.close()
         if "error" in reply:
             raise UserError(reply["error"])
-        return Answer(excerpts.decode(body), reply["count"], reply["notices"])
+        return Answer(excerpts.decode(body), reply["rows"], reply["notices"])
 
     async def close(self) -> None:
         process, self._process, self._loaded = self._process, None, None

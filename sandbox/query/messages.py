@@ -12,13 +12,12 @@ QUERY_SECONDS = 10
 LOAD_SECONDS = 120
 IDLE_SECONDS = 300
 MEMORY_BYTES = 1_000_000_000
-OUT_OF_MEMORY = "The query needs more than the limit of 1 GB of memory. Ask for less at once."
 
 
 class Answer(NamedTuple):
     text: str
-    count: int
-    """Rows, or jq's outputs."""
+    rows: int
+    """For jq, its outputs."""
     notices: list[str]
 
 

@@ -15,6 +15,8 @@ from sandbox.query.sql import Database
 from store import excerpts, formats
 from store.documents import Document
 
+_OUT_OF_MEMORY = "The query needs more than the limit of 1 GB of memory. Ask for less at once."
+
 
 class Subject:
     """A text, and each form of it once a query has needed that."""
@@ -76,11 +78,14 @@ def _answer(subject: Subject, request: Json) -> tuple[Json, bytes]:
             notices.append(
                 f"{unparsed:,} of the source's lines did not parse, so they are only in `lines`."
             )
-        return {"count": answer.count, "notices": notices}, excerpts.encode(answer.text)
+        return {"rows": answer.rows, "notices": notices}, excerpts.encode(answer.text)
     except UserError as error:
         return {"error": excerpts.clip(str(error), 10_000)}, b""
     except MemoryError:
-        return {"error": messages.OUT_OF_MEMORY}, b""
+        return {"error": _OUT_OF_MEMORY, "is_fatal": True}, b""
+    except Exception as error:
+        cause = excerpts.clip(repr(error), 200)
+        return {"error": f"The query failed: {cause}. Try ctx_execute.", "is_fatal": True}, b""
 
 
 def _end_after(seconds: int) -> None:

@@ -11,7 +11,7 @@ from store.formats._data.grid import grid_table, is_number
 from store.formats._data.table import remarks, stray_text
 from store.formats._data.values import distinct_names
 
-_LINE = re.compile(r"^.*\S.*", re.MULTILINE)
+_LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
 _RULE = re.compile(r" *\+*[-=─]{2,}[-=─+ ]*")
 _NAME = re.compile(r"[%#]?(?:\d+[A-Za-z]|[^\W\d])[\w%/().#+-]*|[#%]|\([\w%]+\)")
 _MOST_LINES_BEFORE = 8
@@ -56,7 +56,7 @@ def parse(text: str) -> Document:
         raise NotThisFormat
     table = grid_table(text, distinct_names(layout.names), starts, ends, layout.split)
     gaps = [(0, header.start()), *strays]
-    table.loose = [record for gap in gaps for record in stray_text(text, *gap)]
+    table.loose += [record for gap in gaps for record in stray_text(text, *gap)]
     table.unparsed = len(strays)
     table.lead += remarks(text, gaps)
     return table.document("table", "rows")

@@ -21,9 +21,10 @@ _SAMPLED_ROWS = 200
 _MOST_TITLE_ROWS = 40
 _LONGEST_NAME = 200
 _QUOTED = r'"(?:[^"]++|"")*+"'
+_NAME = re.compile(r"[\w#%$()-]+(?:[ .][\w#%$()/-]+){0,2}")
 _LOOKS_LIKE_DATA = re.compile(r"\d{4}-\d\d-\d\d.|\w+://|\S+@\S+\.|\d+\.\d+\.\d+\.\d+")
 _LOOKS_LIKE_CODE = re.compile(
-    r"""^\s*[\[({]|^[^)]*\([^)]*$|^[^(]*\)|\w=[^=]|[{}]|^\S+:(?:\d+:| \S)"""
+    r"""^\s*[\[({]|^[^)]*\([^)]*$|^[^(]*\)|[\w\]] ?=[^=]|\S   ?\S+ |[{}]|^\S+:(?:\d+:| \S)"""
 )
 
 
@@ -72,7 +73,7 @@ def parse(text: str) -> Document:
     dialect, first = layout.dialect, layout.first
     header = dialect.split(first[0]) if layout.has_header else [""] * layout.width
     starts, ends, strays = _rows(text, layout)
-    if len(strays) > len(starts):
+    if len(strays) > len(starts) or first.start() > len(text) / 2:
         raise NotThisFormat
     table = grid_table(
         text,
@@ -83,7 +84,7 @@ def parse(text: str) -> Document:
         may_use_commas=dialect.delimiter == ";",
     )
     gaps = [(0, first.start()), *strays]
-    table.loose = [record for gap in gaps for record in stray_text(text, *gap)]
+    table.loose += [record for gap in gaps for record in stray_text(text, *gap)]
     table.unparsed = len(strays)
     table.lead += remarks(text, gaps)
     if not layout.has_header:
@@ -133,12 +134,12 @@ def _layout(sample: str, dialect: _Dialect) -> _Layout | None:
     width = max(width, len(header))
     even = [len(cells) == width for cells in body]
     share = (sum(even) + 0.7 * sum(1 < len(cells) < width for cells in body)) / len(body)
-    has_header = _is_header(header)
+    has_header = _is_header(header, body)
     if share < 0.75 or sum(even) < 0.2 * len(body) or _is_other_text(dialect, rows[top:]):
         return None
     if has_header:
         confidence = 0.55 + 0.33 * share - 0.1 * (width == 2) - 0.02 * (top > 0)
-    elif sum(even) >= 0.95 * len(body) and width > 2:
+    elif sum(even) >= 0.95 * len(body) and width > 2 and ", " not in first[0]:
         confidence = 0.55
     else:
         return None
@@ -157,8 +158,13 @@ def _top_row(rows: list[list[str]], width: int) -> int | None:
     return None
 
 
-def _is_header(cells: list[str]) -> bool:
+def _is_header(cells: list[str], body: list[list[str]]) -> bool:
     names = [cell for cell in cells if cell]
+    alike = sum(
+        a == b != "" for row in body if row != cells for a, b in zip(cells, row, strict=False)
+    )
+    if alike > len(body) / 20 + 1 or len(names) < len(cells) / 2:
+        return False
     numbers = [name for name in names if is_number(name)]
     are_years = len(numbers) > 1 and all(re.fullmatch(r"(19|20)\d\d", n) for n in numbers)
     if numbers and not are_years:
@@ -170,9 +176,13 @@ def _is_other_text(dialect: _Dialect, rows: list[tuple[re.Match[str], list[str]]
     """Prose, code, logs and drawn tables have delimiters too."""
     first, header = rows[0]
     bare = [cell for cell in header if f'"{cell}"' not in first[0]]
-    if any(map(_LOOKS_LIKE_CODE.search, bare)) and dialect.delimiter != "\t":
+    if dialect.delimiter == "\t":
+        return sum(cells[0][-1:] in ("", ":") for _, cells in rows) > len(rows) / 2
+    if sum(match[0][0] in " \t" and match[0][-1] in ",;" for match, _ in rows) > len(rows) / 3:
+        return True
+    if any(map(_LOOKS_LIKE_CODE.search, bare)):
         return True
     if dialect.delimiter == "|":
         return not header[0] or not rows[1][0][0].strip("|+-: ")
-    is_spaced = dialect.delimiter != "\t" and dialect.delimiter + " " in first[0]
-    return is_spaced and any(len(cell.split()) > 3 or cell.endswith(".") for cell in bare)
+    is_spaced = dialect.delimiter + " " in first[0]
+    return is_spaced and not all(map(_NAME.fullmatch, filter(None, bare)))

@@ -6,12 +6,12 @@ from array import array
 from typing import Any
 
 from store.documents import Document, NotThisFormat
-from store.formats._data.json_syntax import too_deep
+from store.formats._data.json_syntax import is_strict, too_deep
 from store.formats._data.nodes import MAX_DEPTH
 from store.formats._data.table import Table, stray_text
-from store.formats._data.values import decimal, flatten
+from store.formats._data.values import as_json, decimal, flatten
 
-_LINE = re.compile(r"\S(?:.*[^\s,])?")
+_LINE = re.compile(r"[^\s,](?:.*[^\s,])?")
 _LOOKS_WHOLE = re.compile(r'\{\s*".*\},?\s*|\[(?!\s*\{).*,.*\],?\s*')
 _check = json.JSONDecoder(strict=False).decode
 _decode = json.JSONDecoder(strict=False, parse_float=decimal).decode
@@ -40,10 +40,14 @@ def parse(text: str) -> Document:
     def item(index: int) -> Any:
         return _decode(text[starts[index] : ends[index]])
 
+    def whole() -> str:
+        written = f"[{','.join(text[s:e] for s, e in zip(starts, ends, strict=True))}]"
+        return written if is_strict(written) else as_json(list(map(item, range(len(starts)))))
+
     table = Table(text, starts, ends, lambda index: flatten(item(index)))
     table.loose = [record for start, end in broken for record in stray_text(text, start, end)]
     table.unparsed = len(broken)
-    table.as_json = lambda: f"[{','.join(text[s:e] for s, e in zip(starts, ends, strict=True))}]"
+    table.as_json = whole
     return table.document("JSON Lines", "records")
 
 

@@ -9,6 +9,7 @@ from store.formats._data.nested import nested_document
 _OPENER = re.compile(r'\{\s*"|\[\s*(?:[\[{"]|(?:-?[\d.]+|true|false|null)\s*,)')
 _LONE_STRING = re.compile(r'\s*(?="(?:[^"\\\n]++|\\.)*+(?:\\?\Z|"\s*\Z))')
 _LONGEST_PREAMBLE = 2000
+_MOST_LINES_BEFORE = 20
 
 
 def bid(sample: str) -> float:
@@ -17,8 +18,11 @@ def bid(sample: str) -> float:
     match = _OPENER.search(sample, 0, _LONGEST_PREAMBLE)
     if not match:
         return 0
+    before = sample[: match.start()].strip()
+    if before.count("\n") > _MOST_LINES_BEFORE or before.endswith(("=", "(")):
+        return 0.25  # More likely a document's example, or source code.
     # After other text it is a guess, but `parse` gives up at once unless most of the text is JSON.
-    return 0.86 if sample[: match.start()].strip() else 0.95
+    return 0.86 if before else 0.95
 
 
 def parse(text: str) -> Document:
@@ -31,4 +35,4 @@ def parse(text: str) -> Document:
     values = JsonSyntax(text).values(_OPENER, start)
     if too_deep(text[start : values[-1].end]):
         raise NotThisFormat
-    return nested_document("JSON", text, values, is_json=True)
+    return nested_document("JSON", text, values)

@@ -11,8 +11,8 @@ from store.formats._data.table import remarks, stray_text
 from store.formats._data.values import distinct_names
 
 _BARS = "|│┃║"
-_LINE = re.compile(r"^.*\S.*", re.MULTILINE)
-_RULE = re.compile(r" *(?=.*[-=─━═]{2}|\| *:?-)[-=+:| ─-╿]+")
+_LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
+_RULE = re.compile(r"(?=[-=+:| ─-╿]++$) *+(?:\| *:?-|.*?[-=─━═]{2}).*")
 _BAR = re.compile(r"(?<!\\)\||[│┃║]")
 _MOST_LINES_BEFORE = 30
 _SMALLEST_SHARE = 0.75
@@ -56,7 +56,7 @@ def parse(text: str) -> Document:
     if sum(end - start for start, end in strays) > (1 - _SMALLEST_SHARE) * len(text) or not starts:
         raise NotThisFormat
     table = grid_table(text, distinct_names(names), starts, ends, _joining(split))
-    table.loose = [record for gap in strays for record in stray_text(text, *gap)]
+    table.loose += [record for gap in strays for record in stray_text(text, *gap)]
     table.unparsed = broken
     table.lead += remarks(text, strays)
     return table.document("table", "rows")
@@ -95,7 +95,7 @@ def _splitter(header: str) -> Callable[[str], list[str]]:
     bars = [bar.start() for bar in _BAR.finditer(header)]
 
     def split(line: str) -> list[str]:
-        cells = _BAR.split(line)
+        cells = line.split("|") if line.isascii() and "\\" not in line else _BAR.split(line)
         # psql and mysql do not escape a bar in a value, but they do keep their columns straight.
         if len(cells) > len(bars) + 1 and all(_BAR.match(line, at) for at in bars):
             edges = [-1, *bars, len(line)]

@@ -14,7 +14,7 @@ from store.formats._data.nodes import LARGEST_TREE, Branch, Leaf, Node
 from store.formats._data.values import plain_number
 
 _DEEPEST = 200
-_KEY = r"""(?:[\w./$@-]+|"[^"\n]*"|'[^'\n]*'):(?: |$)"""
+_KEY = r"""(?![0-9a-f]{8}:)(?:[\w./$@-]+|"[^"\n]*"|'[^'\n]*'):(?: |$)"""
 _ENTRY = re.compile(rf" *(?:- +)*{_KEY}")
 _OPENS_BLOCK = re.compile(r"[:-] +[|>][-+\d]*$")
 _START = re.compile(rf"^(?:---(?: |$)|- &|(?:- +)?{_KEY})", re.MULTILINE)
@@ -43,6 +43,8 @@ def bid(sample: str) -> float:
             others += 1
     if entries < 3 or others > entries / 20 or entries < items / 10:
         return 0
+    if _repeats_keys(sample[start:]):
+        return 0
     return 0.84 if nested and entries > items / 2 else 0.62
 
 
@@ -63,6 +65,12 @@ def parse(text: str) -> Document:
     if not values or values[-1].end - values[0].start < 0.5 * (len(text) - start):
         raise NotThisFormat
     return nested_document("YAML", text, values)
+
+
+def _repeats_keys(sample: str) -> bool:
+    """As headers and `apt show` do, in stanzas that YAML would fold into one."""
+    keys = re.findall(rf"^{_KEY}", sample.partition("\n---")[0], re.MULTILINE)
+    return len(set(keys)) < 0.8 * len(keys)
 
 
 def _start(sample: str) -> int | None:

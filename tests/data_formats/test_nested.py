@@ -147,8 +147,13 @@ def test_xml_that_declares_entities_is_not_expanded():
         '# Usage\n\nSend:\n\n```json\n{"id": 1}\n```\n\n' + "Then wait for the answer.\n" * 30,
         "".join(f"def f{n}(a, b, c):\n    return g(a, b, c)\n" for n in range(30)),
         "Well, that was that, and we went home.\nIt rained, as it does, all the way.\n" * 20,
+        "import os\nfrom a import b\n\n\ndef f():\n    return b\n\n\n__all__ = [\n"
+        + "".join(f'    "name{n}",\n' for n in range(50))
+        + "]\n",
+        "".join(f"{n * 16:08x}: 7f45 4c46 0201  .ELF..\n" for n in range(50)),
+        "".join(f"Package: lib{n}\nVersion: 1.{n}\nSize: 5\n\n" for n in range(20)),
     ],
-    ids=["log", "Markdown", "source", "prose"],
+    ids=["log", "Markdown", "source", "prose", "names", "hex dump", "stanzas"],
 )
 def test_other_text_is_not_taken_for_data(text):
     assert not hasattr(parse(text), "as_json")

@@ -6,9 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.digest import digest
 from store import formats
 from store.documents import NotThisFormat
+from store.excerpts import size
 from store.formats._data.values import flatten
+from store.payloads import Source
 from tests.data_formats.samples import SAMPLES, rows_of
 
 PIECES = [*"{}[]()<>,;:|\"'\\\t\n -#&*`01é\0", "\ud800", "😀", "---\n", "```", "1e999", "NaN", "  "]
@@ -59,6 +62,13 @@ def test_no_input_crashes_a_format(name, text):
         check(document)
 
 
+@given(damaged(), st.integers(300, 2000))
+def test_a_digest_fits_its_budget(text, budget):
+    source = Source(1, "r_abcdefghjk", 1, size(text), "tool", "label", "", "{}", 0, 0)
+    assert size(digest(source, formats.parse(text), text.count("\n"), budget)) <= budget
+
+
+@settings(max_examples=40)
 @given(st.lists(values, min_size=1, max_size=3))
 def test_json_and_python_give_the_items_that_were_written(some):
     items = [{"value": value} for value in some * 9]

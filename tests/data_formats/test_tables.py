@@ -55,6 +55,13 @@ def test_a_stray_quote_or_cell_costs_one_row_at_most():
     assert [record.text for record in document.loose] == ["21,nut,5,extra"]
 
 
+def test_rows_of_units_and_totals_are_shown_but_not_counted():
+    rows = "".join(f"bolt {n},{n},2\n" for n in range(8))
+    document = parse(f"part,mass,price\n,kg,EUR\n{rows}Total,28,16\n")
+    assert [row["mass"] for row in rows_of(document)] == list(range(8))
+    assert outline_of(document)["Not counted as rows"] == [",kg,EUR", "Total,28,16"]
+
+
 def test_a_first_row_of_data_is_not_taken_for_a_header():
     assert rows_of(parse("1,ana,3.5\n2,bo,4\n3,cy,5\n"))[0] == {"c1": 1, "c2": "ana", "c3": 3.5}
 

@@ -18,6 +18,8 @@ def run(program, text=REPLY):
         (REPLY, "def twice: . * 2; .total | twice", "18"),
         (REPLY, "empty", "(no output)"),
         ('{"a": {"b": 1}}\n' * 4, "map(.a.b) | add", "4"),
+        ('{"a": "raw\ttab" "b": [1, 2,]}', ".a", '"raw\\ttab"'),
+        ('{"a": "raw\ttab"},\n' * 4, ".[3].a", '"raw\\ttab"'),
         ("name: x\nspec:\n  ports: [80, 443]\n", ".spec.ports[1]", "443"),
         ("name,size,kind\na,1,x\nb,2,y\n", "map(.size)", "[1,2]"),
     ],

@@ -4,13 +4,19 @@ import re
 from collections.abc import Callable, Sequence
 
 from store.documents import Section, Value
+from store.excerpts import clip
 from store.formats._data.profile import chosen_rows
-from store.formats._data.table import Table
+from store.formats._data.table import Table, stray_text
 from store.formats._data.values import Row, Written, is_label, plain_number
 
 Reader = Callable[[str], Value]
 
-_MISSING = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "<none>", "?"})
+_MISSING = frozenset(
+    {"", "-", "–", "—", "?", "na", "n/a", "nan", "null", "none", "<none>"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
+)
+_TOTAL = re.compile(r"(?i)\W*(?:(?:grand )?totals?|sum|summe|gesamt)\W*")
+_FEWEST_TO_JUDGE = 6
 _GROUPING = "' \u00a0\u202f’"
 _SIGNS = str.maketrans({"−": "-", **dict.fromkeys(_GROUPING + "+$€£¥%")})
 
@@ -42,6 +48,9 @@ def grid_table(
     may_use_commas: bool = False,
 ) -> Table:
     """`may_use_commas` says that the layout is one of locales that write 1.234 for 1234."""
+    first, last = _data_rows(lambda i: split(text[starts[i] : ends[i]]), len(starts))
+    aside = [(starts[i], ends[i]) for i in (*range(first), *range(last, len(starts)))]
+    starts, ends = starts[first:last], ends[first:last]
     sample = [split(text[starts[i] : ends[i]]) for i in chosen_rows(len(starts), len(text))]
     columns = [
         {cells[position].strip() for cells in sample if position < len(cells)}
@@ -66,16 +75,32 @@ def grid_table(
         return {name: read(cell) for name, read, cell in zip(names, readers, cells, strict=False)}
 
     table = Table(text, starts, ends, row)
+    table.loose = [record for span in aside for record in stray_text(text, *span)]
+    table.lead.append(Section("Not counted as rows", [clip(text[s:e], 160) for s, e in aside]))
     if unclear:
         label = "Kept as text, since the mark may be decimal or thousands"
         table.lead.append(Section(label, unclear, inline=True))
     return table
 
 
+def _data_rows(cells: Callable[[int], list[str]], count: int) -> tuple[int, int]:
+    """Leaves out a row of units under the header, and one of totals, which would double a sum."""
+    if count < _FEWEST_TO_JUDGE:
+        return 0, count
+    below = list(zip(*(cells(index) for index in range(1, _FEWEST_TO_JUDGE - 1)), strict=False))
+    numeric = [place for place, column in enumerate(below) if all(map(is_number, column))]
+    above = [cell for place, cell in enumerate(cells(0)) if place in numeric]
+    units = [cell for cell in above if cell.lower() not in _MISSING]
+    has_units = len(units) > 1 and not any(cell[0].isdigit() or is_number(cell) for cell in units)
+    label = next(filter(None, cells(count - 1)), "")
+    has_total = bool(numeric and _TOTAL.fullmatch(label)) and label not in cells(count - 2)
+    return int(has_units), count - has_total
+
+
 def _notations(cells: set[str]) -> list[re.Pattern[str]]:
     """The ways of writing numbers that would explain a column."""
     present = [cell for cell in cells if cell.lower() not in _MISSING]
-    allowed = len(present) // 50
+    allowed = (len(present) + 40) // 50
     fitting = []
     for notation in (_WITH_POINT, _WITH_COMMA):
         misfits = []

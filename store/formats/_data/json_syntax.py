@@ -9,7 +9,7 @@ from typing import Any
 from store.documents import NotThisFormat
 from store.excerpts import encode
 from store.formats._data.brackets import Bracketed, Syntax
-from store.formats._data.nodes import MAX_DEPTH
+from store.formats._data.nodes import MAX_DEPTH, Node
 from store.formats._data.values import decimal
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -48,7 +48,19 @@ class JsonSyntax(Syntax):
         return end
 
     def decode(self, node: Bracketed) -> Any:
-        return _decode(self.text, node.start)[0]
+        try:
+            return _decode(self.text, node.start)[0]
+        except ValueError:  # The scanner forgives a missing or spare comma.
+            return Node.value(node)
+
+
+def is_strict(text: str) -> bool:
+    """Whether jq can be given the text itself, which keeps every digit of its numbers."""
+    try:
+        json.loads(text, object_pairs_hook=len)
+    except ValueError:
+        return False
+    return True
 
 
 def too_deep(text: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from store.documents import Document, NotThisFormat, Section
 from store.formats._data import envelope
 from store.formats._data.embedded import columns_document, string_document
+from store.formats._data.json_syntax import is_strict
 from store.formats._data.main_list import Found, main_list
 from store.formats._data.nodes import Node, list_of
 from store.formats._data.rows import table_of
@@ -15,9 +16,7 @@ _MOST_PAGES = 200
 _IDENTITY = frozenset({"id", "name", "title", "key", "metadata"})
 
 
-def nested_document(
-    format_name: str, text: str, values: Sequence[Node], *, is_json: bool = False
-) -> Document:
+def nested_document(format_name: str, text: str, values: Sequence[Node]) -> Document:
     """`values` are the text's top-level values, in order."""
     root = values[0] if len(values) == 1 else list_of(values)
     if len(values) == 1 and (inner := string_document(format_name, root)):
@@ -36,10 +35,12 @@ def nested_document(
     if not table.starts:
         raise NotThisFormat
     _add_surroundings(table, values)
-    if is_json and root.complete and len(values) == 1:
-        table.as_json = lambda: text[root.start : root.end]
-    else:
-        table.as_json = lambda: as_json(root.value())
+
+    def whole() -> str:
+        written = text[root.start : root.end]
+        return written if is_strict(written) else as_json(root.value())
+
+    table.as_json = whole
     return table.document(format_name, noun)
 
 
@@ -106,4 +107,3 @@ def _add_surroundings(table: Table, values: Sequence[Node]) -> None:
         table.lead.append(Section("Incomplete", [note]))
         gaps = [gap for gap in gaps if gap[0] < values[-1].start]
     table.lead += remarks(text, gaps)
-    table.loose.sort(key=lambda record: record.start)

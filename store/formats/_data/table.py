@@ -41,6 +41,7 @@ class Table:
     as_json: Callable[[], str] | None = None
 
     def document(self, format_name: str, noun: str) -> DataDocument:
+        self.loose.sort(key=lambda record: record.start)
         profile = Profile(self.row, len(self.starts), len(self.text))
         titles = Titles(profile, self.key)
 

@@ -39,6 +39,9 @@ def decimal(spelling: str) -> float:
 
 def plain_number(text: str) -> int | float | None:
     """The number in JSON's notation, which has no leading zeros to lose."""
+    if text.isdigit():
+        is_plain = text.isascii() and len(text) <= 40 and (text[0] != "0" or text == "0")
+        return int(text) if is_plain else None
     match = _PLAIN_NUMBER.fullmatch(text)
     if not match:
         return None
