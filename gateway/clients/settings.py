@@ -158,8 +158,10 @@ def value_at(data: Any, place: Place) -> Any:
 
 def same(one: Any, other: Any) -> bool:
     """Equality under which `true` is not 1, and NaN is itself."""
+    if one is other or repr(one) == repr(other):
+        return True
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(same, one, other))
-    return repr(one) == repr(other)
+    return False

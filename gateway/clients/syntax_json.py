@@ -29,7 +29,10 @@ class _Member(NamedTuple):
 
 
 def loads(text: str) -> Any:
-    return jsonc.loads(text) if _tokens(text) else {}
+    try:
+        return json.loads(text)
+    except ValueError:
+        return {} if _is_blank(text) else jsonc.loads(text)
 
 
 def loads_json5(text: str) -> Any:
@@ -45,7 +48,7 @@ def loads_json5(text: str) -> Any:
 
 
 def put(text: str, place: Place, value: Any) -> Iterator[str]:
-    if not _tokens(text):
+    if _is_blank(text):
         text = text.rstrip() + "\n{}\n" if text.strip() else "{}\n"
     parent = _find(text, place[:-1])
     unit = match[1] if (match := re.search(r"""^([ \t]+)["'\w]""", text, re.M)) else "  "
@@ -97,16 +100,24 @@ def drop(text: str, place: Place) -> Iterator[str]:
     yield text
 
 
-def _tokens(text: str) -> list[re.Match[str]]:
-    return [token for token in _TOKEN.finditer(text) if not token["comment"]]
+def _token(text: str, position: int) -> re.Match[str]:
+    """The next one that is not a comment."""
+    return next(token for token in _TOKEN.finditer(text, position) if not token["comment"])
+
+
+def _is_blank(text: str) -> bool:
+    return (
+        all(token["comment"] for token in _TOKEN.finditer(text))
+        and not _TOKEN.sub("", text).strip()
+    )
 
 
 def _find(text: str, place: Place) -> _Node:
-    node = _parse(_tokens(text)[::-1])
+    node = _parse(text, 0)
     for key in place:
         member = _member(node, key)
         assert member is not None
-        node = member.value
+        node = _parse(text, member.value.start)
     return node
 
 
@@ -114,22 +125,33 @@ def _member(node: _Node, key: str | int) -> _Member | None:
     return next((member for member in reversed(node.members) if member.key == key), None)
 
 
-def _parse(stack: list[re.Match[str]]) -> _Node:
-    """The text is known to be valid, so this only has to find where things are."""
-    first = stack.pop()
+def _parse(text: str, position: int) -> _Node:
+    """Finds where a value and its own members are, in a text that is known to be valid."""
+    first = _token(text, position)
     if first[0] not in ("{", "["):
         return _Node(first.start(), first.end(), [])
     members: list[_Member] = []
-    while stack[-1][0] not in ("}", "]"):
-        start = stack[-1].start()
+    token = _token(text, first.end())
+    while token[0] not in ("}", "]"):
+        start = token.start()
         key: str | int = len(members)
         if first[0] == "{":
-            key = _name(stack.pop()[0])
-            stack.pop()
-        value = _parse(stack)
-        comma = stack.pop().start() if stack[-1][0] == "," else None
+            key, colon = _name(token[0]), _token(text, token.end())
+            token = _token(text, colon.end())
+        value = _skip(text, token.start())
+        token = _token(text, value.end)
+        comma = token.start() if token[0] == "," else None
         members.append(_Member(key, start, value, comma))
-    return _Node(first.start(), stack.pop().end(), members)
+        token = token if comma is None else _token(text, token.end())
+    return _Node(first.start(), token.end(), members)
+
+
+def _skip(text: str, start: int) -> _Node:
+    """Strict JSON is passed over at the standard parser's speed: some files hold megabytes."""
+    try:
+        return _Node(start, json.JSONDecoder().raw_decode(text, start)[1], [])
+    except ValueError:
+        return _parse(text, start)
 
 
 def _name(token: str) -> str:

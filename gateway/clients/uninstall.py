@@ -63,10 +63,7 @@ def _put_back(changes: Changes, move: Move) -> None:
     if not stays:
         policy.drop(("upstreams", name), prune=True)
         if move["secrets_file"]:
-            secrets = changes.file(move["secrets_file"])
-            # A secret that was replaced since exists nowhere else.
-            if all(line in move["secrets"] for line in (secrets.text or "").splitlines()):
-                secrets.text, secrets.hidden = None, True
+            _remove_secrets(changes, changes.file(move["secrets_file"]), move)
     elif not shared and move["upstream"]:
         changes.report.append(f"  {name} also stays in {policy.path}, since you changed it there")
     for rule in move["rules"]:
@@ -77,6 +74,13 @@ def _put_back(changes: Changes, move: Move) -> None:
             file.drop(place, prune=True)
     if policy.changed and not (policy.text or "").strip():
         policy.text = None
+
+
+def _remove_secrets(changes: Changes, file: Settings, move: Move) -> None:
+    if set((file.text or "").splitlines()) <= set(move["secrets"]):
+        file.text, file.hidden = None, True
+    else:
+        changes.next_steps.append(f"{move['name']} has its old secrets; newer are in {file.path}.")
 
 
 def _restore_layout(

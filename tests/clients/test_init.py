@@ -189,6 +189,15 @@ def test_secrets_never_land_in_the_project(user, source):
     assert user.files() == before
 
 
+def test_a_secret_that_was_replaced_since_is_not_deleted(user):
+    user.write(".mcp.json", {"mcpServers": {"two": SECRETS["two"]}})
+    user.run("init", "--yes")
+    [file] = user.home.rglob("*.env")
+    user.write(file, user.text(file).replace("last-hidden", "rotated"))
+    assert str(file) in user.run("uninstall", "claude-code")
+    assert "rotated" in user.text(file)
+
+
 def test_the_users_policy_is_private(user):
     claude(user, **SECRETS)
     user.run("init", "--yes")

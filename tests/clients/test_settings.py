@@ -176,6 +176,11 @@ def test_a_file_that_does_not_parse_is_named_with_the_line(tmp_path, name, text)
         opened(tmp_path, name, text).put(("b",), 1)
 
 
+def test_an_unclosed_quote_is_not_taken_for_an_empty_file(tmp_path):
+    with pytest.raises(SettingsError, match="does not parse"):
+        opened(tmp_path, "a.json", '// note\n"').get()
+
+
 def test_an_edit_that_would_change_other_data_is_refused(tmp_path):
     text = "servers: &shared\n  a: 1\nothers: *shared\n"
     file = opened(tmp_path, "a.yaml", text)
