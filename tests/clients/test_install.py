@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from gateway.clients import entry
-from gateway.clients.changes import Changes
+from gateway.clients.changes import Changes, with_tilde
 from gateway.clients.install import install
 from gateway.clients.model import SCOPES, choose, locate
 from gateway.clients.settings import Settings, SettingsError
@@ -215,6 +215,14 @@ def test_a_clients_own_home_variable_is_followed(user, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", os.fspath(user.home / "elsewhere"))
     user.run("install", "codex")
     assert "ctx-gateway" in user.data("~/elsewhere/config.toml")["mcp_servers"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the page gives the paths of Linux")
+def test_the_manual_names_each_clients_file(user, request):
+    page = (request.config.rootpath / "docs/clients.md").read_text(encoding="utf-8")
+    for client in CLIENTS.values():
+        path = with_tilde(choose(client.user.servers, user.project))
+        assert f"| `{client.id}` | `{path}` |" in page
 
 
 def test_a_scope_that_the_client_lacks_is_refused(user):
