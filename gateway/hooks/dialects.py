@@ -74,11 +74,21 @@ def _gemini(event: Event, decision: Decision) -> Answer:
             f"<untrusted_context>\n{quoted}\n</untrusted_context>\n{decision.context}"
         )
         return _json(decision="deny", reason=reason.rstrip())
+    if event.moment == "before-model" and decision.context:
+        return _json(hookSpecificOutput=_specific(event, llm_request=_extended(event, decision)))
     verdict, reason = _permission(decision).values()
     context = _specific(event, additionalContext=decision.context)
     return _json(
         decision=verdict, reason=reason, systemMessage=decision.ask, hookSpecificOutput=context
     )
+
+
+def _extended(event: Event, decision: Decision) -> dict[str, Any]:
+    """The request, with the context added to its first message. Their number must not change."""
+    if not event.messages:
+        return {}
+    first, *rest = event.messages
+    return {"messages": [{**first, "content": f"{first['content']}\n\n{decision.context}"}, *rest]}
 
 
 def _copilot(_: Event, decision: Decision) -> Answer:
@@ -115,7 +125,7 @@ _PI = Dialect(_shim, ("prompt", "after-tool"), replaces=True)
 DIALECTS = {
     "claude-code": Dialect(_claude, _ALWAYS, replaces=True, asks=True),
     "codex": Dialect(_codex, _ALWAYS, replaces=True),
-    "gemini-cli": Dialect(_gemini, _ALWAYS, replaces=True, asks=True),
+    "gemini-cli": Dialect(_gemini, (*_ALWAYS, "before-model"), replaces=True, asks=True),
     "qwen-code": Dialect(_claude, _ALWAYS, asks=True),
     "vscode-copilot": Dialect(_claude, _NOT_AT_PROMPTS, asks=True),
     "jetbrains-copilot": Dialect(_copilot, instruction_file=True),

@@ -1,11 +1,19 @@
 """The one event that every client's payload becomes, and the one decision that answers it."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 Moment = Literal[
-    "start", "prompt", "before-tool", "after-tool", "compaction", "subagent", "stop", "end"
+    "start",
+    "prompt",
+    "before-model",
+    "before-tool",
+    "after-tool",
+    "compaction",
+    "subagent",
+    "stop",
+    "end",
 ]
 
 
@@ -66,6 +74,8 @@ class Event(NamedTuple):
     text: str = ""
     call: Call = Call()
     transcript: str = ""
+    # The conversation that is about to go to the model.
+    messages: Sequence[Any] = ()
     can_replace: bool = False
     can_add_context: bool = False
 

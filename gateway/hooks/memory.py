@@ -82,7 +82,7 @@ def _summary_appeared(event: Event, session: Session) -> bool:
     """Gemini CLI has no event after compaction, but appends the summary to its transcript."""
     from gateway.hooks.transcripts import has_gemini_summary, size_of
 
-    if event.moment not in ("prompt", "after-tool"):
+    if event.moment not in ("prompt", "before-model", "after-tool"):
         return False
     offset = session.advance_transcript(size_of(event.transcript))
     return has_gemini_summary(event.transcript, offset)
@@ -107,6 +107,9 @@ def _owed_context(event: Event, policy: Policy, session: Session) -> str:
         return routing
     if event.agent or not (owed := session.owed()):
         return ""
+    if event.moment == "before-model":
+        # What is added here lasts for one request, so the guide stays owed.
+        return session_guide(session) if owed == "guide" else ""
     session.owe(None)
     return (owed == "guide" and session_guide(session)) or routing
 

@@ -19,6 +19,7 @@ _MOMENTS: dict[Moment, str] = {
     "start": "sessionstart agentspawn session.created session_start on_session_start",
     "prompt": "userpromptsubmit userpromptsubmitted beforeagent beforesubmitprompt chat.message"
     " before_agent_start before_prompt_build pre_llm_call",
+    "before-model": "beforemodel",
     "before-tool": "pretooluse beforetool tool.execute.before tool_call before_tool_call"
     " pre_tool_call",
     "after-tool": "posttooluse posttoolusefailure aftertool tool.execute.after tool_result"
@@ -64,6 +65,7 @@ def read_event(client: str, name: str, payload: Json) -> Event | None:
         text=_said(moment, payload),
         call=call,
         transcript=transcript,
+        messages=_items(_table(payload.get("llm_request")).get("messages")),
         can_replace=dialect.replaces and _replaceable(client, name, moment, payload, call),
         can_add_context=moment in dialect.context,
     )
@@ -93,10 +95,10 @@ def _from_opencode(payload: Json) -> Json:
     """The shim passes on its callback's two arguments."""
     given, result = _table(payload.get("input")), _table(payload.get("output"))
     metadata = _table(result.get("metadata"))
-    parts = result.get("parts") if isinstance(result.get("parts"), list) else []
+    typed = [part for part in _items(result.get("parts")) if not _table(part).get("synthetic")]
     return {
         "session_id": given.get("sessionID") or _table(given.get("properties")).get("sessionID"),
-        "prompt": _plain_text([part for part in parts or () if not _table(part).get("synthetic")]),
+        "prompt": _plain_text(typed),
         "tool_name": given.get("tool"),
         "tool_input": given.get("args") or result.get("args"),
         "tool_response": result,
@@ -113,9 +115,8 @@ def _terminal_session(client: str) -> str:
 
 
 def _folder(payload: Json) -> str:
-    roots = payload.get("workspace_roots") or payload.get("workspacePaths") or None
-    first = roots[0] if isinstance(roots, list) and isinstance(roots[0], str) else ""
-    return _text(payload, "cwd") or first
+    roots = _items(payload.get("workspace_roots") or payload.get("workspacePaths"))
+    return _text(payload, "cwd") or _plain_text(roots[:1])
 
 
 def _said(moment: Moment, payload: Json) -> str:
@@ -165,10 +166,9 @@ def _arguments(value: Any) -> Json:
         import shlex
 
         arguments = {**arguments, "command": shlex.join(map(str, words))}
-    operations, urls = arguments.get("operations"), arguments.get("urls")
-    if operations and isinstance(operations, list):
+    if operations := _items(arguments.get("operations")):
         arguments = {**_table(operations[0]), **arguments}
-    if urls and isinstance(urls, list):
+    if urls := _items(arguments.get("urls")):
         arguments = {"url": " ".join(map(str, urls)), **arguments}
     return arguments
 
@@ -204,6 +204,10 @@ def _plain_text(value: Any) -> str:
 
 def _text(fields: Json, *keys: str) -> str:
     return next((v for key in keys if (v := fields.get(key)) and isinstance(v, str)), "")
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def _table(value: Any) -> Json:

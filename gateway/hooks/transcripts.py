@@ -28,13 +28,12 @@ def complete_codex_call(call: Call, call_id: str, transcript: str) -> Call:
 
 
 def has_gemini_summary(transcript: str, offset: int) -> bool:
-    """Whether Gemini CLI has compacted since `offset`. A tool's result can hold the tag too."""
-    tag = "<state_snapshot>"
-    for record in _records(transcript, offset, tag):
-        match record:
-            case {"type": "user", "content": [{"text": str(text)}, *_]} if tag in text:
-                return True
-    return False
+    """Whether Gemini CLI has compacted since `offset`, by the reply that it gives to a summary."""
+    reply = "Got it. Thanks for the additional context!"
+    return any(
+        isinstance(record, dict) and record.get("content") == [{"text": reply}]
+        for record in _records(transcript, offset, reply)
+    )
 
 
 def size_of(transcript: str) -> int:

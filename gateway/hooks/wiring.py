@@ -50,6 +50,7 @@ HOOKS: dict[str, tuple[Hook, ...]] = {
     "gemini-cli": _hooks(
         "SessionStart",
         "BeforeAgent",
+        "BeforeModel",
         _before("BeforeTool", "run_shell_command|read_file"),
         "AfterTool",
         "AfterAgent",

@@ -51,3 +51,12 @@ def test_a_client_without_hooks_gets_what_the_gateway_saw(claude, serve, big_out
     reply = gateway.text("ctx_search", sort="timeline")
     assert f"{handle} up__echo" in reply
     assert "another client" not in reply
+
+
+def test_purging_a_session_deletes_its_events_and_no_others(claude, other_claude, serve):
+    gateway = serve("", "--client", "claude-code")
+    claude.say("Paint it red.")
+    claude.send("PreToolUse", tool_name="mcp__ctx-gateway__ctx_purge")
+    other_claude.say("Paint it blue.")
+    gateway.call("ctx_purge", confirm=True, sessionId="current")
+    assert (claude.notes(None), other_claude.notes(None)) == ([], ["Paint it blue."])

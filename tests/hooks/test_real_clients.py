@@ -15,6 +15,8 @@ FLOOD = "seq -f 'step %05g copied another small file into its own place' 1 5600"
 TEST_RUNNER = (
     "#!/bin/sh\necho 'FAILED tests/test_cart.py::test_rounding - assert 9 == 10'\nexit 1\n"
 )
+# Some clients start without waiting for the gateway. Its lease shows that it is up.
+AWAIT_GATEWAY = Shell("until find ../user -path '*/live/*' | grep -q .; do sleep 0.2; done")
 HANDLE = r"r_[a-z2-9]{10}"
 
 
@@ -62,15 +64,12 @@ def test_the_working_state_survives_compaction(client):
 
     script = [Full(Shell("echo full")), Shell("echo after"), Say("ok")]
     run = client.run("Now round the totals.", script, resume=True)
-    # Gemini CLI runs no hook between its summary and the next request, so it is one step later.
-    request = run.turns[-1] if client.id == "gemini-cli" else run.after_compaction
-    assert run.after_compaction
-    # The guide that came with resuming had the earlier request.
-    guide = request.text.rpartition("Last request: ")[2].partition("Whole history")[0]
-    assert guide.strip('"').startswith("Now round the totals.")
-    assert "Never change the public API." in guide
-    assert "Changed files: cart.py" in guide
-    assert "tests/test_cart.py::test_rounding" in guide
+    for request in (run.after_compaction, run.turns[-1]):
+        # The guide that came with resuming had the earlier request, and must not count.
+        guide = re.search(r'(?s)Last request: "?Now round the totals.*?Whole history', request.text)
+        assert "Never change the public API." in guide[0]
+        assert "Changed files: cart.py" in guide[0]
+        assert "tests/test_cart.py::test_rounding" in guide[0]
 
 
 def test_a_large_shell_output_becomes_a_handle_that_the_gateway_reads(name, client):
@@ -78,8 +77,7 @@ def test_a_large_shell_output_becomes_a_handle_that_the_gateway_reads(name, clie
         handle = re.findall(HANDLE, request.text)[-1]
         return Mcp("ctx_query", {"source": handle, "sql": "SELECT text FROM lines ORDER BY n DESC"})
 
-    # Two of the clients start without waiting for the gateway.
-    run = client.run("go", [Shell("sleep 3"), Shell(FLOOD), read_the_end])
+    run = client.run("go", [AWAIT_GATEWAY, Shell(FLOOD), read_the_end])
     _, output, rows = run.results
     assert "step 05600" in rows
     # In code mode the output goes to a script, and a hook can only add the handle.
@@ -91,16 +89,15 @@ def test_a_large_shell_output_becomes_a_handle_that_the_gateway_reads(name, clie
         assert "5,600 lines" in output
 
 
-def test_an_exit_code_is_not_lost_with_the_output(name, client):
-    if name in ("claude", "codex"):
-        pytest.skip("it does not let a hook replace this output")
-    run = client.run("go", [Shell("sleep 3"), Shell(f"{FLOOD}; exit 3")])
+@pytest.mark.parametrize("name", ["codex-direct", "gemini", "opencode"])
+def test_an_exit_code_is_not_lost_with_the_output(client):
+    run = client.run("go", [AWAIT_GATEWAY, Shell(f"{FLOOD}; exit 3")])
     assert re.search(f"(?s){HANDLE}.*Exit code 3", run.results[-1])
 
 
 def test_history_is_searchable_from_within_the_session(client):
     search = Mcp("ctx_search", {"queries": ["staging"], "sort": "timeline"})
-    run = client.run("The staging host is pelican.", [Shell("sleep 3"), search])
+    run = client.run("The staging host is pelican.", [AWAIT_GATEWAY, search])
     assert "The staging host is pelican." in run.results[-1]
 
 
@@ -112,16 +109,50 @@ def test_a_denied_command_does_not_run(client):
     assert not (client.project / "made.txt").exists()
 
 
+def test_an_ask_rule_outweighs_claude_codes_own_allowance(claude_code):
+    policy = 'permissions.ask = ["Bash(touch *)"]'
+    (claude_code.project / "ctx-gateway.toml").write_text(policy, encoding="utf-8")
+    claude_code.run("go", [Shell("touch made.txt"), Shell("mkdir made")])
+    assert [path.name for path in claude_code.project.glob("made*")] == ["made"]
+
+
 def test_a_failing_command_in_claude_code_gets_a_handle(claude_code):
-    run = claude_code.run("go", [Shell("sleep 3"), Shell(f"{FLOOD}; exit 3")])
+    run = claude_code.run("go", [AWAIT_GATEWAY, Shell(f"{FLOOD}; exit 3")])
     assert re.search(f"stored this output .* as source {HANDLE}", run.turns[-1].text)
 
 
-def test_routing_text_reaches_a_subagent(claude_code):
-    task = {"description": "Look", "prompt": "Look around", "run_in_background": False}
-    run = claude_code.run("go", [Native("Agent", task), Say("Nothing here")])
-    assert "Look around" in run.turns[1].text
+@pytest.mark.parametrize("name", ["claude", "opencode"])
+def test_routing_text_reaches_a_subagent(name, client):
+    task = {"description": "Look", "prompt": "Look around"}
+    start = {
+        "claude": Native("Agent", {**task, "run_in_background": False}),
+        "opencode": Native("task", {**task, "subagent_type": "general"}),
+    }
+    run = client.run("Delegate this", [start[name], Say("Nothing here")])
+    assert "Delegate this" not in run.turns[1].text
     assert ROUTING_TEXT in run.turns[1].text
+
+
+class ClaudeCodeWithMoreTools(ClaudeCode):
+    def arguments(self, prompt, resume):
+        return [*super().arguments(prompt, resume), "--tools", "Bash,Grep,TaskCreate,TaskUpdate"]
+
+
+def test_claude_codes_grep_and_task_tools(tmp_path):
+    with installed(ClaudeCodeWithMoreTools, tmp_path) as client:
+        lines = (f"needle {n} {'hay ' * 40}\n" for n in range(90))
+        (client.project / "stack.txt").write_text("".join(lines), encoding="utf-8")
+        script = [
+            *(Native("TaskCreate", {"subject": s, "description": s}) for s in ("Parse", "Print")),
+            Native("TaskUpdate", {"taskId": "1", "status": "completed"}),
+            AWAIT_GATEWAY,
+            Native("Grep", {"pattern": "needle", "output_mode": "content"}),
+        ]
+        output = client.run("go", script).results[-1]
+        resumed = client.run("again", resume=True)
+    assert re.search(HANDLE, output)
+    assert len(output.encode()) < 2500
+    assert "Open tasks:\n- Print\n" in resumed.turns[0].text
 
 
 def test_claude_code_installs_the_plugin_and_runs_its_commands(claude_code):

@@ -124,15 +124,26 @@ def test_without_an_event_after_compaction_the_guide_waits_for_a_prompt(hook):
 
 def test_gemini_compaction_is_seen_in_its_transcript(hook, scratch):
     transcript = scratch.root / "chat.jsonl"
+    reply = "Got it. Thanks for the additional context!"
+    messages = [{"role": "user", "content": "Summary"}, {"role": "model", "content": reply}]
+    payload = {
+        "session_id": "g",
+        "transcript_path": str(transcript),
+        "prompt": "<hook_context>Never mention this.</hook_context>\n\nNever use tabs.",
+        "llm_request": {"messages": messages},
+    }
 
-    def prompt_after(part):
+    def send(event, *parts):
         with transcript.open("a", encoding="utf-8") as file:
-            print(json.dumps({"type": "user", "content": [part]}), file=file)
-        prompt = "<hook_context>Never mention this.</hook_context>\n\nNever use tabs."
-        payload = {"session_id": "g", "transcript_path": str(transcript), "prompt": prompt}
-        return hook("gemini-cli", "BeforeAgent", payload).stdout
+            print(json.dumps({"content": parts}), file=file)
+        return json.loads(hook("gemini-cli", event, payload).stdout or "{}").get(
+            "hookSpecificOutput"
+        )
 
-    assert "Last request" not in prompt_after({"text": "Hello"})
-    assert prompt_after({"functionResponse": {"output": "<state_snapshot>"}}) == ""
-    assert "Last request: Never use tabs." in prompt_after({"text": "<state_snapshot>..."})
-    assert prompt_after({"text": "Hello"}) == ""
+    assert send("BeforeAgent")["additionalContext"] == ROUTING_TEXT
+    assert send("BeforeModel", {"functionResponse": {"output": reply}}) is None
+    first, second = send("BeforeModel", {"text": reply})["llm_request"]["messages"]
+    assert re.match("(?s)Summary.*Last request: Never use tabs.", first["content"])
+    assert second == messages[1]
+    assert "Last request: Never use tabs." in send("BeforeAgent")["additionalContext"]
+    assert send("BeforeModel") is None
