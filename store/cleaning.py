@@ -9,7 +9,9 @@ _NOISE = re.compile(
 
 
 def clean(text: str) -> str:
-    """Line numbers stay the same."""
+    """Line numbers stay the same, unless every line ends in a bare CR, as old Macs wrote them."""
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
     if "\x1b" in text:
         return _NOISE.sub("", text)
     text = text.removeprefix("\ufeff")

@@ -1,14 +1,16 @@
 """Shows a data record by the fields that match, and the fields that the query asks about."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
+from store.documents import Record
 from store.excerpts import GAP, clip, size
 from store.search.passages import passage
-from store.search.ranking import Hit
-from store.search.words import identifier_parts, stem, stems, words_of
+from store.search.ranking import Hit, Term
+from store.search.words import identifier_parts, stems, words_of
 
 _MOST_LEAVES = 3_000
 _SHORT_VALUE = 60
@@ -45,17 +47,29 @@ def fields(hit: Hit, budget: int) -> str:
     return clip(" | ".join([*shown.values(), GAP]), budget + 20)
 
 
+def asked_for(record: Record, terms: Sequence[Term]) -> str:
+    """The short fields that the query names, for a record that is listed but not quoted."""
+    roots = [_roots(term.findings[0].term) for term in terms]
+    short = (
+        f"{key}: {_written(value)}"
+        for key, value in record.fields.items()
+        if value is not None and len(str(value)) <= _SHORT_VALUE and str(value) not in record.title
+        if any(_names(key, wanted) == 1 for wanted in roots)
+    )
+    listed = ", ".join(islice(short, 2))
+    return f"({listed})" if listed else ""
+
+
 def _telling(hit: Hit, leaves: list[Leaf]) -> list[int]:
     """The leaves whose name or value holds terms, each next one chosen for what it adds."""
-    findings = [term.findings[hit.group.place] for term in hit.terms]
-    roots = [{stem(word) for word in words_of(finding.term)} for finding in findings]
+    roots = [_roots(term.findings[0].term) for term in hit.terms]
     named = {number for _, number in hit.spots_in(hit.record.title)}
     offers = {}
     for position, leaf in enumerate(leaves):
         near = hit.densest(hit.spots_in(leaf.value), 200)
         offer = {("value", number): spot.strength for spot, number in near}
         for number, wanted in enumerate(roots):
-            if strength := _names(leaf.path, frozenset(wanted)):
+            if strength := _names(leaf.path, wanted):
                 offer["name", number] = strength
         if offer:
             offers[position] = offer
@@ -99,6 +113,11 @@ def _plain(leaves: list[Leaf], uniform: set[str]) -> list[int]:
         if leaf.path not in uniform and is_plain(leaf)
     ]
     return sorted(plain, key=lambda position: leaves[position].path.count("."))[:6]
+
+
+@lru_cache(maxsize=256)
+def _roots(term: str) -> frozenset[str]:
+    return frozenset(stems(words_of(term)).values())
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence, Set
 from itertools import groupby
 from typing import NamedTuple
 
@@ -37,21 +37,18 @@ class Namer(NamedTuple):
         return f"[{source}line {line}]"
 
     def names(
-        self, places: Sequence[Place], total: int, room: int, beside: Iterable[Place] = ()
+        self, places: Sequence[Place], total: int, room: int, detail: Callable[[Record], str]
     ) -> str:
-        """All `total` records, their names as short as need be; or else the best few.
-
-        If there is room, a short record also shows how it differs from those quoted `beside` it.
-        """
+        """All `total` records, with their `detail` or as short as need be; or else the best few."""
         if places and len(places) == total and total * 3 < room:
             named = self._named(sorted(places))
-            seen = {word for place in beside for word in _short_text(self._record(place)).split()}
-            if seen and total <= _MOST_DETAILED:
-                records = map(self._record, sorted(places))
+            if total <= _MOST_DETAILED:
+                details = (detail(self._record(place)) for place in sorted(places))
                 detailed = [
-                    (*n[:2], _with_novelty(r, seen)) for n, r in zip(named, records, strict=True)
+                    (source, path, f"{_shortened(title, _WIDTHS[0])} {more}".rstrip())
+                    for (source, path, title), more in zip(named, details, strict=True)
                 ]
-                if size(listed := _listed(detailed, room)) <= room:
+                if size(listed := _listed(detailed, max(room, _WIDTHS[0]))) <= room:
                     return listed
             distinct = len({title for _, _, title in named})
             for width in _WIDTHS:
@@ -74,18 +71,16 @@ class Namer(NamedTuple):
         return self.indexes[place[0]].record(place[1])
 
 
-def _short_text(record: Record) -> str:
-    text = record.text or ""
-    return text if len(text) <= _SHORT_RECORD and "\n" not in text else ""
-
-
-def _with_novelty(record: Record, seen: set[str]) -> str:
-    """The title, and the runs of words that no quote had: a log line's user and address."""
-    title = clip(record.title, _WIDTHS[0])
-    words = _short_text(record).split()
-    runs = groupby(words, lambda word: word not in seen and not (word in title or title in word))
-    novel = GAP.join(" ".join(run) for is_novel, run in runs if is_novel)
-    return f"{title} {GAP}{clip(novel, _NOVEL_BYTES)}" if novel and GAP not in title else title
+def novelty(record: Record, quoted: Set[str]) -> str:
+    """The runs of words in a one-line record that no quote had: a log line's user and address."""
+    text, title = record.text or "", record.title
+    if len(text) > _SHORT_RECORD or "\n" in text or quoted.isdisjoint(text.split()):
+        return ""
+    runs = groupby(
+        text.split(), lambda word: not (word in quoted or word in title or title in word)
+    )
+    novel = "".join(GAP + " ".join(run) for is_novel, run in runs if is_novel)
+    return clip(novel, _NOVEL_BYTES)
 
 
 def _listed(named: Sequence[tuple[str, str, str]], width: int) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from store.documents import Record
 from store.excerpts import clip, size
-from store.search.fields import fields
+from store.search.fields import asked_for, fields
 from store.search.index import Index
-from store.search.names import Namer, Place
+from store.search.names import Namer, Place, novelty
 from store.search.passages import passage
 from store.search.ranking import Group, Hit, Ranking
 from store.search.terms import INSIDE
@@ -58,25 +58,27 @@ class Writer:
 
     def _further(self, ranking: Ranking, shown: set[Place], room: int) -> Iterator[str]:
         """Name the other matches, then the records that only just miss."""
+        hits = (hit for hit in ranking.hits if (hit.group.place, hit.row) in shown)
+        quoted = {word for hit in hits for word in hit.body[: _QUOTES[0]].split()}
+
+        def detail(record: Record) -> str:
+            return (
+                asked_for(record, ranking.terms) if record.text is None else novelty(record, quoted)
+            )
+
         matching = [group for group in ranking.groups if group.is_match]
-        places, total = _unshown(matching, ranking.hits, shown)
-        if names := self.namer.names(places, total, room - len("\nAlso: "), beside=shown):
-            yield f"Also: {names}"
-            room -= size(f"\nAlso: {names}")
-        named = shown.union(places)
-        for word, groups in _lacking_one_term(ranking):
-            places, total = _unshown(groups, ranking.hits, named)
-            label = f"Without {clip(word, 30)}: "
-            if names := self.namer.names(
-                places, total, min(room - size(label) - 1, _PARTIAL_BYTES)
-            ):
-                yield label + names
-                room -= size(label + names) + 1
-                named.update(places)
-        if not matching and named == shown:
-            places, _ = _unshown(ranking.groups, ranking.hits, shown)
-            if names := self.namer.names(places[:5], len(places[:5]), room - len("\nNext best: ")):
-                yield f"Next best: {names}"
+        lists = [("Also", matching, room)]
+        lists += (
+            (f"Without {clip(w, 30)}", g, _PARTIAL_BYTES) for w, g in _lacking_one_term(ranking)
+        )
+        if not matching and len(lists) == 1:
+            lists.append(("Partly", ranking.groups, _PARTIAL_BYTES // 2))
+        for label, groups, allowed in lists:
+            places, total = _unshown(groups, ranking.hits, shown)
+            space = min(room, allowed) - size(f"\n{label}: ")
+            if names := self.namer.names(places, total, space, detail):
+                yield f"{label}: {names}"
+                room -= size(f"\n{label}: {names}")
 
     def _summary(self, query: str, ranking: Ranking) -> str:
         counts: Counter[str] = Counter()

@@ -178,3 +178,12 @@ SYNTAX = st.lists(
 def test_no_query_or_text_breaks_a_search_or_its_budget(search, queries, text, budget):
     for content in (issues([*NOTES, text]), text):
         assert 0 < size(search(content, *queries, budget=budget)) <= budget
+
+
+def test_listed_matches_show_the_field_asked_for_or_how_they_differ(search):
+    rows = [
+        {"sku": f"A{n}X", "name": "bolt" if n < 6 else "nut", "price": n + 0.5} for n in range(9)
+    ]
+    assert "(price: 5.5)" in search(rows, "bolt price")
+    log = "".join(f"2026-01-01 10:00:0{n} WARN Login refused for user{n} today\n" for n in range(9))
+    assert "10:00:08 WARN …user8" in search(log, "refused")

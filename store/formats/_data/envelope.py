@@ -15,6 +15,8 @@ _WHOLE_PART = 1500
 _DEEPEST = 8
 _MOST_FACTS = 300
 _SMALL_OBJECT = 400
+# At the top, such an object says what the whole is: its title, version and owner.
+_SMALL_TOP_OBJECT = 2000
 _LONGEST_FACT = 80
 _LONGEST_CURSOR = 300
 _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -74,7 +76,8 @@ def facts(root: Node, without: Set[Path]) -> list[str]:
         if path in without:
             continue
         members = node.members()
-        is_small = node.end - node.start < _SMALL_OBJECT or _tells_of_more(path[-1:])
+        limit = _SMALL_TOP_OBJECT if len(path) == 1 else _SMALL_OBJECT
+        is_small = node.end - node.start < limit or _tells_of_more(path[-1:])
         is_most = node.end - node.start > 0.8 * (root.end - root.start)
         if members is None:
             ranked.append(_scalar_fact(path, node))

@@ -110,8 +110,10 @@ def _key_by_shape(column: Column) -> float:
     if column.shape == "integer":
         numbers = [value for value in column.values if isinstance(value, int)]
         return float(numbers == sorted(numbers) and column.length < 10)
-    is_even = len({len(str(value)) for value in column.examples}) == 1 and column.length <= 8
-    return 2.5 if column.shape == "code" or (column.shape == "text" and is_even) else 0
+    values = list(map(str, column.examples))
+    is_even = len(set(map(len, values))) == 1 or all(value == value.upper() for value in values)
+    is_short = column.length <= 8 and is_even
+    return 2.5 if column.shape == "code" or (column.shape == "text" and is_short) else 0
 
 
 def _log_entry(columns: Sequence[Column]) -> list[str | None]:
