@@ -1,24 +1,19 @@
-"""One open connection to an upstream: its calls in flight, and whose each message is.
-
-The SDK's dispatcher does ids and cancellation. This is its only user on the upstream side.
-"""
+"""One open connection to an upstream: its calls in flight, and whose each message is."""
 
 import asyncio
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from itertools import count
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import anyio
 import anyio.abc
 from mcp.shared._per_request_error import PerRequestError
-from mcp.shared._stream_protocols import ReadStream, WriteStream
 from mcp.shared.dispatcher import CallOptions, coerce_request_id
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
-from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher, progress_token_from_params
-from mcp.shared.message import SessionMessage
+from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR, RequestId
 from pydantic import ValidationError
 
@@ -26,16 +21,16 @@ from policies.errors import UserError
 from policies.jsonc import Json
 from upstreams import eras
 from upstreams.caller import Caller
+from upstreams.dispatcher import CLOSED, Dispatcher, Params
 from upstreams.errors import Disconnected, UpstreamError
-from upstreams.framing import TOO_LARGE, Item, Noise, Unreadable, decode
+from upstreams.framing import TOO_LARGE, Noise, Unreadable, decode
 from upstreams.log import Log
 
 _MAX_QUEUED_NOTIFICATIONS = 10_000
 
 
 class Transport(NamedTuple):
-    reader: ReadStream[Item]
-    writer: WriteStream[SessionMessage]
+    dispatcher: Dispatcher
     ending: Callable[[], Awaitable[str]]
     """How the other side went away, as in "exited with status 1"."""
     has_headers: bool = False
@@ -63,7 +58,9 @@ class Call:
         self.http_status: int | None = None
         self.questions = 0
         self.timeout = timeout or math.inf
-        self.scope = anyio.CancelScope(deadline=anyio.current_time() + self.timeout)
+        self.scope = anyio.CancelScope(
+            deadline=anyio.current_time() + timeout if timeout else math.inf
+        )
         self.relaying: asyncio.Task[None] | None = None
         self._queue: deque[tuple[str, Json]] = deque(maxlen=_MAX_QUEUED_NOTIFICATIONS)
 
@@ -108,15 +105,14 @@ class Connection:
         self._calls: dict[RequestId, Call] = {}
         self._lost: list[tuple[set[RequestId], str]] = []
         self._running = anyio.CancelScope()
-        self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(
-            transport.reader, transport.writer, on_stream_exception=self._on_garbage
-        )
+        self._dispatcher = transport.dispatcher
+        self._dispatcher.on_stream_exception = self._on_garbage
 
     async def run(self, *, task_status: anyio.abc.TaskStatus[None]) -> None:
         try:
             with self._running:
                 await self._dispatcher.run(
-                    self._on_request, _ignore, self._on_notification, task_status=task_status
+                    self._on_request, self._on_notification, task_status=task_status
                 )
         finally:
             self.open = False
@@ -164,7 +160,7 @@ class Connection:
         """The SDK reports its transports' failures as if the server had sent them."""
         if isinstance(error.__cause__, UserError):
             return error.__cause__
-        if isinstance(error, ConnectionClosedError) and error.message == "Connection closed":
+        if isinstance(error, ConnectionClosedError) and error.message == CLOSED:
             self.close()
             return Disconnected(await self.obituary())
         if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError):
@@ -175,33 +171,32 @@ class Connection:
             return UpstreamError(self._unusable("cannot be read"))
         return error
 
-    async def _on_request(self, _: object, method: str, params: Mapping[str, Any] | None) -> Json:
+    async def _on_request(self, _: object, method: str, params: Params) -> Json:
         if method == "ping":
             return {}
-        calls = self._candidates(current_call.get())
-        return await self._listener.answer(method, dict(params or {}), calls)
+        return await self._listener.answer(method, dict(params or {}), self._candidates())
 
-    def _on_notification(self, method: str, received: Mapping[str, Any] | None) -> bool:
+    async def _on_notification(self, _: object, method: str, received: Params) -> None:
+        # Nothing here waits, so a call's notifications are queued in order, ahead of its result.
         params = dict(received or {})
         if method == "notifications/progress":
             for call in self._calls.values():
                 if call.token is not None and call.token == params.get("progressToken"):
                     call.relay(method, params)
         elif method == "notifications/message":
-            context = getattr(self.transport.reader, "last_context", None)
-            calls = self._candidates(context.get(current_call) if context else None)
+            calls = self._candidates()
             if calls and (len(calls) == 1 or not self._listener.is_shared):
                 calls[-1].relay(method, params)
             else:
                 self._listener.hear(method, params)
         elif method != "notifications/cancelled":
             self._listener.hear(method, params)
-        return True
 
-    def _candidates(self, known: Call | None) -> list[Call]:
+    def _candidates(self) -> list[Call]:
         """The agent's calls that a message may belong to. Only streamable HTTP says which."""
         calls = [call for call in self._calls.values() if call.caller]
-        return [known] if known in calls else calls
+        known = current_call.get()
+        return [known] if known and known in calls else calls
 
     async def _on_garbage(self, error: Exception) -> None:
         if isinstance(error, ValidationError) and isinstance(
@@ -235,7 +230,3 @@ class Connection:
     def _unusable(self, reason: str) -> str:
         advice = "Ask it for less." if reason == TOO_LARGE else "The call may have taken effect."
         return f"The reply of upstream {self.name} {reason}. {advice}"
-
-
-async def _ignore(*_: object) -> None:
-    """Every notification is taken in wire order, before it could get here."""

@@ -11,10 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pydantic_core
-from mcp.shared.message import SessionMessage
 from mcp_types import (
-    INTERNAL_ERROR,
-    ErrorData,
     JSONRPCError,
     JSONRPCMessage,
     JSONRPCNotification,
@@ -22,6 +19,8 @@ from mcp_types import (
     JSONRPCResponse,
     RequestId,
 )
+
+from policies.jsonc import Json
 
 MAX_MESSAGE_BYTES = 100_000_000 + 4096  # A result of 100 MB, and its envelope.
 TOO_LARGE = "is over the limit of 100 MB"
@@ -57,7 +56,7 @@ class Unreadable(Exception):
         self.is_reply = not _CALL_START.match(head)
 
 
-Item = SessionMessage | Exception
+Item = JSONRPCMessage | Exception
 
 
 class Lines:
@@ -117,7 +116,7 @@ def decode(line: bytes | bytearray) -> list[Item]:
     try:
         value = _parse(line)
         batch = value if isinstance(value, list) and value else [value]
-        return [SessionMessage(_message(fields)) for fields in batch]
+        return [_message(fields) for fields in batch]
     except RecursionError:
         reason = "is nested too deeply"
     except ValueError:
@@ -133,21 +132,13 @@ def decode(line: bytes | bytearray) -> list[Item]:
     return [Noise(bytes(line[:4000]))] if head.strip() else []
 
 
-def encode(message: JSONRPCMessage) -> bytes:
-    """One line. A result that cannot be written becomes an error for the same request."""
-    fields = {key: value for key, value in vars(message).items() if value is not None}
-    if isinstance(message, JSONRPCError):
-        fields.update(
-            id=message.id,
-            error={key: value for key, value in vars(message.error).items() if value is not None},
-        )
+def encode(message: Json) -> bytes:
+    """One line of valid JSON, whatever the message holds."""
     try:
-        return _dump(fields) + b"\n"
-    except RecursionError:
-        if not isinstance(message, JSONRPCResponse | JSONRPCError):
-            raise
-    error = ErrorData(code=INTERNAL_ERROR, message="The result is nested too deeply to send.")
-    return encode(JSONRPCError(jsonrpc="2.0", id=message.id, error=error))
+        return pydantic_core.to_json(message, inf_nan_mode="null") + b"\n"
+    except ValueError:  # Half a character, or more depth than it takes.
+        text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
+        return _SURROGATE.sub("\ufffd", text).encode() + b"\n"
 
 
 def _parse(line: bytes | bytearray) -> Any:
@@ -168,14 +159,6 @@ def _parse(line: bytes | bytearray) -> Any:
 
 def _repair(escape: re.Match[str]) -> str:
     return "\ufffd" if escape["lone"] else escape[0]
-
-
-def _dump(fields: Any) -> bytes:
-    try:
-        return pydantic_core.to_json(fields, inf_nan_mode="null")
-    except ValueError:
-        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-        return _SURROGATE.sub("\ufffd", text).encode()
 
 
 def _message(fields: Any) -> JSONRPCMessage:

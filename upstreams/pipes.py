@@ -1,14 +1,16 @@
-"""The SDK's message streams directly on POSIX descriptors, with no thread or task between."""
+"""Messages directly on POSIX descriptors, with no thread or task between.
+
+The descriptors stay their owner's to close.
+"""
 
 import asyncio
 import os
 from collections import deque
-from collections.abc import Awaitable, Callable
-from typing import Self
+from collections.abc import Callable
 
 import anyio
-from mcp.shared.message import SessionMessage
 
+from policies.jsonc import Json
 from upstreams.framing import MAX_MESSAGE_BYTES, Item, Lines, encode
 
 CHUNK = 65536
@@ -18,55 +20,34 @@ _FLUSH_SECONDS = 2
 
 
 class PipeReader:
-    """Messages from `fd`, after those in `unread`. The descriptor stays its owner's."""
-
-    def __init__(
-        self, fd: int, unread: bytes = b"", linger: Callable[[], Awaitable[None]] | None = None
-    ) -> None:
+    def __init__(self, fd: int, unread: bytes = b"") -> None:
         self._fd = fd
-        self._linger = linger
+        self._unread = unread
         self._lines = Lines()
-        self._items = deque(self._lines.feed(unread))
-        self._arrived: asyncio.Future[None] | None = None
-        self._ended = False
-        self._loop = asyncio.get_running_loop()
+        self._take: Callable[[Item], None] | None = None
+        self._ended = asyncio.Event()
         os.set_blocking(fd, False)
-        self._loop.add_reader(fd, self._read)
 
-    async def receive(self) -> Item:
+    async def read_into(self, take: Callable[[Item], None]) -> None:
+        """Hand over each message as it arrives, until the input ends."""
+        loop = asyncio.get_running_loop()
+        self._take = take
+        self._feed(self._unread)
+        loop.add_reader(self._fd, self._read)
         try:
-            return await self.__anext__()
-        except StopAsyncIteration:
-            raise anyio.EndOfStream from None
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Item:
-        while not self._items:
-            if self._ended:
-                if self._linger:
-                    await self._linger()
-                raise StopAsyncIteration
-            self._arrived = self._loop.create_future()
-            await self._arrived
-        return self._items.popleft()
+            await self._ended.wait()
+        finally:
+            loop.remove_reader(self._fd)
+            self._take = None
+        for item in self._lines.finish():
+            take(item)
 
     def finish(self) -> None:
         """Take what has been written and end, even if another process holds the pipe open."""
         for _ in range(16):
-            if self._ended or not self._read():
+            if not self._take or not self._read():
                 break
-        self._end()
-
-    async def aclose(self) -> None:
-        self._end()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._end()
+        self._ended.set()
 
     def _read(self) -> bool:
         try:
@@ -75,27 +56,19 @@ class PipeReader:
             return False
         except OSError:
             chunk = b""
-        self._items.extend(self._lines.feed(chunk))
+        self._feed(chunk)
         if not chunk or self._lines.discarded > _ENDLESS:
-            self._end()
-        elif self._items:
-            self._wake()
+            self._ended.set()
         return True
 
-    def _end(self) -> None:
-        if not self._ended:
-            self._ended = True
-            self._loop.remove_reader(self._fd)
-            self._items.extend(self._lines.finish())
-            self._wake()
-
-    def _wake(self) -> None:
-        if self._arrived and not self._arrived.done():
-            self._arrived.set_result(None)
+    def _feed(self, chunk: bytes) -> None:
+        assert self._take
+        for item in self._lines.feed(chunk):
+            self._take(item)
 
 
 class PipeWriter:
-    """Messages to `fd`. Each is queued whole, so a cancelled sender never leaves half a line."""
+    """Each message is queued whole, so a cancelled sender never leaves half a line."""
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
@@ -106,14 +79,16 @@ class PipeWriter:
         self._loop = asyncio.get_running_loop()
         os.set_blocking(fd, False)
 
-    async def send(self, item: SessionMessage, /) -> None:
+    def write(self, message: Json) -> bool:
+        """Returns whether anyone is still there to read it."""
+        if not self._closed:
+            self._backlog.append(memoryview(encode(message)))
+            self._write_backlog()
+        return not self._closed
+
+    async def wait_for_room(self) -> None:
         if len(self._backlog) > _MAX_BACKLOG:
             await self._drained.wait()
-        if not self._closed:
-            self._backlog.append(memoryview(encode(item.message)))
-            self._write()
-        if self._closed:
-            raise anyio.BrokenResourceError
 
     async def flush(self) -> None:
         with anyio.move_on_after(_FLUSH_SECONDS):
@@ -122,18 +97,9 @@ class PipeWriter:
     def close(self) -> None:
         self._closed = True
         self._backlog.clear()
-        self._write()
+        self._write_backlog()
 
-    async def aclose(self) -> None:
-        """Leaves the backlog to be written; the owner flushes or closes."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
-
-    def _write(self) -> None:
+    def _write_backlog(self) -> None:
         try:
             while self._backlog:
                 self._backlog[0] = self._backlog[0][os.write(self._fd, self._backlog[0]) :]
@@ -142,7 +108,7 @@ class PipeWriter:
         except BlockingIOError:
             if self._drained.is_set():
                 self._drained.clear()
-                self._loop.add_writer(self._fd, self._write)
+                self._loop.add_writer(self._fd, self._write_backlog)
             return
         except OSError:
             self._closed = True

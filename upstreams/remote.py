@@ -16,6 +16,7 @@ from policies.model import Upstream
 from policies.places import Places
 from upstreams import oauth
 from upstreams.connection import Transport, current_call
+from upstreams.dispatcher import over_streams
 from upstreams.errors import HttpRefusal, SessionLost, UpstreamError
 from upstreams.framing import MAX_MESSAGE_BYTES, TOO_LARGE
 
@@ -46,7 +47,7 @@ async def over_http(name: str, upstream: Upstream, places: Places) -> AsyncItera
             keep_open_on_network_error=True,
         ) as (reader, writer),
     ):
-        yield Transport(reader, writer, _ending, has_headers=True)
+        yield Transport(over_streams(reader, writer), _ending, has_headers=True)
 
 
 @asynccontextmanager
@@ -63,7 +64,7 @@ async def over_sse(name: str, upstream: Upstream, places: Places) -> AsyncIterat
             large = client.events and client.events.num_bytes_downloaded > MAX_MESSAGE_BYTES
             return await _ending() + (f", perhaps after a reply that {TOO_LARGE}" if large else "")
 
-        yield Transport(reader, writer, ending)
+        yield Transport(over_streams(reader, writer), ending)
 
 
 async def _ending() -> str:

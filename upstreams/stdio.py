@@ -12,6 +12,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from policies.model import Upstream
 from upstreams import process
 from upstreams.connection import Transport
+from upstreams.dispatcher import PipeDispatcher, over_streams
 from upstreams.log import Log
 from upstreams.pipes import CHUNK, PipeReader, PipeWriter
 
@@ -56,10 +57,9 @@ async def over_pipes(child: process.Child, log: Log) -> AsyncIterator[Transport]
     loop.add_reader(stderr, drain_stderr)
     threading.Thread(target=watch, daemon=True).start()
     try:
-        yield Transport(reader, writer, ending)
+        yield Transport(PipeDispatcher(reader, writer), ending)
     finally:
         writer.close()
-        await reader.aclose()
         with anyio.CancelScope(shield=True):
             await asyncio.to_thread(child.stop)
         loop.remove_reader(stderr)
@@ -95,4 +95,4 @@ async def over_stock_stdio(name: str, upstream: Upstream, log: Log) -> AsyncIter
             reader, writer = await stack.enter_async_context(stdio_client(server, errlog))
         except (OSError, ValueError) as error:
             raise process.cannot_start(name, upstream, error) from error
-        yield Transport(reader, writer, ending)
+        yield Transport(over_streams(reader, writer), ending)

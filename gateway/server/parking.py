@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from itertools import count
 
+import anyio
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
 
@@ -62,7 +63,7 @@ class Parking:
     def _abandon(self, state: str) -> None:
         errand, timer = self._parked.pop(state)
         timer.cancel()
-        errand.task.cancel()
+        errand.scope.cancel()
 
 
 class _Errand(Caller):
@@ -79,7 +80,8 @@ class _Errand(Caller):
         self._numbers = count(1)
         self._open: dict[str, tuple[Json, asyncio.Future[Json]]] = {}
         self._news = asyncio.Event()
-        self.task = asyncio.ensure_future(work(request.params, self))
+        self.scope = anyio.CancelScope()
+        self.task = asyncio.create_task(self._run(work, request.params))
         self.task.add_done_callback(self._finished)
 
     async def follow(self, request: Request) -> Json:
@@ -90,7 +92,7 @@ class _Errand(Caller):
                 self._news.clear()
                 await self._news.wait()
         except asyncio.CancelledError:
-            self.task.cancel()
+            self.scope.cancel()
             raise
         finally:
             self._request = None
@@ -117,6 +119,11 @@ class _Errand(Caller):
             return await answer
         finally:
             self._open.pop(key, None)
+
+    async def _run(self, work: Work, params: Json) -> Json:
+        with self.scope:
+            return await work(params, self)
+        return {}
 
     def _finished(self, task: asyncio.Future[Json]) -> None:
         if not task.cancelled():

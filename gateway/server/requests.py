@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping
 
-from mcp.shared.dispatcher import DispatchContext
 from mcp.shared.exceptions import ConnectionClosedError, NoBackChannelError
 from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
-from mcp.shared.transport_context import TransportContext
 
 from policies.jsonc import Json
 from upstreams import eras
 from upstreams.caller import Caller, CannotAsk
+from upstreams.dispatcher import Channel
 
 
 class Request(Caller):
     def __init__(
         self,
-        channel: DispatchContext[TransportContext],
+        channel: Channel,
         method: str,
         params: Json,
         stateless: bool,

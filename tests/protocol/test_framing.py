@@ -4,7 +4,6 @@ import mcp_types
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mcp.shared.message import SessionMessage
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp_types import version
 
@@ -24,7 +23,7 @@ def reply(value, number=1):
 
 def crossed(value):
     [item] = decode(reply(value))
-    return json.loads(encode(item.message).decode())["result"]["v"]
+    return json.loads(encode(item.result).decode())["v"]
 
 
 @given(st.lists(JSON, max_size=3), st.integers(1, 50), st.sampled_from([b"\n", b"\r\n"]))
@@ -32,14 +31,14 @@ def test_messages_survive_any_chunking(values, size, ending):
     stream = b"".join(reply(json.dumps(v, ensure_ascii=False).encode()) + ending for v in values)
     lines = Lines()
     items = [i for at in range(0, len(stream), size) for i in lines.feed(stream[at : at + size])]
-    assert [json.loads(encode(item.message))["result"]["v"] for item in items] == values
+    assert [json.loads(encode(item.result))["v"] for item in items] == values
 
 
 @given(st.binary(max_size=20), st.integers(0, 50), st.integers(0, 5))
 def test_damage_never_raises(damage, at, lost):
     line = reply(b'"text"')
     for item in decode(line[:at] + damage + line[at + lost :]):
-        assert isinstance(item, SessionMessage | Noise | Unreadable)
+        assert isinstance(item, mcp_types.JSONRPCMessage | Noise | Unreadable)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,7 @@ def test_five_hundred_levels_cross():
 
 def test_batch_and_byte_order_mark():
     items = decode(b"\xef\xbb\xbf[" + reply(b"1", 1) + b"," + reply(b"2", 2) + b"]")
-    assert [item.message.id for item in items] == [1, 2]
+    assert [item.id for item in items] == [1, 2]
 
 
 def test_id_inside_a_broken_result_is_not_taken_for_the_requests():
@@ -74,9 +73,9 @@ def test_id_inside_a_broken_result_is_not_taken_for_the_requests():
 def test_limit_counts_content_and_spares_the_next_line():
     lines = Lines(limit=1000)
     [fits] = lines.feed(reply(b'"%s"' % (b"\\n" * 900)) + b"\n")
-    assert fits.message.result == {"v": "\n" * 900}
+    assert fits.result == {"v": "\n" * 900}
     lost, following = lines.feed(reply(b'"%s"' % (b"x" * 1000), 5) + b"\n" + reply(b"1", 6) + b"\n")
-    assert (lost.id, following.message.id) == (5, 6)
+    assert (lost.id, following.id) == (5, 6)
 
 
 def test_constants_are_the_sdks():
