@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: install demo test lint snapshots test-clients test-languages conformance stress bench bench-tasks
+.PHONY: install demo test lint snapshots test-clients test-installs test-languages conformance stress bench bench-tasks
 
 install: .venv/.product
 
@@ -26,6 +26,10 @@ snapshots: .venv/.tools
 # Claude Code, Codex, Gemini CLI and OpenCode from npm, against a scripted model. ONLY=claude runs one.
 test-clients: .venv/.tools
 	$(BIN)/pytest -m clients $(if $(ONLY),-k $(ONLY))
+
+# A wheel and a git URL, with pipx and uv, on two Pythons.
+test-installs: .venv/.tools
+	$(BIN)/pytest -m installs tests/release
 
 # On Debian: apt-get install nodejs ruby php-cli perl golang-go rustc elixir r-base-core,
 # npm install -g bun, and dotnet-sdk from conda-forge.

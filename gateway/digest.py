@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from store.documents import Document, Section
-from store.excerpts import clip, size
+from store.excerpts import GAP, clip, size
 from store.payloads import Source
 
 _NESTED_COLUMN_BYTES = 120
@@ -33,6 +33,14 @@ def digest(
     sections = [*([lead] if lead else []), *_outline(document, hints)]
     body = pack(sections, room - sum(size(line) + 1 for line in columns))
     return "\n".join([head, *body, *columns, _MORE])
+
+
+def bare(source: Source, text: str, budget: int) -> str:
+    """A digest that needs no parsing."""
+    return clip(
+        f"Stored as source {source.handle}: {source.size:,} B. {_MORE}\n{text[:budget]}{GAP}",
+        budget,
+    )
 
 
 def headline(source: Source, document: Document, lines: int) -> str:

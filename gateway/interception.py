@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import re
 from typing import Any
 
@@ -22,6 +23,8 @@ from store.payloads import Origin, Source
 _SMALLEST_STORED = 200
 _ARGUMENT_BYTES = 2_000
 _EARLIER_RESULTS = 3
+
+log = logging.getLogger(__name__)
 
 
 def origin_of(policy: Policy, tool: str, arguments: Json, session: str, label: str = "") -> Origin:
@@ -88,6 +91,17 @@ def summarise(
     workspace: Workspace, source: Source, text: str, budget: int, intent: str | None = None
 ) -> str:
     """The records that match `intent`, else the digest, of a text that was just saved."""
+    try:
+        return _summary(workspace, source, text, budget, intent)
+    except Exception:
+        # The call has run and its result is saved: whatever failed, the handle must get out.
+        log.warning("The digest of %s failed.", source.handle, exc_info=True)
+        return digest.bare(source, text, budget)
+
+
+def _summary(
+    workspace: Workspace, source: Source, text: str, budget: int, intent: str | None
+) -> str:
     document = workspace.library.document(source, text)
     lines = excerpts.count_lines(text)
     lead = None

@@ -153,3 +153,11 @@ def test_no_reply_passes_its_budget_or_what_it_replaces(scratch, piece, times, b
     )
     assert outcome.stored.handle in text_of(outcome.result)
     assert size(text_of(outcome.result)) <= min(budget, size(text))
+
+
+def test_a_digest_that_fails_still_gives_the_handle_and_the_start(scratch, monkeypatch):
+    monkeypatch.setattr(interception.digest, "digest", lambda *_: 1 / 0)
+    workspace = Workspace(scratch.places, Policy())
+    outcome = interception.intercept(workspace, said("Opening words. " * 900), Origin("t"))
+    assert outcome.stored.handle in text_of(outcome.result)
+    assert "Opening words." in text_of(outcome.result)
