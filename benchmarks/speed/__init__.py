@@ -1,0 +1,1 @@
+"""The gateway's speed beside a direct connection and its peers. The method is in docs/speed.md."""

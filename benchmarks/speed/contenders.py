@@ -1,0 +1,154 @@
+"""How each contender is started, and how it is asked for the same things."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from benchmarks.hooks import LAUNCHER
+from benchmarks.speed.meters import Client, expect
+from tests.support.scratch import upstream as upstream_table
+from tests.support.wire import handle_of, text_of
+
+SMALL_TEXT = "The quick brown fox. " * 9 + "Two hundred"
+_FASTMCP_QUIET = {
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "FASTMCP_SHOW_SERVER_BANNER": "false",
+    "FASTMCP_TELEMETRY_MODE": "off",
+}
+
+
+class Contender:
+    """A server on stdio. `program` starts it; `abilities` say which rows it takes part in."""
+
+    name = ""
+    abilities: frozenset[str] = frozenset({"proxy"})
+    variables: dict[str, str] = {}
+    prefix = ""
+
+    def __init__(self, program: list[str]) -> None:
+        self.program = program
+
+    def start(self, home: Path, upstream: list[str]) -> Client:
+        """Everything that it writes lands under `home`."""
+        for name in ("project", "tmp"):
+            (home / name).mkdir(exist_ok=True)
+        env = {"HOME": str(home), "TMPDIR": str(home / "tmp"), "PATH": os.environ["PATH"]}
+        env |= {"DO_NOT_TRACK": "1", **self.variables}
+        return Client(self.command(home, upstream), env=env, cwd=home / "project")
+
+    def command(self, home: Path, upstream: list[str]) -> list[str]:
+        raise NotImplementedError
+
+    def echo(self, client: Client) -> None:
+        reply = client.text(f"{self.prefix}echo", text=SMALL_TEXT)
+        expect(SMALL_TEXT in reply, "The echo differs", reply)
+
+    def fetch(self, client: Client, log: Path) -> dict:
+        return client.call(f"{self.prefix}get", name=log.name)
+
+    def search(self, client: Client, fetched: dict, query: str) -> dict:
+        raise NotImplementedError
+
+    def hook(self, event: str, policy: Path) -> list[str]:
+        raise NotImplementedError
+
+
+class Direct(Contender):
+    name = "direct"
+
+    def command(self, home, upstream):
+        return upstream
+
+
+class Gateway(Contender):
+    name = "ctx-gateway"
+    abilities = frozenset({"proxy", "digest", "search", "hook"})
+    prefix = "replay__"
+
+    def __init__(self, python: str, more_policy: str = "") -> None:
+        super().__init__([python, "-c", LAUNCHER])
+        self._more_policy = more_policy
+
+    def command(self, home, upstream):
+        policy = home / "policy.toml"
+        text = f"search.throttle = false\n{upstream_table('replay', upstream)}{self._more_policy}"
+        if not policy.exists():
+            policy.write_text(text, encoding="utf-8")
+        return [*self.program, "serve", "--policy", str(policy)]
+
+    def search(self, client, fetched, query):
+        return client.call("ctx_search", source=handle_of(fetched), queries=[query])
+
+    def hook(self, event, policy):
+        return [*self.program, "hook", "claude-code", event, "--policy", str(policy)]
+
+
+class FastMCP(Contender):
+    name = "FastMCP"
+    variables = _FASTMCP_QUIET
+    _PROXY = """
+import sys
+from fastmcp.client.transports import StdioTransport
+from fastmcp.server import create_proxy
+create_proxy(StdioTransport(sys.argv[1], sys.argv[2:])).run()
+"""
+
+    def command(self, home, upstream):
+        return [*self.program, "-c", self._PROXY, *upstream]
+
+
+class Ctxtual(Contender):
+    name = "ctxtual"
+    abilities = frozenset({"proxy", "digest", "search"})
+    variables = _FASTMCP_QUIET
+
+    def command(self, home, upstream):
+        return [*self.program, "wrap", "--", *upstream]
+
+    def search(self, client, fetched, query):
+        return client.call("result_search", result_id=_field("result_id", fetched), query=query)
+
+
+class Jmunch(Contender):
+    name = "jmunch"
+    abilities = frozenset({"proxy", "digest", "search"})
+
+    def command(self, home, upstream):
+        config = home / "jmunch.json"
+        settings = {"upstream": {"command": upstream[0], "args": upstream[1:]}}
+        config.write_text(json.dumps(settings), encoding="utf-8")
+        return [*self.program, "--config", str(config)]
+
+    def search(self, client, fetched, query):
+        return client.call("jmunch_search", handle=_field("handle", fetched), query=query)
+
+
+class ContextMode(Contender):
+    """Not a proxy: it indexes the log from disk, which spares it the transfer."""
+
+    name = "context-mode"
+    abilities = frozenset({"search", "hook"})
+    variables = {
+        "CONTEXT_MODE_PLATFORM": "claude-code",
+        "CONTEXT_MODE_SEARCH_MAX_RESULTS_AFTER": "1000",
+        "CONTEXT_MODE_SEARCH_BLOCK_AFTER": "1000",
+    }
+
+    def command(self, home, upstream):
+        return self.program
+
+    def fetch(self, client, log):
+        return client.call("ctx_index", path=str(log), source="log")
+
+    def search(self, client, fetched, query):
+        return client.call("ctx_search", source="log", queries=[query])
+
+    def hook(self, event, policy):
+        return [*self.program, "hook", "claude-code", event.lower()]
+
+
+def _field(name: str, result: dict) -> str:
+    found = re.search(rf'"{name}":\s*"([^"]+)"', text_of(result))
+    expect(found, f"The reply has no {name}", result)
+    return found[1]
