@@ -4,7 +4,6 @@ import contextlib
 import logging
 import threading
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from policies.errors import UserError
@@ -30,12 +29,16 @@ class Workspace:
         self.policy = policy
         self.store = Store(places.store)
         self.ledger = Ledger(self.store)
+        self._library: tuple[int | None, Library] | None = None
 
-    @cached_property
+    @property
     def library(self) -> "Library":
+        """It remembers payloads by their ids, so a store that was replaced needs a new one."""
         from store.search.library import Library
 
-        return Library(self.store)
+        if self._library is None or self._library[0] != self.store.inode:
+            self._library = self.store.inode, Library(self.store)
+        return self._library[1]
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:

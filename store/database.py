@@ -1,11 +1,10 @@
 """A project's SQLite database: opening, migrating, and transactions that wait their turn."""
 
-import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from policies.errors import UserError
@@ -18,11 +17,17 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 _LOCK_WAIT_SECONDS = 20
 _WAL_BYTES = 4_000_000
 _NEXT_STEP = {
-    "SQLITE_FULL": "Free some disk space, or run `ctx-gateway purge`.",
-    "SQLITE_CORRUPT": "Move the file aside; a new store will be made.",
-    "SQLITE_NOTADB": "Move the file aside; a new store will be made.",
-    "SQLITE_BUSY": "Another process is holding it; try again.",
+    sqlite3.SQLITE_FULL: "Free some disk space, or set CTX_GATEWAY_HOME.",
+    sqlite3.SQLITE_CORRUPT: "Move the file aside; a new store will be made.",
+    sqlite3.SQLITE_NOTADB: "Move the file aside; a new store will be made.",
+    sqlite3.SQLITE_BUSY: "Another process is holding it; try again.",
 }
+_UNWRITABLE = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+)
 
 
 class StoreError(UserError):
@@ -35,25 +40,30 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / "store.db"
+        self.inode: int | None = None
+        """Of the file last opened. When it changes, ids from before mean nothing."""
         self._local = threading.local()
 
     @property
     def db(self) -> sqlite3.Connection:
-        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
-        if connection is None:
-            with self._explaining():
-                connection = self._local.connection = self._open()
-        return connection
+        with self._explaining():
+            return self._connection()
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        with self._explaining():
-            yield self.db
+        with self._explaining(), ExitStack() as opened:
+            try:
+                db = self._connection()
+            except sqlite3.Error as error:
+                if _code_of(error) not in _UNWRITABLE or not self._is_at_rest():
+                    raise
+                db = opened.enter_context(closing(self._open_unwritable()))
+            yield db
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Takes the write lock at once, since a reader that upgrades later cannot wait for it."""
-        with self._explaining(), self.db as db:
+        with self._explaining(), self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
             yield db
 
@@ -62,10 +72,32 @@ class Store:
         if connection := vars(self._local).pop("connection", None):
             connection.close()
 
+    def _connection(self) -> sqlite3.Connection:
+        """Follows the path, since what is saved in a file that was deleted or moved is lost."""
+        try:
+            inode = self.path.stat().st_ino
+        except FileNotFoundError:
+            _create(self.path)
+            inode = self.path.stat().st_ino
+        if "connection" not in vars(self._local) or self._local.inode != inode:
+            self.close()
+            self._local.connection = self._open()
+            self.inode = self._local.inode = inode
+        connection: sqlite3.Connection = self._local.connection
+        return connection
+
+    def _is_at_rest(self) -> bool:
+        """Whether the file holds everything, with nothing waiting in its write-ahead log."""
+        log = Path(f"{self.path}-wal")
+        return self.path.stat().st_size > 0 and not (log.exists() and log.stat().st_size)
+
+    def _open_unwritable(self) -> sqlite3.Connection:
+        """Even a reader must make side files, unless it promises that nobody is writing."""
+        db = sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True, isolation_level=None)
+        self._version(db)
+        return db
+
     def _open(self) -> sqlite3.Connection:
-        private_folder(self.folder)
-        if not self.path.exists():
-            _create_private(self.path)
         db = sqlite3.connect(self.path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
         try:
             if self._version(db) < FORMAT_VERSION:
@@ -105,26 +137,32 @@ class Store:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
             step = _NEXT_STEP.get(
-                getattr(error, "sqlite_errorname", ""),
-                "Check its folder's permissions and free space, or set CTX_GATEWAY_HOME.",
+                _code_of(error),
+                "Check its folder's permissions and disk space, or set CTX_GATEWAY_HOME.",
             )
             raise StoreError(f"The store {self.path} cannot be used: {error}. {step}") from error
 
 
-def _create_private(path: Path) -> None:
-    """SQLite gives its side files the mode of this one.
+def _code_of(error: Exception) -> int:
+    """SQLite's primary result code, which is the low byte of its extended one."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
-    Closing any descriptor of a database drops the process's locks on it, so the file is made
-    under another name and linked into place.
-    """
-    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
-    draft.touch(mode=0o600)
-    try:
-        os.link(draft, path)
-    except OSError:
-        pass  # Another process was first, or links are unsupported and SQLite will make it.
-    finally:
-        draft.unlink()
+
+def _create(path: Path) -> None:
+    """An empty file for the owner alone; SQLite gives its side files the same mode."""
+    turn = private_folder(path.parent) / "store.lock"
+    with closing(sqlite3.connect(turn, timeout=_LOCK_WAIT_SECONDS)) as lock:
+        turn.chmod(0o600)
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
+        if path.exists():
+            return
+        # These belong to a store that was moved away, which other processes may still have open.
+        for side in ("-wal", "-shm"):
+            Path(f"{path}{side}").unlink(missing_ok=True)
+        # Closing a descriptor drops the process's locks on that file, so it has another name first.
+        draft = path.with_suffix(".new")
+        draft.touch(mode=0o600)
+        draft.replace(path)
 
 
 def _enter_wal_mode(db: sqlite3.Connection) -> None:
@@ -135,7 +173,7 @@ def _enter_wal_mode(db: sqlite3.Connection) -> None:
             db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+            if _code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
 

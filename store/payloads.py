@@ -28,6 +28,10 @@ class UnknownSource(UserError):
     """No stored result has this handle or label."""
 
 
+class DamagedSource(UnknownSource, StoreError):
+    """One payload does not read back. It is as good as gone, and the others are not affected."""
+
+
 class Origin(NamedTuple):
     """Where a text came from. Secrets in `label` and `arguments` are already masked."""
 
@@ -60,9 +64,11 @@ def save(store: Store, text: str, origin: Origin) -> Source:
     packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
     tool, label, session, arguments = map(excerpts.well_formed, origin)
     with store.transaction() as db:
+        # An equal text is kept once, and saving it again mends a copy that was damaged.
         db.execute(
-            "INSERT OR IGNORE INTO payloads (sha256, size, stored, codec, data)"
-            " VALUES (?, ?, ?, 'zstd', ?)",
+            "INSERT INTO payloads (sha256, size, stored, codec, data)"
+            " VALUES (?1, ?2, ?3, 'zstd', ?4) ON CONFLICT (sha256)"
+            " DO UPDATE SET stored = ?3, data = ?4 WHERE data != ?4",
             (digest, len(data), len(packed), packed),
         )
         added = db.execute(
@@ -87,7 +93,7 @@ def load_bytes(store: Store, source: Source) -> bytes:
     try:
         return zstandard.decompress(row[0])
     except zstandard.ZstdError as error:
-        raise StoreError(f"{source.handle} is damaged on disk. Call the tool again.") from error
+        raise DamagedSource(f"{source.handle} is damaged on disk. Call the tool again.") from error
 
 
 def find(store: Store, name: str) -> Source:

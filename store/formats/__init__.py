@@ -19,7 +19,8 @@ from store.formats import _lines
 
 SAMPLE_CHARACTERS = 32_000
 
-log = logging.getLogger(__name__)
+# Not `log`: importing the format of that name would take its place.
+_logger = logging.getLogger(__name__)
 
 
 class Format(Protocol):
@@ -42,7 +43,7 @@ def _parse(text: str) -> Document:
         except NotThisFormat:
             continue
         except Exception:
-            log.warning("The format %s failed.", candidate.__name__, exc_info=True)
+            _logger.warning("The format %s failed.", candidate.__name__, exc_info=True)
     return _lines.parse(text)
 
 
@@ -67,5 +68,5 @@ def _bid(candidate: Format, sample: str) -> float:
     try:
         return candidate.bid(sample)
     except Exception:
-        log.warning("The bid of %s failed.", candidate.__name__, exc_info=True)
+        _logger.warning("The bid of %s failed.", candidate.__name__, exc_info=True)
         return 0
