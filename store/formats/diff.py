@@ -30,7 +30,7 @@ def parse(text: str) -> Document:
     starts = _GIT_FILE.starts(text) or _PLAIN_FILE.starts(text)
     if not starts:
         raise NotThisFormat
-    if text.startswith("commit ") and re.search(r"\ncommit [0-9a-f]{40}", text):
+    if text.startswith(("commit ", "From ")) and re.search(r"\n(?:commit|From) [0-9a-f]{40}", text):
         raise NotThisFormat  # `git log -p` whose first patch filled the sample
     files = [_read(start, text[start:end]) for start, end in spans(starts, len(text))]
     columns = ("file", "status", "added", "removed", "text")

@@ -60,7 +60,13 @@ def parse(text: str) -> Document:
         if "file" not in found.re.groupindex:
             names = re.findall(r"^\S.*", text[position : found.start()], re.M)
             heading = names[-1].rstrip() if names else heading
-        findings.append(_read(found, heading))
+        finding = _read(found, heading)
+        if findings and _explains(finding, findings[-1]):
+            last = findings[-1]
+            last.end = finding.end
+            last.text = last.fields["text"] = text[last.start : last.end]
+        else:
+            findings.append(finding)
         position = found.end() - 1
     if not findings:
         raise NotThisFormat
@@ -69,6 +75,14 @@ def parse(text: str) -> Document:
     return Document(
         "diagnostics", "findings", text, findings, columns, lambda _: _outline(findings, rest), rest
     )
+
+
+def _explains(note: Record, finding: Record) -> bool:
+    """A compiler's note can point anywhere, while a type checker's at another line is its own."""
+    if note.fields["level"] != "note" or finding.fields["level"] == "note":
+        return False
+    has_column = re.match(rf"{re.escape(note.title)}:\d", str(note.text))
+    return note.title == finding.title or bool(has_column and note.start - finding.end < 400)
 
 
 def _matches(text: str) -> list[re.Match[str]]:

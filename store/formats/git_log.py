@@ -1,4 +1,4 @@
-"""`git log` with a header for each commit, as git prints it or as mcp-server-git does."""
+"""`git log` with a header for each commit, as git or mcp-server-git prints it, or as mail."""
 
 import re
 from collections import Counter
@@ -6,14 +6,20 @@ from collections.abc import Iterator, Sequence
 
 from store.documents import Document, NotThisFormat, Record, Section, Value
 from store.formats._text.brief import listing, quote, quotes, tally
+from store.formats._text.naming import decoded
 from store.formats._text.scan import LinePattern, consecutive, loose
 
 # `--graph` draws to the left of every line.
 _GRAPH = r"(?:[*|\\/_][*|\\/_ ]{0,80}+)?"
-_COMMIT = LinePattern(rf"{_GRAPH}(?:commit|Commit:) ['\"]?([0-9a-f]{{7,64}})\b")
-_AUTHOR = LinePattern(r"[*|\\/_ ]{0,80}+Author: ++(.*)")
+_COMMIT = LinePattern(
+    rf"{_GRAPH}(?:commit|Commit:|From(?= \w{{40,64}} Mon )) ['\"]?([0-9a-f]{{7,64}})\b"
+)
+_AUTHOR = LinePattern(r"[*|\\/_ ]{0,80}+(?:Author|From): ++(.*)")
 _DATE = LinePattern(r"[*|\\/_ ]{0,80}+(?:Author)?Date: ++(.*)")
-_SUBJECT = re.compile(r"^Message: ++(.*)|^[|\\/ ]{0,80}\n[|\\/ ]{4,90}+(\S.*)", re.M)
+_SUBJECT = re.compile(
+    r"^(?:Message:|Subject: (?:\[PATCH[^\]\n]*+\])?) *+(.*)|^[|\\/ ]{0,80}\n[|\\/ ]{4,90}+(\S.*)",
+    re.M,
+)
 
 
 def bid(sample: str) -> float:
@@ -64,14 +70,14 @@ def _person(written: str) -> tuple[str, str | None]:
     if actor := re.match(r'<git\.Actor "(.*)">', written):
         written = actor[1]
     name, bracket, email = written.partition("<")
-    return name.strip(), email.strip().removesuffix(">") if bracket else None
+    return decoded(name.strip()), email.strip().removesuffix(">") if bracket else None
 
 
 def _unquoted(subject: str, maybe_repr: bool) -> str:
     """Some versions of mcp-server-git print the message as a Python literal."""
     if maybe_repr and (literal := re.fullmatch(r"(['\"])(.*\\n.*)\1", subject)):
         return literal[2].partition("\\n")[0]
-    return subject.strip()
+    return decoded(subject.strip())
 
 
 def _outline(commits: Sequence[Record]) -> Iterator[Section]:

@@ -6,6 +6,7 @@ from store.documents import Document, NotThisFormat, Record
 from store.formats._text.brief import quote
 from store.formats._text.log_layout import SEVERITY, learn
 from store.formats._text.log_outline import outline
+from store.formats._text.naming import Vocabulary
 from store.formats._text.scan import Deferred, consecutive, loose, sample_lines
 
 _SAMPLE = 32_000
@@ -35,9 +36,16 @@ def parse(text: str) -> Document:
     if layout is None or first is None:
         raise NotThisFormat
 
+    vocabulary = Vocabulary(sample_lines(text[:_SAMPLE]))
+
     def read(start: int, entry: str) -> Record:
         time, level, message = layout.head(entry)
-        title = " ".join(filter(None, (time, level))) if time else quote(message or entry, 60)
+        if time:
+            telling = vocabulary.identifiers(entry[:400].partition("\n")[0].partition(time)[2])
+            brief = [word for word in telling if 3 < len(word) <= 40][:2]
+            title = " ".join(filter(None, (time, level, *brief)))
+        else:
+            title = vocabulary.shorten(quote(message or entry, 300))
         weight = 1 + SEVERITY.get((level or "").upper(), 0) / 10
         fields = {"time": time, "level": level, "text": entry}
         return Record(start, start + len(entry), title, {**fields}, entry, weight=weight)

@@ -29,6 +29,13 @@ _DECLARATION = LinePattern(
 )
 _FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.M | re.S)
 _SQL = LinePattern("(?:CREATE|INSERT|ALTER|DROP) [A-Z]")
+_HEADER = re.compile(
+    r"""^r?(?:"{3}|'{3})(.*?)(?:"{3}|'{3})|^/\*(.*?)\*/|((?:^(?:#(?![!a-z\[])|//|--)[^\n]*+\n)++)""",
+    re.M | re.S,
+)
+_BOILERPLATE = re.compile(r"(?i)copyright|licen[sc]e|-\*-|warrant|frozen_string|\+build|go:build")
+_LARGEST_MEAN = 10_000
+"""With fewer definitions than one in so many characters, the rest have a shape not known here."""
 _STYLE = LinePattern(r"[ \t]++[a-z-]++: ?[^;\n]++;$")
 
 
@@ -58,7 +65,7 @@ def bid(sample: str) -> float:
 def parse(text: str) -> Document:
     code, first_number = _without_gutter(text)
     found = find_definitions(code)
-    if not found:
+    if len(found) <= len(text) // _LARGEST_MEAN:
         return replace(plain.parse(text), format="source code", is_code=True)
     offsets = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
     starts = [offsets[definition.first_line] for definition in found]
@@ -78,7 +85,7 @@ def parse(text: str) -> Document:
         text,
         records,
         ("title", "line", "text"),
-        lambda hints: _outline(text, found, first_number, hints),
+        lambda hints: _outline(code, found, first_number, hints),
         [Record(0, len(opening), "", {}, opening)] if opening else [],
         is_code=True,
     )
@@ -94,15 +101,33 @@ def _without_gutter(text: str) -> tuple[str, int]:
 
 
 def _outline(
-    text: str, found: Sequence[Definition], first_number: int, hints: Sequence[str]
+    code: str, found: Sequence[Definition], first_number: int, hints: Sequence[str]
 ) -> Iterator[Section]:
-    yield from quotes("Starts", [line for line in first_lines(text, 6) if len(line) > 12][:1], 120)
+    yield from quotes("Starts", [line for line in first_lines(code, 6) if len(line) > 12][:1], 80)
+    yield from quotes("About", _purpose(code, found[0].line), 240, share=3)
     margin = min(definition.indent for definition in found)
-    outer: list[str] = []
-    inner: list[str] = []
+    groups: dict[str, list[str]] = {"Types": [], "Functions": [], "Methods": []}
     for definition in found:
-        item = f"{quote(definition.name, 60)}:{definition.line + first_number}"
-        (outer if definition.indent == margin else inner).append(item)
-    yield from listing("Definitions (name:line)", favour(outer, hints), 1300, inline=True, share=4)
-    room = max(1000 - sum(map(len, outer)), 60)
-    yield from listing("Nested", favour(inner, hints), room, inline=True)
+        nested = definition.indent > margin or "." in definition.name
+        label = "Types" if definition.is_type else "Methods" if nested else "Functions"
+        groups[label].append(f"{quote(definition.name, 60)}:{definition.line + first_number}")
+    room = 1250
+    for label, names in groups.items():
+        # What a module offers comes before what it keeps to itself.
+        names = favour(sorted(names, key=lambda name: name.startswith("_")), hints)
+        allowed = min(room, 850) if label == "Types" else room
+        yield from listing(f"{label} ({len(names)})", names, allowed, inline=True, share=3)
+        room -= min(allowed, sum(len(name) + 2 for name in names))
+
+
+def _purpose(code: str, first_definition: int) -> list[str]:
+    """The first paragraph of the module's docstring or comments that is not a legal notice."""
+    head = "\n".join(code[:12_000].split("\n")[:first_definition]) + "\n"
+    for found in sorted(_HEADER.finditer(head), key=lambda found: found.lastindex != 1):
+        comment = re.sub(r"(?m)^[ \t#/*!=-]+", "", found[found.lastindex or 0])
+        for paragraph in comment.split("\n\n"):
+            if _BOILERPLATE.search(paragraph):
+                break
+            if len(paragraph.split()) > 2:
+                return [" ".join(paragraph.split())]
+    return []

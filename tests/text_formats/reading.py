@@ -1,5 +1,7 @@
 """Short ways to look at a document."""
 
+import re
+
 
 def column(document, *names):
     rows = [tuple(record.fields[name] for name in names) for record in document.records]
@@ -7,7 +9,10 @@ def column(document, *names):
 
 
 def outline(document, *hints):
-    return {section.label: list(section.items) for section in document.outline(hints)}
+    return {
+        re.sub(r" \(\d+\)$", "", section.label): list(section.items)
+        for section in document.outline(hints)
+    }
 
 
 def titles(document):

@@ -17,6 +17,7 @@ from tests.text_formats import (
     test_logs,
     test_plain,
     test_runs,
+    test_settings,
     test_snapshots,
 )
 from tests.text_formats.reading import outline, titles
@@ -31,6 +32,8 @@ SAMPLES = [
     test_documents.GUIDE,
     test_documents.HTML,
     test_logs.ACCESS,
+    test_settings.INI,
+    test_settings.SPACED,
     test_snapshots.PAGE,
     "commit 0123abc\nAuthor: A <a>\nDate: now\n\n    Fix\n\ndiff --git a/x b/x\n--- a/x\n+++ b/x\n"
     "@@ -1 +1 @@\n-a\n+b\n",

@@ -106,7 +106,7 @@ def test_go_and_c():
     go = (
         "package shop\n\ntype Cart struct {\n}\n\n// Total sums.\nfunc (c *Cart) Total() int {\n}\n"
     )
-    assert titles(parse(go)) == ["Cart:3", "Total:7"]
+    assert titles(parse(go)) == ["Cart:3", "Cart.Total:7"]
     assert parse(go).records[1].text.startswith("// Total sums.")
     c = "#include <stdio.h>\nint pay(void);\nstatic char *\ntotal(int a,\n  int b)\n{\n  f(a);\n}\n"
     assert titles(parse(c)) == ["pay:2", "total:4"]
@@ -117,3 +117,23 @@ def test_a_gutter_gives_the_line_numbers(gutter):
     lines = ["import os", "", "def pay(a):", "    return os.f(a)", "def total():", "    pass"]
     document = parse("\n".join(gutter.format(n) + line for n, line in enumerate(lines, 100)))
     assert (document.is_code, titles(document)) == (True, ["pay:102", "total:104"])
+
+
+def test_source_says_what_it_is_for_and_lists_types_apart():
+    code = (
+        '# Copyright Ann, under some licence\n"""Adds up a cart.\n\nAt length."""\nimport os\n\n'
+        "def pay(a):\n    return os.f(a)\nclass Cart:\n    def total(self):\n        pass\n"
+    )
+    sections = outline(parse(code))
+    assert sections["About"] == ["Adds up a cart."]
+    assert [sections[label] for label in ("Types", "Functions", "Methods")] == [
+        ["Cart:9"],
+        ["pay:7"],
+        ["total:10"],
+    ]
+
+
+def test_a_section_whose_title_repeats_is_named_with_its_parent():
+    release = "## {0}\n\n### Fixed\n\n- A `leak`.\n\n"
+    document = parse("# Changes\n\n" + release.format("2.0") + release.format("1.0"))
+    assert titles(document)[1:] == ["2.0", "2.0 > Fixed", "1.0", "1.0 > Fixed"]

@@ -57,3 +57,14 @@ def test_ripgrep_headings_name_the_file():
 def test_grep_without_line_numbers():
     document = parse("src/a.py:import os\nsrc/b.py:import os\nsrc/b.py:import os.path\n")
     assert outline(document)["Matches in 2 files"] == ["src/b.py 2", "src/a.py 1"]
+
+
+def test_a_compilers_note_is_part_of_its_warning():
+    warning = "a.h:1:2: warning: narrow [-Wconversion]\nb.c:9:3: note: in expansion of macro\n"
+    document = parse(warning * 2)
+    assert column(document, "file", "text") == [("a.h", warning.rstrip())] * 2
+
+
+def test_a_type_checkers_note_on_another_line_stands_alone():
+    document = parse("a.py:1: error: Bad  [misc]\na.py:1: note: Why\na.py:7: note: Revealed\n")
+    assert column(document, "line", "level") == [(1, "error"), (7, "note")]

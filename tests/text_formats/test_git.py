@@ -98,3 +98,13 @@ def test_a_diff_that_is_not_from_git():
     assert column(document, "file", "added", "removed") == [("new/x.c", 1, 2), ("new/y.c", 1, 2)]
     assert outline(document)["Lines"] == ["+2", "-4"]
     assert document.loose[0].text == "Only in new: z.c"
+
+
+def test_a_series_of_patches_is_read_commit_by_commit():
+    patch = (
+        "From {0} Mon Sep 17 00:00:00 2001\nFrom: =?UTF-8?q?Zo=C3=AB?= <z@example.com>\n"
+        "Date: Fri, 1 Mar 2024 10:00:00 +0000\nSubject: [PATCH {1}/2] Fix {1}\n\n---\n"
+        "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n\n"
+    )
+    document = parse(patch.format("a" * 40, 1) + patch.format("b" * 40, 2))
+    assert column(document, "author", "subject") == [("Zoë", "Fix 1"), ("Zoë", "Fix 2")]

@@ -105,3 +105,10 @@ def test_a_request_cut_short_is_counted_and_stays_searchable():
     document = parse(ACCESS)
     assert document.unparsed == 1
     assert document.loose[0].text.endswith("/cut")
+
+
+def test_an_entry_is_named_by_its_time_and_what_sets_it_apart():
+    line = "Mar  1 10:00:{0:02} host01 {1}[40{0}]: Closed 10.0.0.{0} port 2200\n"
+    document = parse("".join(line.format(n, "sshd" if n else "cron") for n in range(20)))
+    assert document.records[7].title == "Mar  1 10:00:07 sshd[407] 10.0.0.7"
+    assert outline(document)["Written by"] == ["sshd 19", "cron 1"]

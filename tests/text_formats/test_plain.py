@@ -8,14 +8,25 @@ ITEMS = {
     "mail": (
         "From a@example.com Fri Mar  1 10:00:00 2024\n"
         "From: Ann\nSubject: {0}\n\nHi,\n\nFrom now on.\n\n",
-        "{0}",
+        "{0} (Ann)",
     ),
-    "ini": ("[{0}]\n# why\nport = 1\n\nhost = x\n", "[{0}]"),
+    "lock": (
+        '[[package]]\nname = "{0}"\nversion = "1.0"\n\n[package.more]\nx = ~\n\n',
+        "{0} (1.0)",
+    ),
+    "bibliography": (
+        "@book{{{0},\n  title = {{On\n    Tea}},\n  year = 1990\n}}\n\n",
+        "{0} (On Tea)",
+    ),
+    "translations": ('#: a.c:1\nmsgid ""\n"{0}"\nmsgstr "x"\n\n', "{0}"),
+    "certificates": ("Certificate:\n  Data:\n    Serial: {0}\n  Signed: yes\n", "{0}"),
+    "release notes": ("Changes in {0} 1.0\n- One\n- Two\n\n", "Changes in {0} 1.0"),
+    "dump": ("--\n-- A table\n--\n\nDROP TABLE {0};\n\n", "DROP TABLE {0}"),
     "describe": (
         "Name:  {0}\nNode:  n1\nContainers:\n  app:\n    Ready:  True\n\n\n",
-        "Name:  {0}",
+        "{0}",
     ),
-    "threads": ('"{0}" #1 prio=5\n   State: RUNNABLE\n\tat a.B.c(B.java:1)\n\n', '"{0}"'),
+    "threads": ('"{0}" #1 prio=5\n   State: RUNNABLE\n\tat a.B.c(B.java:1)\n\n', "{0}"),
     "metrics": ('# HELP {0} Count.\n# TYPE {0} counter\n{0}{{code="200"}} 1\n', "{0}"),
     "changelog": ("{0} (1.0) stable\n\n  * Fix.\n\n -- Ann\n\n", "{0} (1.0) stable"),
     "plan": (
@@ -23,8 +34,7 @@ ITEMS = {
         "      + id = 1\n\n      + x = 2\n    }}\n\n",
         "# {0} will be created",
     ),
-    "subtitles": ("1\n00:00:01,000 --> 00:00:02,000\n{0}\n\n", "00:00:01,000 --> 00:00:02,000"),
-    "sql": ("CREATE TABLE {0} (\n  id int,\n  n text\n);\n", "CREATE TABLE {0} ("),
+    "sql": ("CREATE TABLE {0} (\n  id int,\n  n text\n);\n", "CREATE TABLE {0}"),
 }
 
 
@@ -61,7 +71,7 @@ def test_a_paragraph_of_prose_is_known_by_its_chapter():
     )
     other = paragraph.replace("It was", "Rather").replace("except for", "but for all")
     document = parse(f"CHAPTER I\n\n{paragraph}{other}CHAPTER II\n\n{paragraph}")
-    assert titles(document) == ["CHAPTER I", "CHAPTER I", "CHAPTER II"]
+    assert titles(document) == ["CHAPTER I", "CHAPTER II"]
 
 
 def test_the_block_that_differs_from_the_rest_is_shown():
@@ -92,3 +102,63 @@ def test_a_large_listing_is_counted_exactly_and_says_what_it_surveyed():
     sections = outline(document)
     assert sections["Trouble (first and last MB)"] == ["error: full"]
     assert "Commonest patterns (first 5000 blocks)" in sections
+
+
+def test_a_cue_is_known_by_its_number_and_time():
+    cues = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\nHello.\n\n" for n in range(1, 5))
+    assert titles(parse(cues))[1] == "2 00:00:02,000"
+
+
+def test_an_event_keeps_its_alarm_and_is_known_by_its_summary():
+    event = (
+        "BEGIN:VEVENT\nDTSTART;VALUE=DATE:2024030{0}\nSUMMARY:Tea {0}\n"
+        "BEGIN:VALARM\nACTION:AUDIO\nEND:VALARM\nEND:VEVENT\n"
+    )
+    document = parse(f"BEGIN:VCALENDAR\n{''.join(map(event.format, '123'))}END:VCALENDAR\n")
+    assert titles(document) == [f"Tea {n} (2024030{n})" for n in "123"]
+
+
+def test_entries_show_one_in_full_and_what_they_share():
+    entry = "@article{{key{0},\n  journal = {{Tea Times}},\n  pages = {{{0}}}\n}}\n\n"
+    sections = outline(parse("".join(map(entry.format, range(9)))))
+    assert sections["One block"] == entry.format(0).strip().split("\n")
+    assert sections["journal"] == ["Tea Times 9"]
+
+
+def test_rules_divide_lessons_and_neither_notes_nor_steps_do():
+    lesson = (
+        "~" * 60 + "\n      Lesson {0}\n\n  1. Open the lid of the pot\n\n"
+        "  2. Pour the water over the leaves and wait for as long as you can bear it.\n\n"
+        "NOTE: the water should be hot but it should not be at a boil when you pour.\n\n"
+        "  Then drink it all up before it has had the time to go cold in the cup.\n\n"
+    )
+    document = parse("Welcome\n\n" + "".join(map(lesson.format, range(5))))
+    assert titles(document) == ["Welcome", *(f"Lesson {n}" for n in range(5))]
+
+
+def test_a_heading_that_repeats_is_named_with_the_one_above():
+    release = "* Release {0}\n\n** Fixes\n\n  It no longer leaks.\n\n"
+    assert titles(parse(release.format(2) + release.format(1))) == [
+        "Release 2 > Fixes",
+        "Release 1 > Fixes",
+    ]
+
+
+def test_a_page_break_divides_nothing():
+    words = "   the kettle must be full before it is put on, and it may not be left alone.\n\n"
+    footer = "Ann      Draft      [Page 1]\n\f\nMemo 7      Tea      May\n\n"
+    other = words.replace("the kettle", "a pot")
+    document = parse(f"1. Boiling\n\n{words}{footer}{other}2. Pouring\n\n{words}")
+    assert titles(document) == ["1. Boiling", "2. Pouring"]
+    assert "[Page 1]" in document.records[0].text
+
+
+def test_a_long_line_is_titled_by_its_unusual_words():
+    line = 'open(HERE, "/lib/{0}.so", ' + "READ_ONLY " * 9 + "0) = 3\n"
+    assert titles(parse("".join(map(line.format, range(20)))))[7] == 'open…"/lib/7.so",…'
+
+
+def test_a_long_text_without_a_gap_is_still_divided():
+    lines = (f"w{n} and then the boat came in and nobody was there to see it\n" for n in range(400))
+    document = parse("".join(lines))
+    assert 1 < len(document.records) < 20

@@ -1,111 +1,181 @@
-"""Divides text of no known format where a reader would: by blank lines and indentation."""
+"""Divides text of no known format where a reader would: by headings, gaps and indentation."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from store.formats._text.brief import quote
-from store.formats._text.scan import LinePattern, line_end, spans
+from store.formats._text.scan import LinePattern, line_end, sample_lines, spans
+from store.formats._text.signposts import Signpost, signposts
 
 _WHOLE = 1500
 """A block of up to this many characters is not divided further."""
+_WHOLE_ENTRY = 8000
+"""Nor is one of this size that is an item among its like: an option, a statement, a release."""
+_PASSAGE = 2500
+"""Paragraphs under one heading are joined up to this size."""
+_LISTING = 50
+"""So many blocks under one heading, if not in prose, are a listing."""
 _DEEPEST = 4
-_HEADING = re.compile(
-    r"[^\W\d_][^a-z\n]{2,60}(?<![.,;])|\d{1,2}(?:\.\d+)*\.?  ?[A-Z].{2,70}(?<![,;:])"
-    r"|(?i:chapter|part|section|appendix|article|act) [\dIVXA-Z]+\b.{0,60}(?:\n.{1,60})?"
-    r"|[=#*-]{2,} \S.{0,80}|\S.{0,80}\n *[-=~*]{3,}"
-)
-_BRANCH = "│├└─┬ \t"
+MARGIN = "│├└─┬| \t"
 # Not a closing bracket, nor the sign that a plan hangs in the margin beside what it replaces.
-_OPENS = re.compile(rf"(?![-+]/[-+] )[^\s{_BRANCH})\]}}]")
+_OPENS = re.compile(rf"(?![-+]/[-+] )[^\s{MARGIN})\]}}]")
+_ONLY_WORDS = re.compile(r"\s*+[^\W\d_]++(?:[ ,/-]++[^\W\d_]++)*+:? *+\n")
+_BULLET = re.compile(r"\s*+(?:[-*+•o]|\(?\w{1,2}[.)])\s")
+_TERM = re.compile(r"\s*+(?:--?\w|\S.{0,28}(?<![.:?!\s])(?:  |\t)\s*+\S)")
+COMMENT = re.compile(r"(?:[#;%]++[:.,|~]?|--|//)(?:\s|$)")
+_PAGE_BREAK = re.compile(r"^(?=.*   )\S.*+\n++\f\n*+(?:(?=.*   )\S.*+)?", re.M)
+_CHUNK = re.compile(r"\s*+\S.*+(?:\n.*+){0,40}+\s*+")
+_STATEMENTS = re.compile(r"(?:\w.*; *+\n){2,}+\s*+")
+
+Trail = tuple[str, ...]
 
 
 class Block(NamedTuple):
     start: int
     end: int
-    path: str
-    """The heading that it stands under."""
+    trail: Trail
+    """The headings that it stands under."""
+    own: int | None
+    """Where its own words begin, past any heading. None for paragraphs, which have no name."""
 
 
 def flat_opener(sample: str) -> LinePattern | None:
     """For a listing with no paragraphs or nesting, the one pattern that finds all its blocks."""
-    blocks, _ = divide(sample)
-    if "\n\n" in sample or any(block.path for block in blocks):
+    blocks, _ = divide(sample, prose=False)
+    if "\n\n" in sample or any(block.trail for block in blocks):
         return None
-    margin = max((_indent(sample[start:end]) for start, end, _ in blocks), default=0)
-    return LinePattern(_at(margin))
+    margin = max((_indent(sample[block.own : block.end]) for block in blocks), default=0)
+    return LinePattern(_at(margin, sample))
 
 
-def _at(margin: int) -> str:
-    return f"[{_BRANCH}]{{0,{margin}}}+{_OPENS.pattern}" if margin else _OPENS.pattern
+def _at(margin: int, sample: str) -> str:
+    # Help texts line up an option that has no short form with the long forms of the others.
+    long_only = r"(?:    (?=--\w))?" if re.search(rf"\n {{{margin}}}-\w, --", sample) else ""
+    return f"[{MARGIN}]{{0,{margin}}}+{long_only}{_OPENS.pattern}"
 
 
-def divide(text: str) -> tuple[list[Block], list[str]]:
-    """The blocks, and the headings among them."""
+def divide(text: str, prose: bool) -> tuple[list[Block], list[Trail]]:
+    """The blocks, which cover the text, and the headings."""
+    if "\f" in text:  # running heads and page numbers divide nothing
+        text = _PAGE_BREAK.sub(_blank, text)
+    posts = [Signpost(0, 0, ()), *signposts(text)]
     blocks: list[Block] = []
-    headings: list[str] = []
-    heading, carried = "", None
-    for start, end in _parts(text, 0, len(text)):
-        large = end - start > _WHOLE
-        if end - start < 250 and _is_heading(text[start:end]):
-            heading = quote(" ".join(text[start:end].split()).rstrip("-=~* "), 70)
-            headings.append(heading)
-            carried = start if carried is None else carried
-            continue
-        if has_body(text[start : min(end, start + 400)]) and text[start].isalnum():
-            headings.append(quote(text[start:end], 60))
-        inner = _refine(text, start, end, heading, 1) if large else [Block(start, end, heading)]
-        blocks += inner
-        if carried is not None:  # a heading opens the block that follows it
-            blocks[-len(inner)] = inner[0]._replace(start=carried)
-            carried = None
-    if carried is not None:
-        blocks.append(Block(carried, len(text), ""))
-    return blocks, headings
+    for post, (_, end) in zip(posts, spans([p.start for p in posts], len(text)), strict=True):
+        found = _refine(text, list(_parts(text, post.end, end)), post.trail, 0)
+        for trail, run in groupby(_join_comments(text, found), lambda block: block.trail):
+            for block in _join_paragraphs(text, list(run), prose) if trail else run:
+                # A heading opens the block that follows it.
+                blocks.append(Block(blocks[-1].end if blocks else 0, *block[1:]))
+    if blocks and not text[blocks[-1].end :].strip():
+        blocks[-1] = blocks[-1]._replace(end=len(text))
+    elif posts[-1].trail:
+        blocks.append(Block(blocks[-1].end if blocks else 0, len(text), posts[-1].trail, None))
+    headings = [post.trail for post in posts[1:]]
+    return blocks, headings or [*dict.fromkeys(block.trail for block in blocks if block.trail)]
 
 
-def _is_heading(part: str) -> bool:
-    title = part.strip()
-    stands_alone = part.rstrip(" ").endswith("\n\n") or "\n" in title
-    return stands_alone and bool(_HEADING.fullmatch(title)) and title != title.lower()
+def _join_comments(text: str, blocks: Iterable[Block]) -> list[Block]:
+    """A short comment that stands apart still belongs to what follows it."""
+    joined: list[Block] = []
+    for block in blocks:
+        if joined and _is_comment(text, joined[-1]) and not _is_comment(text, block):
+            joined.pop()
+        joined.append(block)
+    return joined
 
 
-def has_body(block: str) -> bool:
-    """Whether a short line is followed by ones that are indented further."""
-    lines = block[:400].split("\n", 3)
-    below = next((line for line in lines[1:3] if line.strip()), "")
-    return len(lines[0]) < 100 and _indent(below) > _indent(lines[0])
+def _is_comment(text: str, block: Block) -> bool:
+    if block.end - block.start > 400 or not COMMENT.match(text, block.start):
+        return False
+    return all(map(COMMENT.match, text[block.start : block.end].strip().split("\n")))
+
+
+def _join_paragraphs(text: str, run: list[Block], prose: bool) -> list[Block]:
+    lines = sample_lines(text[run[0].own : run[-1].end][:4000], 30)
+    openings = (text[block.own : block.end][:400].lstrip("\n") for block in run)
+    if prose or is_prose(lines) or len(run) == 1:
+        terms = list(map(_is_term, openings))
+    elif len(run) < _LISTING:
+        terms = [_is_term(opening) or not _is_paragraph(opening) for opening in openings]
+    else:
+        return run
+    # One or two among paragraphs are a note or an example, and not a list.
+    is_list = sum(terms) > 2 or all(terms)
+    joined: list[Block] = []
+    for block, is_term in zip(run, terms, strict=True):
+        if is_term and is_list:
+            joined.append(block)
+        elif joined and joined[-1].own is None and block.end - joined[-1].start < _PASSAGE:
+            joined[-1] = joined[-1]._replace(end=block.end)
+        else:
+            joined.append(block._replace(own=None))
+    return joined
+
+
+def _is_paragraph(block: str) -> bool:
+    lines = sample_lines(block)
+    return len(lines) > 1 and is_prose(lines)
+
+
+def _is_term(block: str) -> bool:
+    """Whether it opens with a name that the rest explains, and not with a sentence."""
+    first = block.partition("\n")[0]
+    if _BULLET.match(first):
+        return False
+    words = first.split()
+    is_sentence = sum(word.isalpha() and word.islower() for word in words) > max(2, len(words) / 2)
+    return bool(_TERM.match(first)) or (_has_body(block) and not (is_sentence or "。" in block))
+
+
+def _has_body(block: str) -> bool:
+    """Whether a short line is followed by ones that are indented further, or by bullets."""
+    lines = block[:400].lstrip("\n").split("\n", 4)
+    below = next((line for line in lines[1:4] if line.strip(MARGIN)), "")
+    listed = below.startswith(("- ", "* ")) and lines[0][:1].isalnum()
+    return len(lines[0]) < 100 and (listed or _indent(below) > _indent(lines[0]))
 
 
 def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(_BRANCH))
+    return len(line) - len(line.lstrip(MARGIN))
 
 
-def _refine(text: str, start: int, end: int, path: str, depth: int) -> list[Block]:
-    if end - start <= _WHOLE or depth > _DEEPEST:
-        return [Block(start, end, path)]
-    parts = list(_parts(text, start, end))
-    if len(parts) == 1:
-        if not has_body(text[start:end]):
-            return [Block(start, end, path)]
-        body = line_end(text, start) + 1
-        head = quote(text[start:body].lstrip(_BRANCH), 50)
-        below = " > ".join(filter(None, (path.rpartition(" > ")[2], head)))
-        inner = (_refine(text, *part, below, depth + 1) for part in _parts(text, body, end))
-        return [Block(start, body, path), *chain.from_iterable(inner)]
-    return [block for part in parts for block in _refine(text, *part, path, depth + 1)]
+def _refine(text: str, parts: list[tuple[int, int]], trail: Trail, depth: int) -> Iterator[Block]:
+    for start, end in parts:
+        small = end - start <= _WHOLE and not _STATEMENTS.fullmatch(text, start, end)
+        if small or depth > _DEEPEST or _is_entry(text[start:end], len(parts)):
+            yield Block(start, end, trail, start)
+        elif len(inner := list(_parts(text, start, end))) > 1:
+            yield from _refine(text, inner, trail, depth + 1)
+        elif _has_body(text[start:end]):
+            body = line_end(text, end - len(text[start:end].lstrip("\n"))) + 1
+            below = (*trail, quote(text[start:body].lstrip(MARGIN), 50))
+            yield Block(start, body, trail, start)
+            yield from _refine(text, list(_parts(text, body, end)), below, depth + 1)
+        else:
+            for chunk in _CHUNK.finditer(text, start, end):
+                yield Block(*chunk.span(), trail, chunk.start())
+
+
+def _is_entry(part: str, siblings: int) -> bool:
+    """A part that opens with plain words is a section, and has entries of its own."""
+    if len(part) > _WHOLE_ENTRY or siblings < 4:
+        return False
+    if not _has_body(part):
+        return part.count(";\n") == 1 and part.rstrip().endswith(";")
+    return part.rstrip()[-1] in ";}" or not _ONLY_WORDS.match(part)
 
 
 def _parts(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Splits at the least indented lines: at those after a blank line, if there are any."""
     piece = text[start:end]
-    lines = [line for line in piece[:100_000].split("\n") if _OPENS.match(line.lstrip(_BRANCH))]
+    lines = [line for line in piece[:100_000].split("\n") if _OPENS.match(line.lstrip(MARGIN))]
     if not lines:
         return iter([(start, end)] if piece.strip() else [])
     margin = min(map(_indent, lines))
-    outer = _at(margin)
-    spaced = re.sub(r"\n[ \t]++(?=\n)", _blank, piece)
+    outer = _at(margin, piece[:100_000])
+    spaced = re.sub(r"\n[ \t|│]++(?=\n)", _blank, piece)
     starts = LinePattern(rf"(?<![^\n]\n){outer}").starts(spaced)
     # Where paragraphs open with an indent, as in a book, every blank line divides.
     if len(re.findall(rf"\n\n {{{margin + 1},}}+\S.*\n{outer}", spaced[:100_000])) > len(starts):
@@ -125,7 +195,10 @@ def _blank(spaces: re.Match[str]) -> str:
 
 def is_prose(lines: Sequence[str]) -> bool:
     """Whether the lines are sentences wrapped at a margin, so that one alone means little."""
-    words = " ".join(line[:300] for line in lines).split()
-    small = sum(word.isalpha() and word.islower() for word in words)
+    joined = " ".join(line[:300] for line in lines)
+    if joined.count("。") + joined.count("，") > len(lines) / 4:
+        return True  # in a script without spaces
+    words = joined.split()
+    small = sum(word.strip(".,;:!?‘’“”").isalpha() and word.islower() for word in words)
     varied = len({line.split(None, 1)[0] for line in lines if line.strip()}) > len(lines) / 2
     return small > 0.6 * len(words) and len(words) > 7 * len(lines) and varied

@@ -1,5 +1,6 @@
 """Building the sections of a text's outline so that they stay short."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -51,6 +52,17 @@ def tally(label: str, counts: Counter[Any], room: int = 160) -> list[Section]:
 def wording(message: str) -> list[str]:
     """Its first words, less numbers, ids and paths: what messages of one kind have in common."""
     return [*filter(str.isalpha, message[:200].translate(_PUNCTUATION).split())][:6]
+
+
+def tally_families(names: Sequence[str], room: int = 350) -> list[Section]:
+    """Names such as `net.ipv4.tcp_mem` and `node_cpu_seconds`, counted by how they begin."""
+    heads = (re.match(r"([^\W_]++[._])([^\W_]++[._])?\S*+(?: ?=|$)", name) for name in names)
+    parts = [head.groups("") for head in heads if head]
+    if len(parts) < max(40, 0.8 * len(names)):
+        return []
+    firsts = Counter(first for first, _ in parts)
+    families = (first + second * (firsts[first] > len(parts) / 3) + "*" for first, second in parts)
+    return tally("Families", Counter(families), room)
 
 
 def tally_files(label: str, counts: Counter[Any], room: int) -> list[Section]:

@@ -12,19 +12,23 @@ _MODIFIER = (
 )
 _KEYWORD = (
     r"(?:def|defp|defmodule|class|function\*?|fn|fun|func|sub|struct|enum|union|trait|interface"
-    r"|module|namespace|mod|object|record|protocol|extension|macro_rules!|type)"
+    r"|module|namespace|mod|object|record|protocol|extension|macro_rules!|type"
+    r"|message|service|rpc|proc)"
 )
 _STATEMENT = (
-    r"(?:if|else|elif|for|foreach|while|switch|catch|return|with|new|throw|await|case|do)\b"
+    r"(?:if|else|els?if|unless|until|for|foreach|while|switch|catch|returns?"
+    r"|with|new|throw|await|case|do)\b"
 )
 _PARAMETERS = r"\((?:[^(){};]|\([^(){};]{0,200}+\)){0,600}+\)"
 _SHAPES = (
-    rf"{_MODIFIER}*+{_KEYWORD} (?:\([^)\n]{{1,80}}\) )?(?P<a>[\w$.:?!]*[\w?!])"
+    rf"{_MODIFIER}*+(?P<keyword>{_KEYWORD}) "
+    r"(?:\((?:\w++ )?\*?(?P<receiver>\w++)[^)\n]{0,80}\) )?"
+    r"(?P<a>[\w$.:?!]*[\w?!])"
     r"(?=\s?[({<\[=]|:$|: [A-Z]|;$|$| (?:extends|implements|struct|interface|func|do$|[:<]))",
     r"(?:unsafe )?(?P<b>impl\b[^{\n]{1,120}?) ?(?:\{|$)",
     rf"{_MODIFIER}*+(?:const|let|var) (?P<c>[\w$]++)(?:: [^=\n]{{1,80}})? = (?:async )?"
     rf"(?:function\b|(?:{_PARAMETERS}|\w+)(?:: [^=\n]{{1,80}})? =>)",
-    r"(?P<d>[\w$.]++) = (?:async )?function\b",
+    r"(?P<d>[\w$.]++) (?:=|<-) (?:async )?function\b",
     # C, Java and their kin, methods in JavaScript, and shell functions
     rf"(?!{_STATEMENT})(?:[\w<>\[\],.*&:?]++ ++){{0,7}}[*&]*+(?!{_STATEMENT}|function\b)"
     rf"(?P<e>[A-Za-z_$~][\w$]*+(?:::~?\w++)*+) ?{_PARAMETERS}"
@@ -35,6 +39,7 @@ _SHAPES = (
     r"(?:describe|it|test)\((?P<f>['\"`].{1,100}?['\"`]),",
 )
 _DEFINITION = LinePattern(rf"(?P<indent>[ \t]{{0,16}}+)(?=\w)(?:{'|'.join(_SHAPES)})")
+_CALLABLE = re.compile(r"defp?$|f|sub|macro|rpc|proc")
 _PREAMBLE = re.compile(r"[ \t]*+(?:@\w|#\[|//|/\*|\*|# |\[\w.*\]$|template ?<)")
 
 
@@ -45,6 +50,7 @@ class Definition(NamedTuple):
     """Of the comments and decorators above it."""
     indent: int
     name: str
+    is_type: bool
 
 
 def find_definitions(code: str) -> list[Definition]:
@@ -63,5 +69,7 @@ def find_definitions(code: str) -> list[Definition]:
         first, floor = line, found[-1].line + 1 if found else 0
         while first > floor and _PREAMBLE.match(lines[first - 1]):
             first -= 1
-        found.append(Definition(line, first, len(match["indent"]), match[match.lastindex or 0]))
+        name = ".".join(filter(None, (match["receiver"], match[match.lastindex or 0])))
+        is_type = bool(match["keyword"]) and not _CALLABLE.match(match["keyword"])
+        found.append(Definition(line, first, len(match["indent"]), name, is_type))
     return found

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from store.documents import Document, Record, Section, Value
 from store.formats._text.brief import favour, listing, quote, quotes
+from store.formats._text.naming import repeated
 from store.formats._text.scan import spans
 
 
@@ -23,6 +24,7 @@ def sectioned(kind: str, text: str, headings: Sequence[Heading], title: str = ""
         [Heading(0, 99, "")] if text[: headings[0].start if headings else None].strip() else []
     )
     parts = [*opening, *headings]
+    common = repeated(heading.title for heading in headings)
     sections = []
     above: list[Heading] = []
     for part, (start, end) in zip(parts, spans([p.start for p in parts], len(text)), strict=True):
@@ -32,7 +34,11 @@ def sectioned(kind: str, text: str, headings: Sequence[Heading], title: str = ""
         body = text[start:end].rstrip()
         fields: dict[str, Value] = {"title": part.title or None, "text": body}
         fields["level"] = part.level if part.title else None
-        sections.append(Record(start, start + len(body), quote(part.title, 90), fields, body, path))
+        name = quote(part.title, 90)
+        if path and part.title in common:
+            path, _, parent = path.rpartition(" > ")
+            name = f"{parent} > {name}"
+        sections.append(Record(start, start + len(body), name, fields, body, path))
     lead = text[top.start if top else 0 :][:6000]
     return Document(
         kind,
@@ -54,9 +60,10 @@ def _outline(
     title: str, lead: str, headings: Sequence[Heading], hints: Sequence[str]
 ) -> Iterator[Section]:
     yield from quotes("Title", [title] if title else [], 160, share=4)
-    prose = re.search(r"(?:\A|\n\n)(?!title: )([^\W\d_].{39}.*)", lead)
+    prose = re.search(r"(?:\A|\n\n)(?!title: )([^\W\d_].{39}.*(?:\n\w.*)*)", lead)
     below = re.search(r"\n[^\s#=-].*", lead)
-    yield from quotes("Opens", [prose[1] if prose else below[0] if below else lead], 130)
+    opening = prose[1].replace("\n", " ") if prose else below[0] if below else lead
+    yield from quotes("Opens", [opening], 220)
     if not headings:
         return
     level, room = _level_of_sections(headings), 900
@@ -64,8 +71,9 @@ def _outline(
         titles = [quote(heading.title, 70) for heading in headings if heading.level == level]
         if len(titles) > 25:
             titles, room = favour(titles, hints), min(room, 700)
-        yield from listing(label, titles, room, inline=True, share=6 if label == "Sections" else 1)
-        room = 620 - sum(len(title) + 2 for title in titles)
+        share = 6 if label == "Sections" else 1
+        yield from listing(f"{label} ({len(titles)})", titles, room, inline=True, share=share)
+        room = 800 - sum(len(title) + 2 for title in titles)
         if room < 100:
             return
         level = min((heading.level for heading in headings if heading.level > level), default=99)

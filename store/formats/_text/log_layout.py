@@ -45,7 +45,9 @@ _LEVEL = re.compile(
     r"|^(?: +\d+ +\d+ ([VDIWEF]) | ([VDIWEF])/)"
 )
 _LEVEL_REACH = 90
-_LEVEL_LED = LinePattern(rf"(?=(?:npm |\[ ?){_ANY_CASE}\b|(?:{_UPPER})[: ]|level=\w)(?P<time>)")
+_LEVEL_LED = LinePattern(
+    rf"(?!NOTE:)(?=(?:npm |\[ ?){_ANY_CASE}\b|(?:{_UPPER})[: ]|level=\w)(?P<time>)"
+)
 # Threads, request ids and logger names, which stand between the level and the message.
 _CONTEXT = re.compile(
     r"(?:[\s:|\])>\"!-]++|\[[^\]\n]{0,200}+\]|\d++(?:#\d+:)?(?= )|msg=\""

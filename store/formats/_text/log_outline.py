@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from store.documents import Section
 from store.formats._text.brief import listing, quote, quotes, tally, wording
 from store.formats._text.log_layout import ERROR, FATAL, ROUTINE, SEVERITY, WARNING, Head, Layout
-from store.formats._text.scan import line_at
+from store.formats._text.scan import LinePattern, line_at
 
 READ_WHOLE = 1_000_000
 """Past this many characters a log is sampled, so that its digest takes a bounded time."""
@@ -20,6 +20,11 @@ _VARIANTS = 4
 _FAILED_STATUS = re.compile(r'(?:status\W{1,3}|" )([45]\d\d)\b')
 _TROUBLE = re.compile(r"error|fail|fatal|panic|exception|denied|refused|segfault|out of memory")
 _ALL_CLEAR = re.compile(r"\b(?:0|no) \w+|\b\w++[=:] ?(?:0|null|nil|none|false)\b")
+# A process with its id, or a logger that is named for its class.
+_WRITER = LinePattern(
+    r"\S++(?: ++\S++){1,6}? ++"
+    r"(?:(?=\S+\[\d++\]:)|(?:[a-z]\w*+\.)++(?=[A-Z]))([A-Za-z][\w()/$.-]*+)"
+)
 _CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception)\b.*", re.M)
 
 
@@ -64,6 +69,9 @@ def outline(text: str, layout: Layout) -> Iterator[Section]:
 
     yield from _ends(text, layout)
     yield from tally(f"Levels{note}", levels)
+    writers = Counter(name for a, b in windows for name in _WRITER.findall(text[a:b]))
+    if len(writers) > 1 and writers.total() > levels.total() / 2:
+        yield from tally(f"Written by{note}", writers, 130)
     failures = [template for template in templates.values() if template.severity >= ERROR]
     failures.sort(key=lambda template: -template.severity)
     described = (t.describe(280 if t.severity == FATAL else 150, whole) for t in failures)

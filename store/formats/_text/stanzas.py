@@ -1,77 +1,69 @@
-"""Text in which one header comes back for each item: mail, packages, INI sections, threads."""
+"""Text in which one header comes back for each item: mail, packages, events, threads."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
-from store.documents import Record, Section, Value
-from store.formats._text.brief import favour, listing, tally
 from store.formats._text.scan import LinePattern, spans
+from store.formats._text.signposts import signposts
 
 _HEADER = re.compile(
-    r"From (?=\S+ +[A-Z][a-z]{2} [A-Z])|[#*=-]++ ?(?:[A-Z]{3,}+(?= )|[A-Z][a-z]++:)"
-    r'|[A-Za-z][\w-]{0,24}+(?: \w++)?\s{0,20}+:(?=\s)|\[(?=.*\]$)|"(?=[^"\n]*" )|[=*-]{3,}+ (?=\S)',
+    r"From (?=\S+(?: at \S+)? +[A-Z][a-z]{2} [A-Z])|[#*=-]++ ?(?:[A-Z]{3,}+(?= )|[A-Z][a-z]++:)"
+    r"|[A-Za-z][\w-]{0,24}+(?: \w++)?[ \t]{0,20}+:(?!\S)|\[\[?(?=.*\] *$)"
+    r'|"(?=[^"\n]*" )|[=*-]{3,}+ (?=\S)|>(?=\w)|[A-Z]{2,4}+ *- ',
     re.M,
 )
 _OPENER = LinePattern(r"(?<![^\n]\n)(\S.{0,200})")
-_SECTION = LinePattern(r"\[[^\n,]{1,100}\][ \t]*+(?:[#;].*)?$")
-_FIELD = re.compile(r"^([ \t]*+)([A-Za-z][\w.-]{0,30}+(?: \w++)?)[ \t]*+:[ \t]++(\S.*)", re.M)
-_TELLING = re.compile(r"(?i:status|state|reason|phase|severity|result|from)$")
-_SURVEYED = 1000
-"""Stanzas that the outline reads, so that it takes a bounded time."""
+_COMPONENT = LinePattern("BEGIN:V(?!ALARM|CALENDAR)")  # of iCalendar and vCard
+_FIELD = re.compile(
+    r"^([ \t]*+)([A-Za-z][\w.-]{0,30}+(?: \w++)?)"
+    r"(?:[ \t]*+(?:(?::|  -)[ \t]|=)[ \t]*+|(?<=[A-Z]{2})(?:;[^:\n]*+)?:| (?=\"))"
+    r"(\S.*)((?:\n\1[ \t]++\S.*)?)",
+    re.M,
+)
+_LARGE = 6000
 
 
 def find_header(sample: str) -> LinePattern | None:
     """How one of the first paragraphs opens, if that comes back all through the sample."""
-    sections = _SECTION.starts(sample)
-    if len(sections) > 2 and len(re.findall(r"\n[\w.-]++\s*+=", sample)) >= len(sections):
-        return _SECTION
+    if sample.startswith("BEGIN:V") and _COMPONENT.first(sample):
+        return _COMPONENT
     openers = _OPENER.findall(sample[:20_000])[:6]
+    lines = sample.count("\n")
+    paragraphs = len(re.findall(r"\n\n *+\S", sample))
     for header in dict.fromkeys(found[0] for line in openers if (found := _HEADER.match(line))):
         pattern = LinePattern(rf"(?={re.escape(header)})(?:{_HEADER.pattern})")
         starts = pattern.starts(sample)
         longest = max((end - start for start, end in spans(starts, len(sample))), default=0)
-        if len(starts) > 2 and starts[0] < len(sample) / 4 and longest < 0.6 * len(sample):
+        if len(starts) < 3 or starts[0] > len(sample) / 4 or longest > 0.6 * len(sample):
+            continue
+        # A `NOTE:` here and there heads nothing, and neither does the date above a long run.
+        dense = len(starts) > paragraphs / 4 and len(sample) < _LARGE * len(starts)
+        keyed = openers[0].startswith(header) and len(_FIELD.findall(sample)) > lines / 5
+        if keyed or header == "From " or (dense and len([*signposts(sample)]) < len(starts)):
             return pattern
     return None
 
 
-def values_of(stanza: str) -> dict[str, Value]:
-    """Its unindented `Key: value` lines, the first of each key."""
-    values: dict[str, Value] = {}
-    for indent, key, value in _FIELD.findall(stanza[:20_000]):
-        if not indent:
-            values.setdefault(key, int(value) if re.fullmatch(r"0|[1-9]\d{0,17}", value) else value)
+def values_of(block: str) -> dict[str, str]:
+    """Its least indented `key: value` lines, the first of each key, without their quotes."""
+    found = _FIELD.findall(block[:20_000])
+    margin = min((len(indent) for indent, *_ in found), default=0)
+    values: dict[str, str] = {}
+    for indent, key, value, folded in found:
+        if len(indent) == margin:
+            value = value.rstrip(", ") or value
+            if value[0] in "{\"'":
+                closed = value.rstrip(",;")[-1] in "}\"'" or len(value) == 1
+                value = value if closed else f"{value} {folded.strip()}"
+                value = value.rstrip(",; ").strip("{}\"'")
+            elif key == "Subject":
+                value = f"{value} {folded.strip()}".rstrip()
+            values.setdefault(key, value)
     return values
 
 
-def common_keys(stanzas: Sequence[str]) -> list[str]:
-    """The keys that most stanzas have, which make good columns."""
-    counts = Counter(key for stanza in stanzas for key in values_of(stanza))
-    names = {key.lower(): key for key, count in counts.items() if count > 0.6 * len(stanzas)}
-    return [key for lower, key in names.items() if lower not in ("title", "text")][:16]
-
-
-def survey(stanzas: Sequence[Record], hints: Sequence[str]) -> Iterator[Section]:
-    surveyed = stanzas[:_SURVEYED]
-    titles = [" ".join(stanza.title.split()) for stanza in surveyed]
-    label = titles[0].partition(": ")[0]
-    if all(title.startswith(f"{label}: ") for title in titles):
-        titles = [title.removeprefix(f"{label}: ") for title in titles]
-    else:
-        label = "Blocks"
-    yield from listing(label, favour(titles, hints), 650, total=len(stanzas), inline=True, share=3)
-    values: dict[str, Counter[str]] = defaultdict(Counter)
-    for stanza in surveyed:
-        for _, key, value in _FIELD.findall(str(stanza.text)[:8000]):
-            values[key][value] += 1
-    few = [
-        key
-        for key, counts in values.items()
-        if (len(counts) > 1 and _TELLING.search(key))
-        or 1 < len(counts) <= min(8, counts.total() / 3)
-    ]
-    few.sort(key=lambda key: (not _TELLING.search(key), -values[key].total()))
-    note = "" if len(surveyed) == len(stanzas) else f" (first {len(surveyed)} blocks)"
-    for key in few[:3]:
-        yield from tally(key + note, values[key], 120)
+def common_keys(blocks: Sequence[dict[str, str]]) -> list[str]:
+    """The keys that most blocks have, which make good columns."""
+    counts = Counter(key for values in blocks for key in values)
+    return [key for key, count in counts.items() if count > max(1, 0.6 * len(blocks))]
