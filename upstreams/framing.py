@@ -33,9 +33,8 @@ _ID_LAST = re.compile(
 )
 _MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|result|error|id|method)"\s*:')
 _CALL_START = re.compile(rb'\s*\{(?:[^{\[]*?,)?\s*"method"\s*:')
-_ESCAPES = re.compile(
-    r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<lone>\\ud[89a-f]\w\w)", re.IGNORECASE | re.ASCII
-)
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPES = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<lone>\\ud[89a-f]\w\w)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -141,6 +140,13 @@ def encode(message: Json) -> bytes:
         return _SURROGATE.sub("\ufffd", text).encode() + b"\n"
 
 
+def mend(data: bytes) -> bytes:
+    """JSON without unpaired surrogates, any one of which makes a model refuse a conversation."""
+    if not _SURROGATE_ESCAPE.search(data):
+        return data
+    return _ESCAPES.sub(lambda escape: rb"\ufffd" if escape["lone"] else escape[0], data)
+
+
 def _parse(line: bytes | bytearray) -> Any:
     # Collecting while millions of objects are built would triple the time.
     pause = len(line) > 100_000 and gc.isenabled()
@@ -149,16 +155,10 @@ def _parse(line: bytes | bytearray) -> Any:
     try:
         return pydantic_core.from_json(line, cache_strings="keys")
     except ValueError:
-        # Half a character would poison every later request to the model.
-        text = _ESCAPES.sub(_repair, line.decode("utf-8-sig", "replace"))
-        return json.loads(text, strict=False)
+        return json.loads(mend(bytes(line)).decode("utf-8-sig", "replace"), strict=False)
     finally:
         if pause:
             gc.enable()
-
-
-def _repair(escape: re.Match[str]) -> str:
-    return "\ufffd" if escape["lone"] else escape[0]
 
 
 def _message(fields: Any) -> JSONRPCMessage:

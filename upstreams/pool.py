@@ -15,6 +15,7 @@ from upstreams.link import Link
 from upstreams.process import Child
 
 SETTLE_SECONDS = 4.5
+LATECOMER_SECONDS = 20
 
 
 class Pool:
@@ -36,8 +37,8 @@ class Pool:
         self._policy, self._places, self._agent = policy, places, agent or Agent()
         self._started = {} if started is None else started
         self._remembered = dict(remembered or {})
-        self._first_attempts: list[asyncio.Future[Any]] = []
-        self._settled_at = 0.0
+        self._first_attempts: set[asyncio.Future[Any]] = set()
+        self._started_at = 0.0
 
     async def __aenter__(self) -> Self:
         await self.update(self._policy)
@@ -49,9 +50,17 @@ class Pool:
 
     async def settle(self) -> None:
         """Wait until each upstream has connected or failed, but not for a slow one."""
-        if self._first_attempts:
-            await asyncio.wait(self._first_attempts, timeout=self._settled_at - time.monotonic())
-            self._first_attempts = []
+        if self._first_attempts and (left := self._seconds_left(SETTLE_SECONDS)):
+            finished, _ = await asyncio.wait(self._first_attempts, timeout=left)
+            self._first_attempts -= finished
+
+    async def await_latecomer(self) -> bool:
+        """For a request that nobody can serve yet. Returns whether there is more to try now."""
+        waiting = {attempt for attempt in self._first_attempts if not attempt.done()}
+        if not waiting or not (left := self._seconds_left(LATECOMER_SECONDS)):
+            return False
+        arrived, _ = await asyncio.wait(waiting, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+        return bool(arrived)
 
     async def update(self, policy: Policy) -> None:
         """Follow a policy. An upstream whose connection it leaves as it was keeps its state."""
@@ -81,9 +90,12 @@ class Pool:
         link = Link(name, upstream, self._places, policy.secrets, self._agent, self._note_change)
         link.tools = self._remembered.pop(name, [])
         link.supervisor.head_start = self._started.pop(name, None)
-        self._first_attempts.append(link.supervisor.start())
-        self._settled_at = time.monotonic() + SETTLE_SECONDS
+        self._first_attempts.add(link.supervisor.start())
+        self._started_at = time.monotonic()
         return link
+
+    def _seconds_left(self, allowed: float) -> float:
+        return max(0, self._started_at + allowed - time.monotonic())
 
     def _note_change(self) -> None:
         self.revision += 1

@@ -72,7 +72,7 @@ class Child:
         """Close its input, give it `patience` seconds to leave, then end its whole tree."""
         from upstreams import reaper
 
-        known = reaper.tree(self.process.pid, self.mark) if self.process.poll() is None else []
+        known = reaper.tree(self.process.pid, self.mark) if self.process.poll() is None else ()
         self.stdin.close()
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(patience)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import httpx2
 from mcp.client.oauth import OAuthError
@@ -18,7 +18,7 @@ from upstreams import oauth
 from upstreams.connection import Transport, current_call
 from upstreams.dispatcher import over_streams
 from upstreams.errors import HttpRefusal, SessionLost, UpstreamError
-from upstreams.framing import MAX_MESSAGE_BYTES, TOO_LARGE
+from upstreams.framing import MAX_MESSAGE_BYTES, TOO_LARGE, mend
 
 # The SDK logs failures with tracebacks and payloads. Ours reach the call that they concern.
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
@@ -79,7 +79,8 @@ class _Client(httpx2.AsyncClient):
     """Keeps what the SDK would lose: the status of a refusal and the cause of a failure."""
 
     def __init__(self, name: str, upstream: Upstream, places: Places, streamable: bool) -> None:
-        headers = dict(upstream.headers)
+        # Only a body that is not compressed can be measured and mended as it arrives.
+        headers = {"Accept-Encoding": "identity", **upstream.headers}
         if upstream.bearer_token:
             headers["Authorization"] = f"Bearer {upstream.bearer_token}"
         if not all(text.isascii() and text.isprintable() for text in (*headers, *headers.values())):
@@ -100,9 +101,9 @@ class _Client(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         # The SDK reopens the streams of streamable HTTP, and needs their failures as they are.
         if self._streamable and request.method != "POST":
-            return await super().send(request, **options)
+            return await self._send(request, options)
         try:
-            response = await super().send(request, **options)
+            response = await self._send(request, options)
             if response.status_code >= 400:
                 await self._check_refusal(response)
         except UserError as error:
@@ -117,15 +118,17 @@ class _Client(httpx2.AsyncClient):
             )
         if request.method == "GET":
             self.events = response
-        elif _is_json(response) and isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Bounded(response.stream, self._name)
+        return response
+
+    async def _send(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
+        response = await super().send(request, **options)
+        if isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Body(response.stream, response.headers, self._name)
         return response
 
     async def _check_refusal(self, response: httpx2.Response) -> None:
         """Raise, unless the body is a JSON-RPC error that the SDK should relay."""
         status = response.status_code
-        if isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Bounded(response.stream, self._name)
         body = await response.aread()
         if call := current_call.get():
             call.http_status = status
@@ -143,20 +146,34 @@ class _Client(httpx2.AsyncClient):
             raise HttpRefusal(message, status)
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, body: httpx2.AsyncByteStream, name: str) -> None:
-        self._body = body
-        self._name = name
+class _Body(httpx2.AsyncByteStream):
+    """A response in whole lines, within the limit, and mended for the SDK's strict parser."""
+
+    def __init__(self, body: httpx2.AsyncByteStream, headers: httpx2.Headers, name: str) -> None:
+        self._body, self._name = body, name
+        self._is_events = headers.get("content-type", "").lower().startswith("text/event-stream")
+        self._is_plain = headers.get("content-encoding", "identity") == "identity"
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        held = bytearray()
         async for chunk in self._body:
-            size += len(chunk)
-            if size > MAX_MESSAGE_BYTES:
-                raise _Failed from UpstreamError(
-                    f"The reply of upstream {self._name} {TOO_LARGE}. Ask it for less."
-                )
-            yield chunk
+            if self._is_events and not self._is_plain:
+                yield chunk
+                continue
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 if self._is_events else 0
+            if end:
+                yield mend(bytes(held) + chunk[:end])
+                held.clear()
+            held += chunk[end:]
+            if len(held) > MAX_MESSAGE_BYTES:
+                self._refuse()
+        yield mend(bytes(held)) if self._is_plain else bytes(held)
+
+    def _refuse(self) -> NoReturn:
+        message = f"The reply of upstream {self._name} {TOO_LARGE}. Ask it for less."
+        if self._is_events:
+            raise httpx2.SSEError(message)
+        raise _Failed from UpstreamError(message)
 
     async def aclose(self) -> None:
         await self._body.aclose()

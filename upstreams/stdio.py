@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import anyio
+import anyio.to_thread
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from policies.model import Upstream
@@ -61,7 +62,8 @@ async def over_pipes(child: process.Child, log: Log) -> AsyncIterator[Transport]
     finally:
         writer.close()
         with anyio.CancelScope(shield=True):
-            await asyncio.to_thread(child.stop)
+            # A limiter of its own, so that no upstream waits for another's thread.
+            await anyio.to_thread.run_sync(child.stop, limiter=anyio.CapacityLimiter(1))
         loop.remove_reader(stderr)
         child.stdout.close()
         child.stderr.close()

@@ -38,6 +38,8 @@ class Prompts:
     async def route(self, name: str) -> tuple[Link, str]:
         if name not in self._routes or self._routes[name][0] not in self._pool.upstreams:
             await self.list_all()
+        while name not in self._routes and await self._pool.await_latecomer():
+            await self.list_all()
         if name not in self._routes:
             hint = did_you_mean(name, self._routes)
             raise MCPError(INVALID_PARAMS, f'No prompt is named "{name[:100]}".{hint}')

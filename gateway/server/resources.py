@@ -99,6 +99,8 @@ class Resources:
     async def candidates(self, uri: str) -> list[tuple[Link, str]]:
         """Its owner, or for a URI that nobody lists, everyone who might know it."""
         await self._pool.settle()
+        while not self._resources.links and await self._pool.await_latecomer():
+            pass
         links = self._resources.links
         for link in links:
             if uri.startswith(prefix := _alias(link.name, "")):

@@ -154,11 +154,17 @@ class Session(Agent):
     def _sources(self, kind: str) -> set[str]:
         return {name for name, link in self.pool.upstreams.items() if kind in link.capabilities}
 
+    def _is_known(self, tool: str) -> bool:
+        catalog = self.gateway.catalog
+        return tool in catalog.entries or catalog.own(tool) is not None
+
     async def _call_tool(self, request: Request) -> Json:
         if not isinstance(name := request.params.get("name"), str):
             raise MCPError(INVALID_PARAMS, "tools/call needs the name of a tool")
         if not self._knows_tools:
             await self.pool.settle()
+        while not self._is_known(name) and await self.pool.await_latecomer():
+            pass
         if not request.stateless:
             return for_handshake(await self.gateway.call(_as_plain(request.params), request))
         if request.headers is not None:

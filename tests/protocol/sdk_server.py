@@ -70,7 +70,22 @@ async def dropped():
     yield b": nothing more\n\n"
 
 
-def sabotaged(how):
+async def torn(request, template):
+    """Half an emoji, as JavaScript leaves it after cutting a string, split between chunks."""
+    reply = {"jsonrpc": "2.0", "id": request["id"], "result": {"text": "\ud83d"}}
+    before, escape, after = (template % json.dumps(reply)).partition("\\ud")
+    yield before + escape
+    await asyncio.sleep(0.01)
+    yield after
+
+
+def sabotaged(how, request):
+    if how == "torn json":
+        return StreamingResponse(torn(request, "%s"), media_type="application/json")
+    if how == "torn event":
+        return StreamingResponse(torn(request, "data: %s\n\n"), media_type="text/event-stream")
+    if how == "endless event":
+        return StreamingResponse(endless(), media_type="text/event-stream")
     if how == "endless":
         return StreamingResponse(endless(), media_type="application/json")
     if how == "dropped":
@@ -88,11 +103,11 @@ async def app(scope, receive, send):
     if scope["type"] == "lifespan":
         await Starlette(lifespan=lifespan)(scope, receive, send)
         return
-    request, path = Request(scope), scope["path"]
+    request, path = Request(scope, receive), scope["path"]
     if request.headers.get("authorization") != "Bearer sesame":
         await Response(status_code=403)(scope, receive, send)
     elif request.method == "POST" and next_post:
-        await sabotaged(next_post.pop())(scope, receive, send)
+        await sabotaged(next_post.pop(), await request.json())(scope, receive, send)
     elif path in managers:
         await managers[path].handle_request(scope, receive, send)
     elif path == "/messages":

@@ -78,13 +78,23 @@ async def test_refusal_names_its_status_and_keeps_the_session(connect, kind, how
         assert link.supervisor.current is peer
 
 
-@pytest.mark.parametrize(("how", "told"), [("endless", "limit of 100 MB"), ("dropped", "broke")])
+@pytest.mark.parametrize(
+    ("how", "told"),
+    [("endless", "limit of 100 MB"), ("endless event", "limit of 100 MB"), ("dropped", "broke")],
+)
 async def test_broken_response_fails_one_call(connect, how, told):
     async with connect("streamable") as link:
         await call(link, "sabotage", how=how)
         with pytest.raises(UpstreamError, match=told):
             await call(link, "count")
         assert text_of(await call(link, "count")) == "counted"
+
+
+@pytest.mark.parametrize("how", ["torn json", "torn event"])
+async def test_half_a_character_is_repaired(connect, how):
+    async with connect("streamable") as link:
+        await call(link, "sabotage", how=how)
+        assert await call(link, "count") == {"text": "\ufffd"}
 
 
 @pytest.mark.parametrize("kind", ["streamable", "sse"])

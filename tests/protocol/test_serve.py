@@ -79,6 +79,20 @@ def test_roots_wanted_at_start_are_supplied(scratch, era):
             wait_until(lambda: client.value("up__roots") == [ROOTS, ROOTS])
 
 
+def test_slow_upstream_is_named_then_announced_and_its_calls_wait(serve, scratch):
+    gate = scratch.root / "gate"
+    gateway = serve(puppet_table(wait_for=gate))
+    assert "up is still starting" in gateway.hello["instructions"]
+    assert "up__pid" not in gateway.tools()
+    call = gateway.send("tools/call", {"name": "up__pid"})
+    prompt = gateway.send("prompts/get", {"name": "up__greet"})
+    gateway.request("ping")
+    gate.touch()
+    assert "isError" not in gateway.receive(call)
+    assert gateway.receive(prompt)["description"] == "greet of up"
+    assert gateway.wait_for(eras.TOOLS_CHANGED)
+
+
 def test_wrapped_server_keeps_its_names_and_environment(serve):
     gateway = serve(None, "--", *puppet_command(), env={"MEANT_FOR_IT": "1"})
     assert {"pid", "ctx_search"} <= gateway.tools().keys()
