@@ -40,8 +40,10 @@ test-languages: .venv/.tools
 conformance: .venv/.tools
 	$(BIN)/pytest -m conformance
 
+# STRESS_SCALE=0.1 makes it a tenth as long. Fuzzing is skipped where atheris has no wheel.
 stress: .venv/.tools
-	$(BIN)/pytest -m stress
+	-$(INSTALL) 'atheris>=3'
+	$(BIN)/pytest -m stress -s
 
 bench: .venv/.tools
 	$(BIN)/python -m benchmarks.speed

@@ -23,6 +23,9 @@ from store.payloads import Origin, Source
 _SMALLEST_STORED = 200
 _ARGUMENT_BYTES = 2_000
 _EARLIER_RESULTS = 3
+_READERS = ("ctx_read", "ctx_search", "ctx_query")
+# Reading a larger one back to compare it would keep the agent waiting.
+_COMPARED_BYTES = 4_000_000
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,8 @@ def origin_of(policy: Policy, tool: str, arguments: Json, session: str, label: s
 
 def threshold_for(policy: Policy, rule: ToolRule, intent: str | None = None) -> int | None:
     """The bytes above which a tool's result is stored; None if it never is."""
-    if rule.passthrough:
+    # A handle that no tool may read would lead nowhere.
+    if rule.passthrough or (policy.tools and all(rule_for(policy, t).deny for t in _READERS)):
         return None
     threshold = policy.results.threshold if rule.threshold is None else rule.threshold
     if intent:
@@ -144,7 +148,7 @@ def _changes(workspace: Workspace, source: Source, document: Document) -> Sectio
         ):
             if earlier.payload == source.payload:
                 return Section("", [f"Unchanged since {earlier.handle}."])
-            if 0.5 < earlier.size / max(source.size, 1) < 2 and (
+            if source.size / 2 < earlier.size < min(source.size * 2, _COMPARED_BYTES) and (
                 section := changes(workspace.library.document(earlier).text, document.text)
             ):
                 return section._replace(label=f"{section.label} ({earlier.handle})")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from anyio import to_thread
 
 from gateway.calls import HANDLE_KEY, NEXT_KEY, Call, Outcome
+from gateway.knowledge import find_current
 from gateway.tools.definition import READ_ONLY, Tool
 from policies.errors import UserError
 from store import excerpts, payloads, reading
@@ -25,7 +26,7 @@ async def query(gateway: Gateway, call: Call) -> Outcome:
     if len(given) != 1:
         raise UserError('Give either sql, such as "SELECT count(*) FROM t", or jq.')
     store = gateway.workspace.store
-    source = await to_thread.run_sync(payloads.find, store, call.arguments["source"])
+    source = await to_thread.run_sync(find_current, gateway.workspace, call.arguments["source"])
     worker = gateway.state(QueryWorker)
     if not worker.was_used:
         gateway.exits.push_async_callback(worker.close)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from anyio import to_thread
 
 from gateway.calls import NEXT_KEY, Call, Outcome
+from gateway.knowledge import find_current
 from gateway.tools.definition import READ_ONLY, Tool
 from policies.errors import UserError
 from store import payloads, reading
@@ -33,7 +34,7 @@ def read_page(
 ) -> Outcome:
     if lines and records:
         raise UserError("Give lines or records, not both.")
-    found = payloads.find(workspace.store, source)
+    found = find_current(workspace, source)
     data = payloads.load_bytes(workspace.store, found)
     selection = reading.whole(data)
     if lines:

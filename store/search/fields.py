@@ -13,6 +13,7 @@ from store.search.ranking import Hit, Term
 from store.search.words import identifier_parts, stems, words_of
 
 _MOST_LEAVES = 3_000
+_DEEPEST = 20
 _SHORT_VALUE = 60
 _LEAST_GAIN = 0.02
 # An object this small is one fact, such as a name and its value, and is shown together.
@@ -149,8 +150,10 @@ def _opened(value: Any) -> Any:
 def _leaves(path: str, value: Any, depth: int = 0) -> Iterator[Leaf]:
     if value is None or value in ("", [], {}):
         return
-    if not isinstance(value, dict | list) or depth > 20 or _is_one_fact(value):
+    if not isinstance(value, dict | list) or _is_one_fact(value):
         yield Leaf(path, _written(value))
+    elif depth > _DEEPEST:
+        yield Leaf(path, json.dumps(value, ensure_ascii=False))
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _leaves(f"{path}.{key}", item, depth + 1)
