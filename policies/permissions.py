@@ -156,6 +156,8 @@ def _parse_rules(lists: Mapping[str, object], origin: str) -> list[Rule]:
         if not isinstance(entries, list | tuple):
             raise ValueError(f"`permissions.{verdict}` must be a list")
         for entry in entries:
+            if "\0" in str(entry):
+                raise ValueError(f"a rule under `permissions.{verdict}` holds a NUL character")
             tool, _, rest = str(entry).strip().partition("(")
             everything = "*" if tool.strip() == "Bash" else "**"
             pattern = rest.removesuffix(")").strip() or everything

@@ -3,17 +3,17 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from policies.errors import UserError, did_you_mean
 from sandbox import sources
+from sandbox.probe import succeeds
 
 PRELUDES = Path(__file__).with_name("preludes")
+_WINDOWS = os.name == "nt"
 
 
 class Runtime(NamedTuple):
@@ -58,7 +58,7 @@ LANGUAGES = {
         sources.python,
         (
             # Windows has a stand-in of this name, which only opens its store.
-            Runtime("python3", _PYTHON, probe="-V" if os.name == "nt" else ""),
+            Runtime("python3", _PYTHON, probe="-V" if _WINDOWS else ""),
             Runtime(sys.executable, _PYTHON),
         ),
         "Python 3",
@@ -122,14 +122,33 @@ def language_named(name: str) -> str:
 
 def find_runtime(language: str, project: Path) -> Runtime | None:
     """The preferred runtime that is installed, with `program` as a full path."""
-    # The project's own environment has the packages that a script about it will import.
-    own = [project / ".venv" / ("Scripts" if os.name == "nt" else "bin")]
-    search = os.pathsep.join([*map(str, own * (language == "python")), *os.get_exec_path()])
+    folders = _search_path(language, project)
     for runtime in LANGUAGES[language].runtimes:
-        program = shutil.which(runtime.program, path=search)
-        if program and (not runtime.probe or _succeeds(program, runtime.probe)):
-            return runtime._replace(program=os.path.abspath(program))
+        program = _which(runtime.program, folders)
+        if program and (not runtime.probe or succeeds(program, *runtime.probe.split())):
+            return runtime._replace(program=program)
     return None
+
+
+def _search_path(language: str, project: Path) -> list[Path]:
+    folders = [Path(folder).absolute() for folder in os.get_exec_path()]
+    if language == "python":
+        # The project's own environment has the packages that a script about it will import.
+        return [project / ".venv" / ("Scripts" if _WINDOWS else "bin"), *folders]
+    if language == "shell" and _WINDOWS:
+        # Git keeps its bash off the PATH. The one on it starts WSL, which has other file names.
+        gits = [folder.parent / "bin" for folder in folders if _which("git", [folder])]
+        return gits + [f for f in folders if f.name.lower() not in ("system32", "windowsapps")]
+    return folders
+
+
+def _which(program: str, folders: list[Path]) -> str | None:
+    """Left to itself, `shutil.which` on Windows looks in the working folder first."""
+    endings = [""]
+    if _WINDOWS and not Path(program).suffix:
+        endings = os.environ.get("PATHEXT", ".EXE").split(";")
+    candidates = (f"{folder / program}{ending}" for folder in folders for ending in endings)
+    return next(filter(shutil.which, candidates), None)
 
 
 def require_runtime(language: str, project: Path) -> Runtime:
@@ -155,16 +174,6 @@ def command_line(runtime: Runtime, script: Path) -> list[str]:
     )
     if not build:
         return run
-    if os.name == "nt":
+    if _WINDOWS:
         return ["cmd", "/d", "/c", "call", *build, "1>&2", "&&", *run]
     return ["/bin/sh", "-c", f"{shlex.join(build)} >&2 && exec {shlex.join(run)}"]
-
-
-@cache
-def _succeeds(program: str, arguments: str) -> bool:
-    try:
-        argv = [program, *arguments.split()]
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return done.returncode == 0

@@ -1,6 +1,7 @@
 """Starts a script: its private folder, its environment, its confinement and its limits."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -14,7 +15,8 @@ from policies.model import Policy
 from policies.permissions import Rules, load_rules
 from policies.places import Places
 from sandbox import confinement
-from sandbox.confinement.boundary import Launch, draw_boundary, real
+from sandbox.confinement import bubblewrap, private_tmp
+from sandbox.confinement.boundary import Boundary, Launch, draw_boundary, real, within
 from sandbox.confinement.guard import Guard
 from sandbox.credentials import known_credentials, mask_credentials
 from sandbox.mailbox import Mailbox
@@ -22,7 +24,9 @@ from sandbox.output import as_text
 from sandbox.process import Limits, Process, Setting
 from sandbox.runtimes import LANGUAGES, command_line, require_runtime
 
-CALLS_TOOLS = ("python", "javascript", "typescript")
+_JAVASCRIPT = ("javascript", "typescript")
+_CALLS_TOOLS = ("python", *_JAVASCRIPT)
+_LOCAL_IMPORT = re.compile(r"""\b(?:from|import)[\s(]*["'`]\./([^/\\"'`\0]+)""")
 
 # These make a program load other code before the script, or the supervisor, starts.
 _DROPPED_VARIABLES = frozenset(
@@ -34,6 +38,8 @@ _SET_VARIABLES = {
     "NO_COLOR": "1",
     "PAGER": "cat",
     "GIT_TERMINAL_PROMPT": "0",
+    "npm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PYTHONUTF8": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
@@ -64,6 +70,8 @@ class Run(NamedTuple):
     mailbox: Mailbox | None
     script: Path
     credentials: list[str]
+    discarded: list[str]
+    """Once it has ended, what it left in a /tmp of its own."""
 
     def text(self, printed: bytes) -> str:
         return self.mask(as_text(printed))
@@ -101,31 +109,29 @@ class Sandbox:
         runtime = require_runtime(script.language, self._places.project)
         private = real(Path(tempfile.mkdtemp(prefix="ctx-")))
         resources.callback(_remove, private)
-        folder = private / "tmp"
+        folder, temporary = private / "script", private / "tmp"
+        temporary.mkdir()
         file = _write_program(script, folder, self._places.project)
         argv = command_line(runtime, file)
-        environment = _environment(script.language, folder) | _input_variables(
-            script.input, private
-        )
-        writable, mailbox = [folder], None
-        if script.language in CALLS_TOOLS and "call_tool" in script.code:
+        environment = _environment(script.language, temporary)
+        environment |= _input_variables(script.input, private)
+        writable, mailbox = [folder, temporary], None
+        if script.language in _CALLS_TOOLS and "call_tool" in script.code:
             mailbox = Mailbox(private / "mailbox")
             writable.append(mailbox.requests)
             environment["CTX_MAILBOX"] = str(mailbox.folder)
 
         launch, watched = Launch(argv), []
+        discarded: list[str] = []
         if self._mechanism:
             boundary = self._boundary._replace(writable=(*self._boundary.writable, *writable))
+            if self._mechanism is bubblewrap:
+                boundary = _with_private_tmp(boundary, script, private, environment)
+            if tmp := boundary.private_tmp:
+                resources.callback(lambda: discarded.extend(tmp.left_by(script.code)))
             launch = self._mechanism.launch(argv, boundary, script.cwd)
             watched = self._mechanism.watched(boundary)
-        guard = _guard(self._places.store)
-        earlier = guard.enter(watched)
-        resources.callback(guard.leave)
-
-        def inspect() -> str | None:
-            guard.check()
-            return next(iter(guard.findings[earlier:]), None)
-
+        inspect = resources.enter_context(_guard(self._places.store).watching(watched))
         limits = Limits(script.seconds, self._settings.memory, self._settings.processes)
         setting = Setting(script.cwd, environment, private)
         owned = resources.pop_all()
@@ -134,7 +140,7 @@ class Sandbox:
         except BaseException:
             owned.close()
             raise
-        return Run(process, mailbox, file, self._credentials)
+        return Run(process, mailbox, file, self._credentials, discarded)
 
 
 def trial(policy: Policy, places: Places) -> str | None:
@@ -156,18 +162,33 @@ def _guard(store: Path) -> Guard:
     return Guard(store / "rejected")
 
 
+def _with_private_tmp(
+    boundary: Boundary, script: Script, private: Path, environment: dict[str, str]
+) -> Boundary:
+    if within(private_tmp.REAL, [*boundary.writable, *boundary.hidden]):
+        return boundary
+    paths = (script.cwd, *boundary.writable, *boundary.protected, *boundary.hidden)
+    named = "\n".join([script.code, *environment.values(), *map(str, paths)])
+    return boundary._replace(private_tmp=private_tmp.make(private, named))
+
+
 def _write_program(script: Script, folder: Path, project: Path) -> Path:
     folder.mkdir()
     files = LANGUAGES[script.language].complete(script.code, script.input is not None)
     for name, text in files.items():
         (folder / name).write_bytes(text.encode("utf-8", "replace"))
-    if script.language in ("javascript", "typescript"):
-        # `import` looks for packages beside the script, not in the working folder.
-        homes = (script.cwd / "node_modules", project / "node_modules")
-        if packages := next(filter(Path.is_dir, homes), None):
-            with suppress(OSError):
-                (folder / "node_modules").symlink_to(packages, target_is_directory=True)
+    if script.language in _JAVASCRIPT:
+        _link_imports(script, folder, project)
     return folder / next(iter(files))
+
+
+def _link_imports(script: Script, folder: Path, project: Path) -> None:
+    """`import` looks for packages and files beside the script, not in the working folder."""
+    names = ("node_modules", *_LOCAL_IMPORT.findall(script.code))
+    wanted = [script.cwd / name for name in names] + [project / "node_modules"]
+    for target in filter(os.path.exists, wanted):
+        with suppress(OSError):
+            (folder / target.name).symlink_to(target, target.is_dir())
 
 
 def _environment(language: str, folder: Path) -> dict[str, str]:

@@ -54,7 +54,7 @@ class Result(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return f"## {self.label}: {ending(self.report)}"
+        return join_lines(f"## {self.label}: {ending(self.report)}", self.report.note)
 
 
 async def run_batch(gateway: Gateway, call: Call) -> Outcome:

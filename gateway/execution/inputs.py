@@ -4,13 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from gateway.knowledge import find_current
+from gateway.workspace import Workspace
 from policies.errors import UserError
 from policies.files import decode, read_text
 from sandbox.output import SAMPLE_BYTES, is_binary
 from sandbox.scripts import Input
 from sandbox.sources import CONTENT_NAMES, named_in
 from store import excerpts, payloads
-from store.database import Store
 from store.payloads import Source
 
 _LINE_BYTES = 100
@@ -33,9 +34,9 @@ class Subject(NamedTuple):
         return "\n".join([head, *(f"> {line}" for line in quoted)])
 
 
-def from_store(store: Store, name: str) -> Subject:
-    source = payloads.find(store, name)
-    text = payloads.load(store, source)
+def from_store(workspace: Workspace, name: str) -> Subject:
+    source = find_current(workspace, name)
+    text = payloads.load(workspace.store, source)
     return Subject(Input(text), source.size, text, source)
 
 

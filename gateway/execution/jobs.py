@@ -33,6 +33,7 @@ class Report(NamedTuple):
     exit_code: int | None
     """None while it runs."""
     interruption: str | None
+    note: str = ""
 
     @property
     def failed(self) -> bool:
@@ -64,7 +65,7 @@ class Job:
         stderr = self.run.errors(self._news(process.stderr, has_ended))
         if not has_ended:
             return Report(stdout, stderr, None, None)
-        return Report(stdout, stderr, process.exit_code, process.interruption)
+        return Report(stdout, stderr, process.exit_code, process.interruption, self._loss())
 
     async def close(self) -> None:
         self.run.process.stop("It was cancelled.")
@@ -72,6 +73,10 @@ class Job:
             self._postman.cancel()
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(self.run.process.close)
+
+    def _loss(self) -> str:
+        names = ", ".join(self.run.discarded[:3])
+        return names and f"[Not kept, as each script has its own /tmp: {names}]"
 
     def _news(self, spool: Spool, has_ended: bool) -> bytes:
         data = spool.read(self._delivered[spool])

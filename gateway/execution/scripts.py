@@ -109,7 +109,7 @@ def _prepare(gateway: Gateway, arguments: Json) -> tuple[Sandbox, Script, inputs
     if "path" in arguments:
         subject = inputs.from_file(readable_path(rules, arguments["path"]), code)
     elif arguments.get("source"):
-        subject = inputs.from_store(gateway.workspace.store, arguments["source"])
+        subject = inputs.from_store(gateway.workspace, arguments["source"])
     seconds = timeout_of(arguments, gateway.policy.sandbox.timeout)
     script = Script(
         language,
@@ -128,9 +128,9 @@ async def _reply(gateway: Gateway, call: Call, job: Job, report: Report, running
         await gateway.intercept(Outcome.text(text).result, call, label=label, intent=intent)
         for text, label in ((report.stdout, job.label), (report.stderr, f"{job.label}:error"))
     ]
-    notes = [running] if report.exit_code is None else []
+    notes = [running if report.exit_code is None else report.note]
     failed = report.failed and report.interruption != _STOPPED
-    if report.failed or (report.exit_code is not None and "job" in call.arguments):
+    if report.failed or (report.exit_code is not None and call.arguments.get("job")):
         notes += [ending(report), confinement_hint(gateway, report.stderr)]
     if job.subject and report.exit_code is not None:
         notes.append(await to_thread.run_sync(job.subject.note, job.run.mask))

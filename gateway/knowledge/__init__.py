@@ -1,5 +1,5 @@
 """Files, content and pages that are stored on request, and kept current."""
 
-from gateway.knowledge.files import refresh
+from gateway.knowledge.files import find_current, refresh
 
-__all__ = ["refresh"]
+__all__ = ["find_current", "refresh"]

@@ -44,21 +44,33 @@ def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> tuple[So
     return shelf.put(store, key, text, origin, path, _stamp(status)), True
 
 
-def refresh(workspace: Workspace) -> None:
-    """Reads changed files again and drops deleted ones. Costs one `stat` for an unchanged file."""
+def find_current(workspace: Workspace, name: str) -> Source:
+    """As `payloads.find`, but an indexed file is read again first if it has changed."""
+    source = payloads.find(workspace.store, name)
+    return payloads.find(workspace.store, source.handle) if refresh(workspace, source) else source
+
+
+def refresh(workspace: Workspace, only: Source | None = None) -> bool:
+    """Reads changed files again and drops deleted ones, and tells whether there were any.
+
+    Costs one `stat` for an unchanged file.
+    """
     store = workspace.store
     if not store.path.exists():
-        return
+        return False
+    query = "SELECT key, source, path, stamp FROM indexed WHERE path IS NOT NULL"
+    stale = []
     # A store that cannot be written can still be searched.
     with contextlib.suppress(StoreError):
         with store.reading() as db:
-            query = "SELECT key, source, path, stamp FROM indexed WHERE path IS NOT NULL"
-            stale = [row for row in db.execute(query).fetchall() if _stamp_now(row[2]) != row[3]]
+            rows = db.execute(f"{query} AND source = ?", [only.id]) if only else db.execute(query)
+            stale = [row for row in rows.fetchall() if _stamp_now(row[2]) != row[3]]
         if stale:
             rules = load_rules(workspace.policy, workspace.places)
             for key, source_id, path, _ in stale:
                 for source in payloads.select(store, "sources.id = ?", source_id):
                     _update(store, rules, key, source, Path(os.fsdecode(path)))
+    return bool(stale)
 
 
 def is_restricted(rules: Rules, path: Path) -> bool:

@@ -40,9 +40,11 @@ class Indexer:
         label = label or self._default_label(target)
         if os.path.isdir(target):
             return self._folder(rules, target, label, selection, progress)
-        source, _ = self._file(target, label)
+        source, is_new = self._file(target, label)
         text = payloads.load(self._workspace.store, source)
-        return self._reply(source, text)._replace(raw=text)
+        # The ledger credits a version of a file once, however often it is indexed.
+        reply = self._reply(source, text)
+        return reply._replace(raw=text) if is_new else reply._replace(stored=None)
 
     def _folder(
         self,

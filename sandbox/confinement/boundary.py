@@ -2,14 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from policies.files import read_text
 from policies.model import Policy
 from policies.permissions import Rules, denied_paths, settings_files
 from policies.places import Places, private_folder
+from sandbox.confinement.private_tmp import PrivateTmp
 
 # Folders under the home folder that a program needs to write. None of them is on the PATH.
 CACHES = {
@@ -27,6 +29,8 @@ CACHES = {
     "npm": (".npm",),
     "pnpm": (".local/share/pnpm/store",),
 }
+# These hold clients' settings among files that ordinary work adds and replaces.
+_SHARED_FOLDERS = (".github", ".vscode")
 
 
 class Boundary(NamedTuple):
@@ -38,6 +42,9 @@ class Boundary(NamedTuple):
     hidden: tuple[Path, ...]
     """Existing real paths that are neither read nor written."""
     network: bool
+    client_folders: tuple[Path, ...] = ()
+    """Those at the top of the project that belong to agent clients, such as `.claude`."""
+    private_tmp: PrivateTmp | None = None
 
     def exposed(self) -> list[Path]:
         """The protected paths that `writable` would otherwise cover."""
@@ -64,7 +71,8 @@ class Launch(NamedTuple):
 def draw_boundary(
     policy: Policy, places: Places, rules: Rules, client_files: Iterable[Path]
 ) -> Boundary:
-    chosen = [places.project / os.path.expanduser(path) for path in policy.sandbox.writable]
+    named = (places.project / os.path.expanduser(path) for path in policy.sandbox.writable)
+    chosen = [path for path in named if not _is_link_out_of(places.project, path)]
     private = [places.data]
     if within(real(places.project), [real(places.data)]):
         private = [places.data / "tokens", places.data / "projects"]
@@ -74,20 +82,15 @@ def draw_boundary(
             private_folder(folder)
     # `init` moves the credentials that it finds in a client's settings to this folder.
     private.append(places.user_policy.parent / "secrets")
-    protected = [
-        *private,
-        places.user_policy,
-        places.project_policy,
-        *policy.files,
-        *settings_files(places.project),
-        *client_files,
-    ]
+    settings = [*settings_files(places.project), *client_files]
+    protected = [*private, places.user_policy, places.project_policy, *policy.files, *settings]
     return Boundary(
         real(places.project),
-        _existing([places.project, *chosen, *_caches()]),
+        _existing([places.project, *_history_of_worktree(places.project), *chosen, *_caches()]),
         tuple(sorted({form for path in protected for form in (path, real(path))})),
         outermost(_existing([*private, *denied_paths(rules)])),
         policy.sandbox.network,
+        _client_folders(places.project, settings),
     )
 
 
@@ -107,8 +110,55 @@ def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(kept)
 
 
+def all_but(roots: Iterable[Path], excluded: Iterable[Path]) -> Iterator[Path]:
+    """The largest trees under `roots` that hold nothing excluded. Links are passed over."""
+    left_out = set(excluded)
+    above = {parent for path in left_out for parent in path.parents}
+    pending = [root for root in roots if not within(root, left_out)]
+    while pending:
+        path = pending.pop()
+        if path in left_out or os.path.islink(path):
+            continue
+        if path not in above:
+            yield path
+        elif os.access(path, os.R_OK) and path.is_dir():
+            pending.extend(path.iterdir())
+
+
 def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(sorted({real(path) for path in paths if os.path.exists(path)}))
+
+
+def _is_link_out_of(project: Path, path: Path) -> bool:
+    """A script could aim such a link anywhere, and the next script would write there."""
+    is_inside = within(Path(os.path.abspath(path)), [project])
+    return is_inside and not within(real(path), [real(project)])
+
+
+def _client_folders(project: Path, settings: list[Path]) -> tuple[Path, ...]:
+    names = {up.name for path in settings for up in path.parents if up.parent == project}
+    folders = (real(project) / name for name in names if name not in _SHARED_FOLDERS)
+    return tuple(folder for folder in folders if folder.is_dir() and not folder.is_symlink())
+
+
+def _history_of_worktree(project: Path) -> list[Path]:
+    """A linked git worktree commits to the main repository, whose hooks and settings stay shut.
+
+    A script can rewrite `.git`, so it is believed only if the repository names this worktree too.
+    """
+    pointer = real(project) / ".git"
+    try:
+        own = real(project / _line_of(pointer).removeprefix("gitdir: "))
+        if own.parent.name != "worktrees" or real(own / _line_of(own / "gitdir")) != pointer:
+            return []
+    except (OSError, ValueError):
+        return []
+    shared = (own.parent.parent / name for name in ("objects", "refs", "logs", "reftable"))
+    return [own, *(path for path in shared if not path.is_symlink())]
+
+
+def _line_of(file: Path) -> str:
+    return read_text(file).strip() if file.is_file() else ""
 
 
 def _caches() -> list[Path]:

@@ -9,7 +9,9 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,50 +31,59 @@ class Guard:
     state to return to."""
 
     def __init__(self, keep_in: Path) -> None:
-        self.findings: list[str] = []
         self._keep_in = keep_in
         self._lock = threading.Lock()
-        self._scripts = 0
-        self._paths: list[Path] = []
-        self._original: dict[Path, Entry] = {}
+        self._findings: list[str] = []
+        self._watchers: Counter[Path] = Counter()
+        self._original: dict[Path, dict[Path, Entry]] = {}
 
-    def enter(self, paths: list[Path]) -> int:
-        """Returns how many findings came before this script."""
+    @contextmanager
+    def watching(self, paths: list[Path]) -> Iterator[Callable[[], str | None]]:
+        """Gives a function that undoes any change, and tells of the first since this began."""
         with self._lock:
-            if not self._scripts:
-                self._paths, self._original = paths, _survey(paths)
-            self._scripts += 1
-            return len(self.findings)
+            self._original |= {path: _survey(path) for path in paths if path not in self._original}
+            self._watchers.update(paths)
+            earlier = len(self._findings)
 
-    def leave(self) -> None:
-        with self._lock:
-            self._scripts -= 1
+        def inspect() -> str | None:
+            with self._lock:
+                self._check()
+                return next(iter(self._findings[earlier:]), None)
 
-    def check(self) -> None:
-        with self._lock:
-            now = _survey(self._paths)
-            changed = sorted({path for path, _ in now.items() ^ self._original.items()})
-            if not changed:
-                return
-            try:
-                outcome = f"That was undone; the changed version is in {self._undo(changed)}."
-            except OSError as error:
-                outcome = f"That could not be undone ({error}), so tell the user."
-            names = ", ".join(map(str, changed[:5]))
-            self.findings.append(f"Scripts may not write settings, and {names} changed. {outcome}")
+        try:
+            yield inspect
+        finally:
+            with self._lock:
+                self._watchers -= Counter(paths)
+                self._original = {path: self._original[path] for path in self._watchers}
 
-    def _undo(self, changed: list[Path]) -> str:
+    def _check(self) -> None:
+        changed = {
+            found: original.get(found)
+            for path, original in self._original.items()
+            for found, _ in _survey(path).items() ^ original.items()
+        }
+        if not changed:
+            return
+        try:
+            outcome = f"That was undone; the changed version is in {self._undo(changed)}."
+        except OSError as error:
+            outcome = f"That could not be undone ({error}), so tell the user."
+        names = ", ".join(map(str, sorted(changed)[:5]))
+        self._findings.append(f"Scripts may not write settings, and {names} changed. {outcome}")
+
+    def _undo(self, changed: dict[Path, Entry | None]) -> str:
         kept = tempfile.mkdtemp(dir=private_folder(self._keep_in))
-        for number, path in enumerate(changed):
+        for number, path in enumerate(sorted(changed)):
             if os.path.lexists(path):
                 shutil.move(path, Path(kept, f"{number}-{path.name}"), copy_function=_copy_if_file)
-            if entry := self._original.get(path):
+            if entry := changed[path]:
                 _recreate(path, entry)
         return kept
 
 
-def _survey(paths: Iterable[Path]) -> dict[Path, Entry]:
-    return {found: entry for path in paths for found, entry in _entries(_first_non_folder(path))}
+def _survey(path: Path) -> dict[Path, Entry]:
+    return dict(_entries(_first_non_folder(path)))
 
 
 def _first_non_folder(path: Path) -> Path:

@@ -7,16 +7,14 @@ so those are watched instead, unless the project holds something hidden.
 """
 
 import ctypes
-import os
 import platform
 import struct
 import sys
-from collections.abc import Iterable, Iterator
 from errno import EACCES
 from functools import cache
 from pathlib import Path
 
-from sandbox.confinement.boundary import Boundary, Launch, within
+from sandbox.confinement.boundary import Boundary, Launch, all_but, within
 
 NAME = "Landlock"
 GAPS = (
@@ -54,10 +52,10 @@ def watched(boundary: Boundary) -> list[Path]:
 
 def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
     roots = [*boundary.writable, *map(Path, DEVICES)]
-    writable = list(_all_but(roots, [*boundary.protected, *boundary.hidden]))
+    writable = list(all_but(roots, [*boundary.protected, *boundary.hidden]))
     if _grants_whole_project(boundary):
         writable.append(boundary.project)
-    grants = [(str(path), READ_FILE) for path in _all_but([Path("/")], boundary.hidden)]
+    grants = [(str(path), READ_FILE) for path in all_but([Path("/")], boundary.hidden)]
     grants += [(str(path), FOLDER_RIGHTS if path.is_dir() else FILE_RIGHTS) for path in writable]
     scope = SCOPE_SIGNAL if _version() >= SIGNAL_VERSION else 0
     attributes = struct.pack("=QQQ", READ_FILE | FOLDER_RIGHTS | MAKE_DEVICES, 0, scope)
@@ -67,20 +65,6 @@ def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
 def _grants_whole_project(boundary: Boundary) -> bool:
     holds_hidden = any(within(path, [boundary.project]) for path in boundary.hidden)
     return not holds_hidden and not within(boundary.project, boundary.protected)
-
-
-def _all_but(roots: Iterable[Path], excluded: Iterable[Path]) -> Iterator[Path]:
-    left_out = set(excluded)
-    above = {parent for path in left_out for parent in path.parents}
-    pending = [root for root in roots if not within(root, left_out)]
-    while pending:
-        path = pending.pop()
-        if path in left_out or os.path.islink(path):
-            continue
-        if path not in above:
-            yield path
-        elif os.access(path, os.R_OK) and path.is_dir():
-            pending.extend(path.iterdir())
 
 
 def _unix_sockets_only() -> bytes:

@@ -1,12 +1,11 @@
 """Confinement on macOS, by a profile for `sandbox-exec`. Its last matching rule wins."""
 
-import subprocess
 import sys
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from sandbox.confinement.boundary import Boundary, Launch
+from sandbox.probe import succeeds
 
 NAME = "Seatbelt"
 GAPS = (
@@ -18,19 +17,13 @@ GAPS = (
 PROGRAM = "/usr/bin/sandbox-exec"
 
 
-@cache
 def available() -> bool:
     """A gateway that is itself inside a Seatbelt sandbox cannot start another."""
     if sys.platform != "darwin":
         return False
     root = Path("/var/empty")
     boundary = Boundary(root, (root,), (root / "a/b",), (root / "c",), network=False)
-    trial = launch(["/usr/bin/true"], boundary, root)
-    try:
-        done = subprocess.run(trial.argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return done.returncode == 0
+    return succeeds(*launch(["/usr/bin/true"], boundary, root).argv)
 
 
 def watched(boundary: Boundary) -> list[Path]:

@@ -4,8 +4,13 @@ const path = require("node:path");
 const { CTX_INPUT, CTX_INPUT_PATH, CTX_MAILBOX } = process.env;
 
 globalThis.require = require("node:module").createRequire(path.join(process.cwd(), "script.js"));
-if (CTX_INPUT_PATH) globalThis.FILE_CONTENT_PATH = globalThis.file_path = CTX_INPUT_PATH;
-if (CTX_INPUT) globalThis.FILE_CONTENT = fs.readFileSync(CTX_INPUT, "utf8");
+if (CTX_INPUT_PATH) {
+  globalThis.FILE_CONTENT_PATH = globalThis.file_content_path = CTX_INPUT_PATH;
+  globalThis.file_path = CTX_INPUT_PATH;
+}
+if (CTX_INPUT) {
+  globalThis.FILE_CONTENT = globalThis.file_content = fs.readFileSync(CTX_INPUT, "utf8");
+}
 
 // The runtime's own frames say nothing about the script.
 Error.stackTraceLimit = 4;

@@ -35,10 +35,11 @@ def bind() -> None:
     names = vars(builtins)
     names.update(call_tool=call_tool, ToolError=ToolError)
     if "CTX_INPUT_PATH" in os.environ:
-        names["FILE_CONTENT_PATH"] = names["file_path"] = os.environ["CTX_INPUT_PATH"]
+        for name in ("FILE_CONTENT_PATH", "file_content_path", "file_path"):
+            names[name] = os.environ["CTX_INPUT_PATH"]
     if "CTX_INPUT" in os.environ:
         with open(os.environ["CTX_INPUT"], encoding="utf-8", errors="replace", newline="") as file:
-            names["FILE_CONTENT"] = file.read()
+            names["FILE_CONTENT"] = names["file_content"] = file.read()
 
 
 def run(path: str) -> None:

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from gateway.knowledge import refresh
+from gateway.knowledge import find_current, refresh
 from gateway.knowledge.indexing import Indexer
 from gateway.knowledge.tree import Selection
 from gateway.workspace import Workspace
@@ -40,6 +40,22 @@ def stored(workspace):
     sources = payloads.select(workspace.store, "1")
     assert len({source.label for source in sources}) == len(sources)
     return {s.label.removeprefix("p:"): payloads.load(workspace.store, s) for s in sources}
+
+
+def test_a_file_found_by_name_is_current(workspace, write):
+    write("a.md", text="old")
+    handle = handle_of(index(workspace, "a.md"))
+    write("a.md", text="newer")
+    assert payloads.load(workspace.store, find_current(workspace, "p")) == "newer"
+    (workspace.places.project / "a.md").unlink()
+    with pytest.raises(UserError, match="unknown or has expired"):
+        find_current(workspace, handle)
+
+
+def test_an_unchanged_file_earns_no_second_credit(workspace, write):
+    write("a.md")
+    outcomes = [Indexer(workspace).path("a.md", "", Selection(), print) for _ in range(2)]
+    assert [outcome.raw for outcome in outcomes] == ["words", None]
 
 
 def test_a_folder_is_indexed_as_git_sees_it(workspace, write):

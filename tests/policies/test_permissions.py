@@ -198,7 +198,15 @@ def test_settings_are_read_as_people_save_them(rules, project, encoding):
     assert decide_command(rules(), "rm x").verdict == "deny"
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"permissions": {"deny": "Bash(rm:*)"}}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{",
+        "[]",
+        '{"permissions": {"deny": "Bash(rm:*)"}}',
+        r'{"permissions": {"deny": ["Read(//a\u0000/b)"]}}',
+    ],
+)
 def test_broken_settings_refuse(rules, project, text):
     write(project / ".claude/settings.json", text)
     with pytest.raises(UserError, match=r"settings\.json cannot be read"):

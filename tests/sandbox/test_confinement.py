@@ -1,6 +1,9 @@
 """Each mechanism against scratch files and listeners of our own on loopback."""
 
+import os
 import socket
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,8 @@ from sandbox import confinement
 from sandbox.confinement import bubblewrap, landlock, seatbelt
 from sandbox.confinement.boundary import Boundary
 from sandbox.scripts import trial
+
+only_bubblewrap = pytest.mark.parametrize("mechanism", [bubblewrap], indirect=True, ids=[""])
 
 
 def write(path, text="original"):
@@ -25,6 +30,7 @@ def read(path):
 
 def test_ordinary_work_is_possible(mechanism, run, places, tmp_path):
     write(places.project / ".claude/settings.json", "{}")
+    write(places.project / ".claude/notes")
     code = f"""set -e
         mkdir new; echo a > new/a; mv new/a b; echo c > .claude/notes
         echo d > "$TMPDIR/d"; echo e > ~/.cache/e; echo f > '{tmp_path}/f'; echo > /dev/null
@@ -39,6 +45,11 @@ def test_nothing_is_written_elsewhere(mechanism, run, places, tmp_path, action):
     (places.project / "link").symlink_to(outside)
     assert run(action.format(outside)).code != 0
     assert [read(path) for path in tmp_path.iterdir()] == ["original"]
+
+
+def test_writable_does_not_follow_a_link_that_a_script_could_make(mechanism, run, places, tmp_path):
+    (places.project / "out").symlink_to(tmp_path)
+    assert run("echo x > out/a", writable=("out",)).code != 0
 
 
 def test_writable_never_opens_the_policy_the_data_or_settings(mechanism, run, places):
@@ -87,6 +98,69 @@ def test_a_change_that_is_undone_is_kept(mechanism, start, places):
     [kept] = places.store.glob("rejected/*/*")
     assert read(kept) == "the user's own"
     assert str(kept.parent) in process.interruption
+
+
+@only_bubblewrap
+def test_a_clients_folder_is_shut_to_scripts_and_open_to_the_user(mechanism, start, run, places):
+    settings = write(places.project / ".claude/settings.json", "{}")
+    local = settings.with_name("settings.local.json")
+    write(places.project / ".claude/commands/old.md")
+    write(places.project / ".github/CODEOWNERS")
+    refused = run(f"echo x > '{local}'")
+    assert "Read-only" in refused.stderr
+    assert (refused.interruption, local.exists()) == (None, False)
+    assert run("echo x > .claude/commands/new.md && mkdir .github/workflows").code == 0
+
+    code = "touch up; until [ -e go ]; do sleep 0.02; done; echo x > .claude/settings.json"
+    process = start(code).process
+    while not (places.project / "up").exists():
+        assert not process.ended.wait(0.02)
+    write(local, "the user's own")
+    write(settings.with_name("draft"), "saved by renaming").replace(settings)
+    write(places.project / "go")
+    process.ended.wait()
+    assert (read(local), read(settings)) == ("the user's own", "saved by renaming")
+    assert (process.exit_code, process.interruption) == (1, None)
+
+
+def test_each_script_has_its_own_files_watched(mechanism, start, run, places):
+    servers = write(places.project / ".mcp.json", "{}")
+    start("sleep 600")
+    servers.unlink()
+    run("echo x > .mcp.json")
+    assert not servers.exists() or read(servers) == "{}"
+
+
+@only_bubblewrap
+def test_tmp_is_private_and_hides_nothing_but_what_is_denied(mechanism, start, run, places):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        write(Path(folder, "open"), "visible")
+        write(Path(folder, "key"), "hidden")
+        (places.project / "unnamed").symlink_to(folder)
+        assert run("cat unnamed/open; echo x > unnamed/open").stdout == "visible"
+        assert run(f"find {folder} -name open; rm {folder}/open").stdout == f"{folder}/open\n"
+        assert read(Path(folder, "open")) == "visible"
+        through_the_view = f'cat "$TMPDIR"/../real-tmp/{Path(folder).name}/*'
+        assert run(through_the_view, deny=(f"Read(/{folder}/key)",)).stdout == "visible"
+
+    made = f"/tmp/made-{os.urandom(6).hex()}"
+    running = start(f"echo a > {made} && cat {made}")
+    running.process.ended.wait()
+    assert (running.process.stdout.read(), running.discarded) == (b"a\n", [made])
+    assert not os.path.exists(made)
+
+
+def test_a_linked_worktree_can_commit(mechanism, run, places, tmp_path):
+    git = "git -c user.name=a -c user.email=a@example.com"
+    commit = f"{git} commit -q --allow-empty -m"
+    setup = f"git init -q && {commit} first && git worktree add -q '{places.project}'"
+    subprocess.run(setup, shell=True, cwd=tmp_path, check=True)
+    ran = run(f"echo x > a; git add a; {commit} second; git log --format=%s")
+    assert ran.stdout == "second\nfirst\n"
+    assert run(f"echo x > '{tmp_path}/.git/hooks/pre-commit'").code != 0
+
+    write(tmp_path / ".git/worktrees/project/gitdir", "/another/worktree/.git")
+    assert run(f"{commit} third").code != 0
 
 
 def test_denied_files_and_tokens_cannot_be_read(mechanism, run, places):

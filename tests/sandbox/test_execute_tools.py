@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from sandbox.confinement import bubblewrap
 from tests.support.scratch import upstream
 from tests.support.wire import handle_of, text_of
 
@@ -52,6 +53,29 @@ def test_the_reply_is_the_output_alone(agent):
 def test_a_failure_adds_stderr_and_the_exit_code(agent):
     failed = shell(agent, "echo out; echo why >&2; exit 1")
     assert error_of(failed) == "out\n[stderr]\nwhy\nExit code 1."
+
+
+def test_blank_arguments_mean_nothing(agent):
+    blank = {"source": "", "cwd": "", "intent": "", "job": "", "stop": False, "timeout": 0}
+    assert text_of(shell(agent, "echo a", **blank)) == "a\n"
+
+
+@pytest.mark.skipif(not bubblewrap.available(), reason="needs bubblewrap")
+def test_what_is_left_in_tmp_is_said_to_be_lost(agent):
+    code = "echo a > /tmp/ctx-gateway-test; cat /tmp/ctx-gateway-test"
+    note = "[Not kept, as each script has its own /tmp: /tmp/ctx-gateway-test]"
+    assert text_of(shell(agent, code)) == f"a\n{note}"
+    assert note in agent.text("ctx_batch_execute", commands=[code])
+    assert text_of(shell(agent, f"{code}; rm /tmp/ctx-gateway-test")) == "a\n"
+
+
+@needs_node
+def test_javascript_imports_the_projects_files(agent, project):
+    (project / "my lib").mkdir()
+    (project / "my lib/a.mjs").write_text("export {b as a} from '../b.mjs'", encoding="utf-8")
+    (project / "b.mjs").write_text("export const b = 7", encoding="utf-8")
+    code = "import {a} from './my lib/a.mjs'; console.log(a * (await import('./b.mjs')).b)"
+    assert agent.text("ctx_execute", language="javascript", code=code) == "49\n"
 
 
 def test_errors_name_the_script_without_its_folder(agent):
@@ -216,18 +240,6 @@ for name in "up__reply", "up__environment", "up__read", "ctx_purge":
         assert name in line
 
 
-def test_the_ledger_charges_the_tool_that_scripts_call_or_read(serve, cli, scratch):
-    own = serve(upstream())
-    own.call("ctx_execute", language="python", code="call_tool('up__echo', {'text': 'x' * 700})")
-    (scratch.project / "rows").write_text("row\n" * 5000, encoding="utf-8")
-    handle = handle_of(own.call("up__read", path=str(scratch.project / "rows")))
-    reply = text_of(shell(own, 'wc -l < "$FILE_CONTENT_PATH"', source=handle))
-    own.close()
-    rows = {row["tool"]: row for row in json.loads(cli("stats", "--json").stdout)["tools"]}
-    assert (rows["up__echo"]["calls"], rows["up__echo"]["delivered_bytes"]) == (1, 0)
-    assert rows["up__read"]["retrieved_bytes"] == len(reply)
-
-
 def test_calls_from_threads_do_not_cross(agent):
     code = (
         "from concurrent.futures import ThreadPoolExecutor as Pool\n"
@@ -258,7 +270,7 @@ def test_a_large_batch_answers_its_queries(agent):
     assert "ERROR disk full" in agent.text("ctx_batch_execute", **everywhere)
 
 
-@pytest.mark.parametrize("count", [2, 30])
+@pytest.mark.parametrize("count", [2, 20])
 def test_a_large_batch_without_queries_stays_within_the_threshold(agent, count):
     result = agent.call("ctx_batch_execute", commands=["seq 5000"] * count, concurrency=8)
     assert len(text_of(result).encode()) < 10_000

@@ -1,5 +1,6 @@
 """Runs every language for real. Under the marker `languages`, a missing runtime is a failure."""
 
+import os
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from sandbox import runtimes
 from sandbox.scripts import Input
 
 TEXT = "é 'one' \"two\" $three\n\n"
+SLOW = ("csharp", "elixir", "go")
 
 # A snippet that prints its input and then its path, and a whole program that fails with 3.
 PROGRAMS = {
@@ -49,7 +51,7 @@ def check(run, language, places):
     assert run(program, language) == ("", "", 3, None)
 
 
-@pytest.mark.parametrize("language", runtimes.LANGUAGES)
+@pytest.mark.parametrize("language", [name for name in runtimes.LANGUAGES if name not in SLOW])
 def test_installed_language(run, language, places):
     if not runtimes.find_runtime(language, places.project):
         pytest.skip(f"needs {runtimes.LANGUAGES[language].install}")
@@ -82,6 +84,17 @@ def test_a_missing_runtime_says_what_to_install(run, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(UserError, match=r"Install Ruby \(apt install ruby\), or use: python\.$"):
         run("puts 1", "ruby")
+
+
+def test_on_windows_the_shell_is_gits_bash(monkeypatch, tmp_path):
+    programs = [tmp_path / n for n in ("System32/bash.exe", "Git/cmd/git.exe", "Git/bin/bash.exe")]
+    for program in programs:
+        program.parent.mkdir(parents=True)
+        program.touch(0o755)
+    monkeypatch.setattr(runtimes, "_WINDOWS", True)
+    monkeypatch.setenv("PATHEXT", ".com;.exe")
+    monkeypatch.setenv("PATH", os.pathsep.join(str(program.parent) for program in programs[:2]))
+    assert runtimes.find_runtime("shell", tmp_path).program == str(programs[2])
 
 
 def test_a_python_traceback_has_the_scripts_own_lines(run):

@@ -1,0 +1,13 @@
+"""Finds out whether a program works here, which being installed does not prove."""
+
+import subprocess
+from functools import cache
+
+
+@cache
+def succeeds(*argv: str) -> bool:
+    try:
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0
