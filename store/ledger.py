@@ -51,7 +51,7 @@ class Ledger:
     def count_exactly(self, data: Path) -> None:
         """Count tokens with tiktoken from now on, if its vocabulary is on this machine.
 
-        Loading the vocabulary takes half a second, so hooks leave this out.
+        That starts a process, which is not worth it for a hook or a shell command.
         """
         self._data = data
 

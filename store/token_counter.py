@@ -1,14 +1,21 @@
-"""Exact token counts with tiktoken, which replace the ledger's estimates in their own time."""
+"""Exact token counts with tiktoken, which replace the ledger's estimates in their own time.
+
+Loading the vocabulary holds the interpreter's lock for a good part of a second, which would stall
+every call. So a gateway counts in a child process, for which this module is also the program.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import pickle
 import queue
 import re
+import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,7 +91,7 @@ def slices(text: str) -> Iterator[str]:
 
 
 class Counter:
-    """A thread that counts the texts of ledger rows and corrects those rows."""
+    """A thread that has the texts of ledger rows counted, and corrects those rows."""
 
     def __init__(self, store: Store, data: Path) -> None:
         self._store = store
@@ -110,15 +117,17 @@ class Counter:
         self._thread.join(CLOSING_SECONDS)
 
     def _count_on(self) -> None:
-        try:
-            encoding = load_encoding(self._data)
-        except (OSError, ValueError) as error:
-            print(f"ctx-gateway: tokens are estimated: {error}", file=sys.stderr)
-            return
-        while batch := self._batches.get():
-            self._correct([(*_counts(encoding, entry), row) for row, entry in batch])
-            self._finished += sum(_size(entry) for _, entry in batch)
-            del batch  # Do not hold a large text while idle.
+        command = [sys.executable, "-I", "-m", __name__, str(self._data)]
+        pipe = subprocess.PIPE
+        # The child says why if it fails, and ends with its input, however the gateway does.
+        with (
+            suppress(OSError, EOFError),
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as child,
+        ):
+            while batch := self._batches.get():
+                self._correct([(*_ask(child, entry), row) for row, entry in batch])
+                self._finished += sum(_size(entry) for _, entry in batch)
+                del batch  # Do not hold a large text while idle.
 
     def _correct(self, rows: list[tuple[int, ...]]) -> None:
         try:
@@ -136,7 +145,26 @@ def _size(entry: Entry) -> int:
     return sum(size for _, size in entry.parts())
 
 
-def _counts(encoding: Encoding, entry: Entry) -> list[int]:
-    texts = [text if text and size else "" for text, size in entry.parts()]
-    counted = {text: count(encoding, text) for text in set(texts)}
-    return [counted[text] for text in texts]
+def _ask(child: subprocess.Popen[bytes], entry: Entry) -> list[int]:
+    assert child.stdin
+    assert child.stdout
+    pickle.dump([text if text and size else "" for text, size in entry.parts()], child.stdin)
+    child.stdin.flush()
+    counts: list[int] = pickle.load(child.stdout)
+    return counts
+
+
+def _answer(data: Path) -> None:
+    try:
+        encoding = load_encoding(data)
+    except (OSError, ValueError) as error:
+        sys.exit(f"ctx-gateway: tokens are estimated: {error}")
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        while texts := pickle.load(sys.stdin.buffer):
+            counted = {text: count(encoding, text) for text in set(texts)}
+            os.write(sys.stdout.fileno(), pickle.dumps([counted[text] for text in texts]))
+            del texts, counted
+
+
+if __name__ == "__main__":
+    _answer(Path(sys.argv[1]))

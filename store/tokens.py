@@ -23,30 +23,34 @@ _WINDOWS = 16
 _WINDOW = 512
 
 # Tokens for each class of byte, and for each meeting of two. Fitted by least squares against
-# o200k_base on JSON, logs, tables, markup, source and prose; benchmarks/tokens.py checks the fit.
+# o200k_base on JSON, logs, tables, markup, source, and prose in ten languages; the weight
+# of ideographs was then lowered to suit everyday Chinese. benchmarks/tokens.py checks the fit.
 _WEIGHTS = {
-    b"a": 0.12,
-    b"A": 0.35,
-    b"0": 0.41,
-    b".": 0.88,
-    b"n": 0.75,
-    b"2": 0.28,
-    b"3": 0.77,
-    b"4": 2.07,
-    b" a": 0.57,
-    b" A": 1.16,
-    b" 0": 0.80,
-    b".a": 0.21,
-    b".0": 0.16,
-    b"..": -1.18,
-    b"aA": 1.52,
-    b"a0": 0.80,
-    b"0a": 0.78,
-    b"n ": 0.18,
+    b"a": 0.16,
+    b"A": 0.45,
+    b"0": 0.39,
+    b".": 0.55,
+    b"n": 0.62,
+    b"2": 0.4,
+    b"3": 0.82,
+    b"k": 0.72,
+    b"4": 1.42,
+    b" a": 0.35,
+    b" A": 0.17,
+    b" 0": 1.67,
+    b".a": 0.17,
+    b".0": 0.8,
+    b"..": -0.17,
+    b"aA": 0.48,
+    b"a0": 1.42,
+    b"0a": -0.12,
+    b"n ": 1.04,
 }
 
 
 def _class_of(byte: int) -> str:
+    if byte == 0xE3:  # Kana and CJK punctuation, which take fewer tokens than ideographs.
+        return "k"
     if byte >= 0x80:  # A character of 2, 3 or 4 bytes counts once, at its first.
         return "4" if byte >= 0xF0 else "3" if byte >= 0xE0 else "2" if byte >= 0xC0 else "_"
     character = chr(byte)

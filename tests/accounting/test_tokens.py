@@ -85,6 +85,8 @@ def test_counts_are_tiktokens(vocabulary, scratch):
 
 def test_exact_counts_replace_estimates(vocabulary, store, scratch, report, monkeypatch, downloads):
     monkeypatch.setattr(token_counter, "CLOSING_SECONDS", 90)
+    # Loading it in the gateway's own process would stall calls.
+    monkeypatch.delattr(token_counter, "load_encoding")
     record(store, scratch, LOG)
     total = report().total
     assert (total.raw_tokens, total.estimated_rows, downloads) == (SAMPLES["log"][1], 0, [])
@@ -95,12 +97,14 @@ def test_without_the_vocabulary_nothing_is_fetched(store, scratch, report, downl
     assert (report().total.estimated_rows, downloads) == (1, [])
 
 
-def test_a_damaged_vocabulary_is_not_fetched_again_unasked(store, scratch, report, downloads):
+def test_a_damaged_vocabulary_is_not_fetched_again(store, scratch, report, capfd, monkeypatch):
+    monkeypatch.setattr(token_counter, "CLOSING_SECONDS", 90)
     damaged = tokens.vocabulary_folder(scratch.data) / tokens.VOCABULARY_FILE
     damaged.parent.mkdir(parents=True)
     damaged.write_bytes(b"half a downlo")
     record(store, scratch, LOG)
-    assert (report().total.estimated_rows, downloads, damaged.exists()) == (1, [], True)
+    assert (report().total.estimated_rows, damaged.exists()) == (1, True)
+    assert "is damaged" in capfd.readouterr().err
 
 
 def test_asking_offline_says_what_to_do(scratch, downloads):

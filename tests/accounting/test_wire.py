@@ -61,6 +61,12 @@ def test_the_ledger_reconciles_with_the_wire_to_the_byte(serve, cli, log):
     failed = {"content": [{"type": "text", "text": "no"}], "isError": True}
     for result in (twice, failed):
         call("up__reply", "delivered_bytes", "up__reply", shown_bytes(result), result=result)
+    count = {"language": "shell", "code": 'wc -l < "$FILE_CONTENT_PATH"'}
+    call("up__read", "retrieved_bytes", "ctx_execute", source=handle, **count)
+    call("ctx_execute", "delivered_bytes", "ctx_execute", size, language="sh", code="cat app.log")
+    batch, heading = "ctx_batch_execute", len("## cmd_1: Exit code 0.\n")
+    call(batch, "delivered_bytes", batch, heading + size, commands=["cat app.log"], queries=["77"])
+    call(batch, "retrieved_bytes", "ctx_read", source="batch:cmd_1", lines="1-2")
     call("ctx_tools", "delivered_bytes", "ctx_tools", query="echo")
     call("ctx_stats", "delivered_bytes", "ctx_stats")
 
