@@ -12,6 +12,7 @@ from store.formats._text.headings import sectioned
 _PAGE = re.compile(r"<(?:!doctype html|html|head|body)[\s>]", re.I)
 _TAG = re.compile(r"</(?:div|p|a|span|li|td|h[1-6]|section|script)>", re.I)
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w:.-]+: .*\n)++---\n+")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0e-\x1f]")  # the converter takes many for binary data
 _LINK_TOOLTIP = re.compile(r'(\]\([^\s()]{1,2000}+) "[^"\n]{0,300}+"\)')
 _LINK_WITHIN = re.compile(r"\[([^\[\]\n]{0,300}+)\]\(#[^\s()]{0,300}+\)")
 
@@ -31,7 +32,7 @@ def render(html: str, base_url: str | None = None) -> Page:
         # What is dropped here could never be found by a search.
         preprocessing=PreprocessingOptions(remove_navigation=False, remove_forms=False),
     )
-    result = convert(well_formed(html).replace("\0", ""), options)
+    result = convert(_CONTROL.sub("", well_formed(html)), options)
     text = _LINK_TOOLTIP.sub(r"\1)", _FRONT_MATTER.sub("", result.content or ""))
     text = _LINK_WITHIN.sub(lambda link: link[1].strip("¶#§\u200b"), text)
     text = re.sub(r"\]\(data:[^)]*+\)?", "](data:…)", text)

@@ -57,7 +57,7 @@ def parse(text: str) -> Document:
             yield from trouble(text)
         if len(reader.keys) > 1 and named:
             yield from contents(headings, hints, 250)
-            yield from items(text, records, reader.keys[0], hints)
+            yield from items(text, records, reader.keys, hints)
             return
         yield from opening(text, 380 if prose else 280)
         yield from contents(headings, hints, 600 if named else 850)

@@ -137,3 +137,7 @@ def test_a_section_whose_title_repeats_is_named_with_its_parent():
     release = "## {0}\n\n### Fixed\n\n- A `leak`.\n\n"
     document = parse("# Changes\n\n" + release.format("2.0") + release.format("1.0"))
     assert titles(document)[1:] == ["2.0", "2.0 > Fixed", "1.0", "1.0 > Fixed"]
+
+
+def test_control_characters_do_not_stop_a_page_from_rendering():
+    assert render("<!DOCTYPE html><p>Tea" + "\x0e" * 200).markdown.strip() == "Tea"

@@ -144,6 +144,12 @@ def test_a_heading_that_repeats_is_named_with_the_one_above():
     ]
 
 
+def test_bullets_belong_to_the_release_above_them():
+    release = "Version 1.{0} (May)\n\n- Fix the lid\n- Add a spout\n\n- Drop the tray\n\n"
+    document = parse("".join(map(release.format, "321")))
+    assert titles(document) == [f"Version 1.{n} (May)" for n in "321"]
+
+
 def test_a_page_break_divides_nothing():
     words = "   the kettle must be full before it is put on, and it may not be left alone.\n\n"
     footer = "Ann      Draft      [Page 1]\n\f\nMemo 7      Tea      May\n\n"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from store.formats._text.brief import quote
 from store.formats._text.scan import LinePattern, line_end, sample_lines, spans
-from store.formats._text.signposts import Signpost, signposts
+from store.formats._text.signposts import RELEASE, Signpost, signposts
 
 _WHOLE = 1500
 """A block of up to this many characters is not divided further."""
@@ -95,7 +95,7 @@ def _is_comment(text: str, block: Block) -> bool:
 def _join_paragraphs(text: str, run: list[Block], prose: bool) -> list[Block]:
     lines = sample_lines(text[run[0].own : run[-1].end][:4000], 30)
     openings = (text[block.own : block.end][:400].lstrip("\n") for block in run)
-    if prose or is_prose(lines) or len(run) == 1:
+    if prose or is_prose(lines) or len(run) == 1 or RELEASE.match(run[0].trail[-1]):
         terms = list(map(_is_term, openings))
     elif len(run) < _LISTING:
         terms = [_is_term(opening) or not _is_paragraph(opening) for opening in openings]

@@ -9,6 +9,7 @@ from store.formats._text.scan import LinePattern
 
 _RULE = r"(?:[#;/*%+-]{1,2} ?)?(?:-{20,}+|={20,}+|~{20,}+|\*{20,}+|#{20,}+|_{20,}+) *+"
 _ALONE = r"(?= *+\n *+\n)"
+RELEASE = re.compile(r"(?:(?i:version|release|changes|news|what's new)\b[\w ]{0,30}? )?v?\d+\.\d+")
 _AFTER_A_GAP = (
     r"(?P<underlined>\S.{0,80})\n *+(?P<line>[-=~*^]{3,}+) *+$",
     r"\\(?P<command>part|chapter|(?:sub)*section)\*?\{(?P<braced>.{1,100})\}.*",
@@ -18,13 +19,15 @@ _AFTER_A_GAP = (
     rf" [\dIVXLCA-Z]++\b.{{0,70}}(?:\n *+\S.{{1,60}})?){_ALONE}",
     r"(?: {0,2}+| {3,8}+(?=\d+\.\d))(?P<numbered>(?P<number>\d\d?(?:\.\d+)*+)\.? {1,3}(?!.*\.{4})"
     rf"(?:[A-Z].{{2,70}}(?<![,;: ])|\S.{{2,80}}(?:\n ++.{{1,80}}){{0,2}}\?)){_ALONE}",
+    rf"(?P<release>{RELEASE.pattern}(?:(?!   *+\d).){{0,50}}(?<![., ]))(?= *+\n(?: *+\n|[-*+] ))",
     r"(?P<capitals>[A-Z][A-Z ,&'/-]{2,60}(?<![, ]))(?= *+\n[ \t\n])",
 )
 _SIGNPOST = LinePattern(
-    rf"(?:(?P<rule>{_RULE})\n|\f\n?(?!.*   ))[ \t#;/*%]*+(?P<ruled>\w.{{0,120}})$(?:\n{_RULE}$)?"
+    rf"(?:(?P<rule>{_RULE})\n(?:\n(?=.*+(?<![.,])\n\n))?|\f\n?(?!.*   ))"
+    rf"[ \t#;/*%]*+(?P<ruled>\w.{{0,120}})$(?:\n{_RULE}$)?"
     rf"|(?<![^\n]\n)(?:{'|'.join(_AFTER_A_GAP)})"
 )
-_TITLES = ("ruled", "underlined", "braced", "marked", "chapter", "numbered", "capitals")
+_TITLES = ("ruled", "underlined", "braced", "marked", "chapter", "numbered", "release", "capitals")
 
 
 class Signpost(NamedTuple):
@@ -46,7 +49,7 @@ def signposts(text: str) -> Iterator[Signpost]:
         is_step = has_steps and (found["number"] or "").isdigit()
         if not title or is_step or _is_ordinary(found, title, starred):
             continue
-        style = _style(found, kind)
+        style = "release" if kind == "ruled" and RELEASE.match(title) else _style(found, kind)
         while style in above:
             above.popitem()
         above[style] = quote(title, 70)
@@ -64,8 +67,8 @@ def _style(found: re.Match[str], kind: str) -> str:
 
 def _is_ordinary(found: re.Match[str], title: str, starred: bool) -> bool:
     """A banner, a bullet, a comment, or a sentence above a rule."""
-    if found["marks"] and found["marked"].rstrip().endswith("**"):
-        return True
+    if (found["marks"] or "").startswith("**"):
+        return title.count(" ") > 4 or title.endswith(".") or found["marked"].endswith("**")
     if found["marks"] in ("*", "#", "="):
         return not (starred if found["marks"] == "*" else re.fullmatch(r"[\w ,-]{1,50}", title))
     is_sentence = title.endswith((".", "。")) and len(title.encode()) > 50

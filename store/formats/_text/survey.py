@@ -23,7 +23,7 @@ _TROUBLE_MARKS = (
     *("undefined reference", "Segmentation fault", "deadlock:"),
 )
 _TOTALS = LinePattern(r"[A-Z][\w ]{2,20}: ++\d+ [a-z ]+, \d+ .*|\d+ [a-z ]+, \d+ [a-z].*")
-_TELLING = re.compile(r"(?i:status|state|reason|phase|severity|result|from)$")
+_TELLING = re.compile(r"(?i:status|state|reason|phase|severity|result|^from)$")
 _STATE = re.compile(r"^[ \t]++([\w.]{0,30}(?:State|Status|Reason)): ++(\S.*)", re.M)
 # A block's first word, past comments and numbers, with the capitals of `CREATE TABLE`.
 _KIND = re.compile(
@@ -81,6 +81,9 @@ def makeup(records: Sequence[Record], hints: Sequence[str], room: int) -> Iterat
     """What kinds of block there are: those that recur, and those that stand out."""
     surveyed, note = _surveyed(records)
     yield from _kinds(surveyed, note)
+    places = Counter(record.path for record in surveyed if record.path)
+    if len(places) > 1 and places.total() > 5 * len(places):
+        yield from tally(f"Blocks under{note}", places, 200)
     titles = [record.title for record in surveyed]
     if families := tally_families(titles):
         yield from families
@@ -90,23 +93,30 @@ def makeup(records: Sequence[Record], hints: Sequence[str], room: int) -> Iterat
 
 
 def items(
-    text: str, records: Sequence[Record], key: str, hints: Sequence[str]
+    text: str, records: Sequence[Record], keys: Sequence[str], hints: Sequence[str]
 ) -> Iterator[Section]:
     """For blocks of keys and values: one in full, the names of more, and their common values."""
     surveyed, note = _surveyed(records)
-    first = next((record for record in surveyed if record.fields[key] is not None), surveyed[0])
-    yield from opening(text[: first.start], 260)
+    keyed = [record for record in surveyed if _filled(record, keys)] or surveyed
+    fullest = max(keyed[:5], key=lambda record: _filled(record, keys))
+    yield from opening(text[: keyed[0].start], 260)
     yield from _kinds(surveyed, note)
-    lines = [clip(re.sub(r"(?<=\S)\s{3,}", " ", x), 90) for x in sample_lines(str(first.text), 40)]
+    lines = [
+        clip(re.sub(r"(?<=\S)\s{3,}", " ", x), 90) for x in sample_lines(str(fullest.text), 40)
+    ]
     yield from listing("One block", lines, 420, share=3)
     titles = favour([record.title for record in surveyed], hints)
     yield from listing("Blocks", titles, 400, total=len(records), inline=True, share=2)
     yield from _shared_values(surveyed, note)
     last = records[-1]
-    if last.fields[key] is None:
+    if not _filled(last, keys):
         yield from quotes("Ends", last_lines(text, 2), 120)
     else:
         yield from quotes("Last", [last.title], 120)
+
+
+def _filled(record: Record, keys: Sequence[str]) -> int:
+    return sum(record.fields[key] is not None for key in keys)
 
 
 def _surveyed(records: Sequence[Record]) -> tuple[Sequence[Record], str]:
