@@ -67,7 +67,10 @@ def report(options: argparse.Namespace, folder: Path, programs: dict[str, list[s
     if present:
         print(f"Peers: {', '.join(f'`{peers.PACKAGES[peer]}`' for peer in present)}.")
     for measures, names in ((COMPARED, list(programs)), (ALONE, [])):
-        rows = [row for name in measures if name in options.only for row in measures[name](run)]
+        rows = []
+        for name in (name for name in measures if name in options.only):
+            print(f"Measuring {name}...", file=sys.stderr)
+            rows += measures[name](run)
         gaps = dict.fromkeys(run.failures, "n/a or failed") | dict.fromkeys(missing, "not run")
         if rows:
             print(f"\n{table.render(rows, {n: gaps.get(n, 'n/a') for n in names})}", flush=True)
