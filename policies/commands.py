@@ -7,6 +7,7 @@ parse) appears as `UNKNOWN`, so that a rule can tell "does not match" from "cann
 import re
 from collections.abc import Iterator
 from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from policies.command_wrappers import UNKNOWN, wrapped
@@ -66,9 +67,23 @@ def _split(script: str, depth: int) -> Iterator[Command]:
 @cache
 def _parser() -> "Parser":
     import tree_sitter
+
+    return tree_sitter.Parser(tree_sitter.Language(_grammar().language()))
+
+
+def _grammar() -> ModuleType:
+    """Its compiled half alone: the package's own imports would be a seventh of a hook's time."""
+    from importlib.machinery import PathFinder
+
+    package = PathFinder.find_spec("tree_sitter_bash")
+    folders = package.submodule_search_locations if package else None
+    spec = PathFinder.find_spec("tree_sitter_bash._binding", folders) if folders else None
+    if spec and spec.loader and (binding := spec.loader.create_module(spec)):
+        spec.loader.exec_module(binding)
+        return binding
     import tree_sitter_bash
 
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+    return tree_sitter_bash
 
 
 def _text(node: "Node") -> str:

@@ -2,28 +2,18 @@
 
 import os
 import re
-import sys
-import sysconfig
 from pathlib import Path
 
 from gateway.clients.changes import Changes
 from gateway.clients.model import SERVER_NAME, Client, Keys, Scope, locate
 from gateway.clients.settings import Settings, value_at
+from gateway.invocation import program
 from policies.jsonc import Json
-from policies.places import APPLICATION, Places
+from policies.places import Places
 
 # Without these, a client's gateway and the user's shell would look in different folders.
 _FOLDER_VARIABLES = ("CTX_GATEWAY_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _ALWAYS_KNOWN = {"HOME", "PATH", "workspaceFolder", "userHome"}
-
-
-def program() -> list[str]:
-    """An absolute command for this copy: an editor started from a dock has no useful PATH."""
-    name = APPLICATION + (".exe" if os.name == "nt" else "")
-    for scheme in (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")):
-        if (script := Path(sysconfig.get_path("scripts", scheme), name)).exists():
-            return [str(script)]
-    return [sys.executable, "-I", "-m", "gateway"]
 
 
 def policy_arguments(places: Places) -> list[str]:

@@ -1,9 +1,7 @@
 """Puts the hooks that `gateway.hooks.wiring` asks for into each client's shape of file."""
 
-import os
 import re
 import shlex
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ from gateway.clients.changes import Changes
 from gateway.clients.model import SERVER_NAME, Client, Keys, Scope, choose, locate
 from gateway.clients.settings import Settings
 from gateway.hooks import wiring
+from gateway.invocation import program, shell_line
 from policies.jsonc import Json
 
 _HEADERS: dict[str | None, Json] = {
@@ -74,15 +73,8 @@ def header(client: Client) -> Json:
     return _HEADERS.get(client.hook_shape, {})
 
 
-def shell_line(argv: list[str]) -> str:
-    if os.name == "nt":
-        # Forward slashes suit cmd, PowerShell and Git Bash alike.
-        return subprocess.list2cmdline([word.replace("\\", "/") for word in argv])
-    return shlex.join(argv)
-
-
 def _shims(changes: Changes, client: Client) -> dict[str, str]:
-    return wiring.shim_files(client.id, entry.program(), entry.policy_arguments(changes.places))
+    return wiring.shim_files(client.id, program(), entry.policy_arguments(changes.places))
 
 
 def _switch_plugin(changes: Changes, client: Client, on: bool) -> None:
@@ -104,13 +96,13 @@ def _root(client: Client) -> Keys:
 def _items(changes: Changes, client: Client) -> Iterator[tuple[Keys, Json]]:
     """Each hook, and the list that it belongs in."""
     for hook in wiring.HOOKS[client.id]:
-        argv = [*entry.program(), "hook", client.id, hook.event]
+        argv = [*program(), "hook", client.id, hook.event]
         item = _item(client, hook, argv + entry.policy_arguments(changes.places))
         yield _root(client) if client.hook_shape == "kimi" else (*_root(client), hook.event), item
 
 
 def _item(client: Client, hook: wiring.Hook, argv: list[str]) -> Json:
-    line, timeout = shell_line(argv), client.hook_timeout
+    line, timeout = shell_line(argv), hook.timeout or client.hook_timeout
     matcher = {"matcher": hook.matcher} if hook.matcher else {}
     handler = {"type": "command", "command": line, "timeout": timeout}
     match client.hook_shape:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gateway.clients import entry, receipts, rules, secrets
+from gateway.clients import approvals, entry, receipts, rules, secrets
 from gateway.clients.changes import Changes, shown, with_tilde
-from gateway.clients.hook_files import shell_line
 from gateway.clients.install import add_gateway
-from gateway.clients.model import SCOPES, SERVER_NAME, Client, Keys, Scope, locate
+from gateway.clients.model import SCOPES, SERVER_NAME, Client, Keys, Scope, locate, project_table
 from gateway.clients.receipts import Move, Receipt
 from gateway.clients.servers import Immovable, to_upstream
 from gateway.clients.settings import Settings, same
 from gateway.clients.table import CLIENTS
+from gateway.invocation import shell_line
 from policies.errors import UserError
 from policies.jsonc import Json
 from policies.load import read_policy_file
@@ -52,11 +52,11 @@ def check_policies(places: Places) -> None:
 
 
 def servers_of(changes: Changes, client: Client) -> Iterator[Server]:
-    key, by_project = client.servers.key, client.servers.by_project
+    key = client.servers.key
     users = entry.server_files(changes, client, "user")
     tables: list[tuple[Settings, Keys, Scope]] = [(file, key, "user") for file in users]
-    if by_project:
-        own = (by_project, changes.places.project.as_posix(), *key)
+    if client.servers.by_project:
+        own = (*project_table(changes.places.project), *key)
         tables += [(file, own, "project") for file in users]
     tables += [(file, key, "project") for file in entry.server_files(changes, client, "project")]
     for file, place, scope in tables:
@@ -66,7 +66,8 @@ def servers_of(changes: Changes, client: Client) -> Iterator[Server]:
                 yield Server(str(name), settings, file, (*place, name), scope, file in users)
 
 
-def migrate(changes: Changes, client: Client) -> None:
+def migrate(changes: Changes, client: Client, attended: bool) -> None:
+    """`attended` says that the user will read the report before agreeing to it."""
     servers = list(servers_of(changes, client))
     scope = _scope_of_entry(changes, client, servers)
     with receipts.recording(changes, client, scope) as receipt:
@@ -79,7 +80,9 @@ def migrate(changes: Changes, client: Client) -> None:
             changes.secrets.update(secrets.found_in(server.entry))
             try:
                 with changes.attempt():
-                    receipt["moves"].append(_move(changes, client, server, file))
+                    move = _move(changes, client, server, file)
+                    _seek_approval(changes, client, server, attended)
+                receipt["moves"].append(move)
             except Immovable as reason:
                 changes.report.append(f"  {server.name} stays, because {reason}")
         entry.write(changes, client, file)
@@ -136,8 +139,6 @@ def _move(changes: Changes, client: Client, server: Server, gateway_file: Settin
     server.file.drop(server.place)
     rules.carry(changes, client, move, gateway_file)
     changes.report.append(f"  {server.name} moves to {shown(policy.path, places.project)}: {line}")
-    if policy.path == places.project_policy:
-        changes.report.append("    which you trust by agreeing, so the gateway will start it here")
     if count := sum(rule["in_policy"] for rule in move["rules"]):
         changes.report.append(f"    with {count} of your rules about its tools")
     if move["secrets_file"]:
@@ -146,6 +147,18 @@ def _move(changes: Changes, client: Client, server: Server, gateway_file: Settin
         login = shell_line(["ctx-gateway", "login", server.name])
         changes.next_steps.append(f"If {server.name} needs you to sign in, run `{login}`.")
     return move
+
+
+def _seek_approval(changes: Changes, client: Client, server: Server, attended: bool) -> None:
+    if server.private:
+        return
+    source = shown(server.file.path, changes.places.project)
+    if approvals.is_unvetted(changes, client, server.name, server.file.path):
+        doubt = f"{source} came with the repository, and no approval of it is on record"
+        if not attended:
+            raise Immovable(f"{doubt}. Run `ctx-gateway init` without --yes to review it.")
+        changes.report.append(f"    CAUTION: {doubt}")
+    changes.report.append(f"    it is from {source}, and the gateway will start it without asking")
 
 
 def _add_upstream(changes: Changes, policy: Settings, table: Json, move: Move) -> None:

@@ -39,7 +39,7 @@ class Servers(NamedTuple):
     # The key that hands variables to a server, if the client withholds its own environment.
     forward: Literal["env", "env_vars"] | None = None
     timeout_unit: float = 0.001  # of `timeout`, in seconds; 0 if that is not about calls
-    by_project: str | None = None  # the table, in the user's file, of each project's own settings
+    by_project: bool = False  # whether the user's file also lists servers for single projects
     argv: bool = False  # whether `command` is a list that holds the arguments too
     extras: Mapping[str, Any] = {}  # further keys of the gateway's entry
     project_argument: str | None = None  # for editors that start servers outside the project
@@ -55,6 +55,8 @@ class Rules(NamedTuple):
     globs: bool = False  # whether a name may have wildcards anywhere
     opaque: tuple[Keys, ...] = ()  # settings that may name a server and cannot be carried over
     switched_off: tuple[Keys, ...] = ()  # lists of servers that must not start
+    # Settings by which the user approves a project's servers: a list of them, or a yes to all.
+    approvals: tuple[Keys, ...] = ()
 
 
 class Client(NamedTuple):
@@ -79,6 +81,11 @@ def locate(template: str, project: Path) -> Path:
     """A path from the table: `${NAME:-default}` and `~` expand; the rest is in the project."""
     filled = re.sub(r"\$\{(\w+):-([^}]*)\}", lambda m: os.environ.get(m[1]) or m[2], template)
     return project / os.path.expanduser(filled)
+
+
+def project_table(project: Path) -> Keys:
+    """Where, in the user's file, Claude Code and Codex keep their settings for one project."""
+    return ("projects", project.as_posix())
 
 
 def choose(templates: tuple[str, ...], project: Path) -> Path:

@@ -14,7 +14,16 @@ from typing import Any, NamedTuple
 from gateway.catalog.entries import name_tools
 from gateway.clients import entry
 from gateway.clients.changes import Changes, shown
-from gateway.clients.model import SCOPES, SERVER_NAME, Client, Keys, Scope, Verdict, locate
+from gateway.clients.model import (
+    SCOPES,
+    SERVER_NAME,
+    Client,
+    Keys,
+    Scope,
+    Verdict,
+    locate,
+    project_table,
+)
 from gateway.clients.receipts import Addition, Move
 from gateway.clients.servers import Immovable, is_switched_off
 from gateway.clients.settings import Settings, value_at
@@ -41,12 +50,12 @@ def policy_for(changes: Changes, scope: Scope) -> Path:
 def check(changes: Changes, client: Client, server: str) -> None:
     """Raises if the client has a setting about the server that moving it would disarm."""
     project = changes.places.project
-    for _, file in _files(changes, client):
-        own = file.get((client.servers.by_project or "", project.as_posix()))
-        lists = [
-            value_at(data, key) for key in client.rules.switched_off for data in (file.get(), own)
-        ]
-        listed = any(server in _of_kind(names, list) for names in lists)
+    for _, file in settings_files(changes, client):
+        listed = any(
+            server in _of_kind(names, list)
+            for key in client.rules.switched_off
+            for names in values_for_project(file, project, key)
+        )
         if listed or is_switched_off(file.get((*client.servers.key, server))):
             raise Immovable("it is switched off")
     stem = re.escape(_prefix(client, server).rstrip("_:"))
@@ -86,13 +95,13 @@ def blocking(changes: Changes, client: Client) -> Iterator[str]:
             denial = rule if rule.verdict == "deny" else None
     if denial:
         yield f'"{denial.pattern}" in {denial.file.path} denies the gateway\'s own tools'
-    for _, file in _files(changes, client):
+    for _, file in settings_files(changes, client):
         allowed = file.get(("mcp", "allowed"))
         if isinstance(allowed, list) and allowed and SERVER_NAME not in allowed:
             yield f'"mcp.allowed" in {file.path} does not list {SERVER_NAME}'
 
 
-def _files(changes: Changes, client: Client) -> Iterator[tuple[Scope, Settings]]:
+def settings_files(changes: Changes, client: Client) -> Iterator[tuple[Scope, Settings]]:
     seen = set()
     for scope in SCOPES:
         for name in (*client.files(scope).servers, *client.files(scope).rules):
@@ -103,9 +112,14 @@ def _files(changes: Changes, client: Client) -> Iterator[tuple[Scope, Settings]]
                     yield scope, file
 
 
+def values_for_project(file: Settings, project: Path, key: Keys) -> tuple[Any, Any]:
+    """A setting as it stands for every project, and for this one."""
+    return file.get(key), file.get((*project_table(project), *key))
+
+
 def _opaque_settings(changes: Changes, client: Client) -> Iterator[tuple[str, str]]:
     project = changes.places.project
-    for _, file in _files(changes, client):
+    for _, file in settings_files(changes, client):
         for place in client.rules.opaque:
             yield f'"{".".join(place)}" in {shown(file.path, project)}', str(file.get(place))
     for folder in filter(None, (client.user.agents, client.project.agents)):
@@ -117,7 +131,7 @@ def _opaque_settings(changes: Changes, client: Client) -> Iterator[tuple[str, st
 def _rules(changes: Changes, client: Client) -> Iterator[Rule]:
     """Outside lists, where a denial always wins, later rules take precedence."""
     rows = []
-    for scope, file in _files(changes, client):
+    for scope, file in settings_files(changes, client):
         for verdict, place in client.rules.lists.items():
             for name in _of_kind(file.get(place), list):
                 yield Rule(verdict, str(name), file, scope, "list", place)

@@ -61,9 +61,10 @@ _ALL = (
             rules=(".claude/settings.json", ".claude/settings.local.json"),
             agents=".claude/agents",
         ),
-        servers=Servers(by_project="projects", extras={"type": "stdio"}),
+        servers=Servers(by_project=True, extras={"type": "stdio"}),
         rules=_PERMISSIONS._replace(
-            switched_off=(("disabledMcpServers",), ("disabledMcpjsonServers",))
+            switched_off=(("disabledMcpServers",), ("disabledMcpjsonServers",)),
+            approvals=(("enabledMcpjsonServers",), ("enableAllProjectMcpServers",)),
         ),
         hook_shape="nested",
         result_cap=50_000,
@@ -76,12 +77,20 @@ _ALL = (
             (f"{_CODEX}/config.toml",), f"{_CODEX}/hooks.json", rules=(f"{_CODEX}/hooks.json",)
         ),
         project=Files((".codex/config.toml",), ".codex/hooks.json", rules=(".codex/hooks.json",)),
-        # Unless a server is `required`, Codex sends its first request without waiting for it.
-        servers=Servers(("mcp_servers",), None, "env_vars", 1, extras={"required": True}),
-        rules=Rules(opaque=(("hooks",),)),
+        servers=Servers(
+            ("mcp_servers",),
+            variables=None,
+            forward="env_vars",
+            timeout_unit=1,
+            # Unless a server is `required`, a whole turn can pass without its tools. If one that
+            # is required starts late, Codex does not start at all.
+            extras={"required": True, "startup_timeout_sec": 60},
+        ),
+        rules=Rules(opaque=(("hooks",),), approvals=(("trust_level",),)),
         hook_shape="nested",
         result_cap=40_000,
-        next_step="Codex skips new hooks until you trust them: type /hooks in it.",
+        next_step="Codex skips new hooks until you trust them: type /hooks in it.\n"
+        "Codex waits for the gateway. If it ever refuses to start, `ctx-gateway doctor` says why.",
     ),
     Client(
         "gemini-cli",

@@ -11,6 +11,7 @@ from gateway.clients.migrate import carry_earlier_rules, installed_clients, serv
 from gateway.clients.model import SCOPES, Client, Scope
 from gateway.clients.settings import Settings
 from gateway.doctor.findings import Finding, failure, fine, warning
+from gateway.invocation import program, shell_line
 from policies.errors import UserError
 from policies.places import Places
 
@@ -57,7 +58,7 @@ def _check_scope(places: Places, client: Client, scope: Scope) -> Iterator[Findi
     add_gateway(changes, client, scope)
     if argv and not shutil.which(argv[0]):
         yield failure(subject, f"its entry runs {argv[0]}, which is not there", fix)
-    elif argv and argv[0] != entry.program()[0]:
+    elif argv and argv[0] != program()[0]:
         yield warning(subject, f"its entry runs another copy, {argv[0]}", fix)
     elif changes.pending:
         stale = ", ".join(shown(file.path, places.project) for file in changes.pending)
@@ -82,4 +83,4 @@ def _check_rules(changes: Changes, client: Client, scope: Scope, at: Settings) -
 
 def _run(places: Places, *arguments: str) -> str:
     argv = ["ctx-gateway", *arguments, *entry.policy_arguments(places)]
-    return f"Run `{hook_files.shell_line(argv)}`."
+    return f"Run `{shell_line(argv)}`."

@@ -1,6 +1,7 @@
 """Checks of the policy, the store and the means of running scripts."""
 
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -9,6 +10,7 @@ from policies.errors import UserError
 from policies.model import Policy
 from policies.places import Places
 from sandbox import confinement, runtimes, scripts
+from sandbox.probe import succeeds
 from store.database import Store
 
 
@@ -17,6 +19,14 @@ def check_policy(policy: Policy, places: Places) -> Iterator[Finding]:
     yield fine("policy", read or f"defaults, as there is no {places.user_policy}")
     for notice in policy.notices:
         yield warning("policy", notice)
+
+
+def check_installation() -> Finding:
+    """Our own child processes ignore PYTHONPATH and the user's packages."""
+    if succeeds(sys.executable, "-I", "-c", "import gateway, psutil"):
+        return fine("installation", f"Python {sys.version.split()[0]} in {sys.prefix}")
+    detail = "`python -I` cannot import it, as after `pip install --user`, so queries will fail"
+    return failure("installation", detail, "Install it again with pipx, `uv tool`, or in a venv.")
 
 
 def check_store(places: Places) -> Finding:
@@ -40,10 +50,9 @@ def check_store(places: Places) -> Finding:
 def check_search() -> Finding:
     with closing(sqlite3.connect(":memory:")) as db:
         try:
-            for tokenizer in ("porter", "trigram"):
-                db.execute(f"CREATE VIRTUAL TABLE {tokenizer} USING fts5(a, tokenize={tokenizer})")
+            db.execute("CREATE VIRTUAL TABLE trial USING fts5(a, tokenize = 'porter ascii')")
         except sqlite3.OperationalError as error:
-            fix = "Reinstall under a Python whose SQLite is 3.34 or later and has FTS5."
+            fix = "Reinstall under a Python whose SQLite has FTS5."
             return failure("search", f"SQLite {sqlite3.sqlite_version}: {error}", fix)
     return fine("search", f"SQLite {sqlite3.sqlite_version} with FTS5")
 

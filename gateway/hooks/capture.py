@@ -123,7 +123,8 @@ class Recorder:
             self.add("rule", path)
 
     def _relative(self, path: str) -> str:
-        return path.removeprefix(f"{self.project}{os.sep}").removeprefix("./")
+        inside = f"{self.project.as_posix()}/"
+        return path.replace(os.sep, "/").removeprefix(inside).removeprefix("./")
 
     def _tasks(self, call: Call) -> None:
         lists = (call.arguments.get(key) for key in ("todos", "plan", "todoList", "tasks"))

@@ -20,6 +20,7 @@ _GIT_VIEWS = {"status", "log", "diff", "show", "blame", "grep", "ls-files", "rev
 _NARROWERS = {"head", "tail", "wc", "grep", "rg", "jq", "sh", "bash", "tar", "shasum", "sha256sum"}
 _INTERPRETERS = ("python", "node", "deno", "bun", "ruby")
 _HTTP_CALLS = ("fetch(", "requests.get(", "httpx.get(", "urlopen(", "http.get(", "https.get(")
+_GENERATED = {"node_modules", "__pycache__", ".venv", ".cache", ".pytest_cache"}
 _DATA_FILES = (".log", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xml", ".out", ".lock")
 
 
@@ -78,7 +79,8 @@ def written_files(words: Words) -> list[str]:
         targets += operands
     elif words[0] == "cp":
         targets += operands[-1:]
-    return [name for name in targets if name and not name.startswith(("/dev/", "/tmp/", "$"))]
+    named = (name for name in targets if name and not name.startswith(("/dev/", "/tmp/", "$")))
+    return [name for name in named if _GENERATED.isdisjoint(name.split("/"))]
 
 
 def floods(command: str) -> bool:

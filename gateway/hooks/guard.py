@@ -14,7 +14,7 @@ _INSTEAD = {
     "fetch": "ctx-gateway: a whole page would flood your context. Call ctx_fetch_and_index with "
     "this URL, then ctx_search.",
     "shell": "ctx-gateway: this download would flood your context. Use ctx_fetch_and_index for a "
-    "page, run the command with ctx_execute, or write the response to a file.",
+    "page, run the command with ctx_execute, or write the response to a file (wget: with -q).",
 }
 
 

@@ -1,13 +1,13 @@
 """Stores a native tool's large output, and answers with its digest or at least its handle."""
 
 import re
-import sys
 from contextlib import closing
 from pathlib import Path
 
 from gateway import interception
 from gateway.hooks import commands
 from gateway.hooks.event import Call, Decision, Event
+from gateway.invocation import program, shell_line
 from gateway.results import text_block
 from gateway.workspace import Workspace
 from policies.errors import UserError
@@ -95,7 +95,7 @@ def _remarks(event: Event, cut: bool) -> str:
     if cut:
         remarks += "\nThe client had already cut part of it; ctx_execute would keep it all."
     if event.agent:
-        remarks += f"\nWithout ctx tools, run: {sys.argv[0]} show HANDLE"
+        remarks += f"\nWithout ctx tools, run: {shell_line(program())} show HANDLE"
     return remarks
 
 

@@ -40,7 +40,8 @@ def moment_of(name: str) -> Moment | None:
 def read_event(client: str, name: str, payload: Json) -> Event | None:
     """None for an event that there is nothing to do about."""
     moment = moment_of(name)
-    if moment is None or _is_foreign(client, payload):
+    # A call that the user stopped has neither failed nor passed.
+    if moment is None or payload.get("is_interrupt") or _is_foreign(client, payload):
         return None
     dialect = DIALECTS[client]
     if client in ("opencode", "kilocode"):
@@ -110,7 +111,9 @@ def _from_opencode(payload: Json) -> Json:
 
 def _terminal_session(client: str) -> str:
     """For clients that name no session: those in different terminals still stay apart."""
-    leader = 0 if sys.platform == "win32" else os.getsid(0)
+    if sys.platform == "win32":
+        return client
+    leader = os.getsid(0)
     return f"{client}-{0 if leader in (os.getpid(), os.getppid()) else leader}"
 
 

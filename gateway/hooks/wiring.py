@@ -16,6 +16,7 @@ class Hook(NamedTuple):
 
     event: str
     matcher: str | None = None
+    timeout: int | None = None  # in place of the client's usual one
 
 
 def _hooks(*events: str | Hook) -> tuple[Hook, ...]:
@@ -45,7 +46,7 @@ HOOKS: dict[str, tuple[Hook, ...]] = {
         "PostToolUse",
         "SubagentStart",
         "Stop",
-        "SessionEnd",
+        Hook("SessionEnd", timeout=3),  # Codex warns of a longer one in every session.
     ),
     "gemini-cli": _hooks(
         "SessionStart",

@@ -18,10 +18,10 @@ async def doctor(gateway: Gateway, call: Call) -> Outcome:
 
 
 async def upgrade(gateway: Gateway, call: Call) -> Outcome:
-    from gateway.clients import entry, hook_files
     from gateway.clients.upgrade import find_origin
+    from gateway.invocation import program, shell_line
 
-    command = hook_files.shell_line([*entry.program(), "upgrade"])
+    command = shell_line([*program(), "upgrade"])
     return Outcome.text(
         f"Run this with your own shell tool, then have the user restart the client:\n{command}\n"
         f"It reinstalls from {find_origin().location} and refreshes the clients' entries."

@@ -2,7 +2,10 @@
 
 import re
 import shlex
+import sys
+import venv
 
+from gateway.doctor.machine import check_installation
 from tests.support.scratch import upstream
 
 
@@ -22,7 +25,7 @@ def test_a_sound_setup_passes(user, cli):
     assert done.returncode == 0, done.stdout
     assert re.search(r"6 tools in [\d,]+ ms", line(done.stdout, "[OK] upstream up"))
     assert "python" in line(done.stdout, "[OK] runtimes")
-    for subject in ("policy", "store", "search", "scripts", "Claude Code (user)"):
+    for subject in ("policy", "installation", "store", "search", "scripts", "Claude Code (user)"):
         assert f"[OK] {subject}" in done.stdout
 
 
@@ -43,6 +46,13 @@ def test_upstreams_and_the_store_fail_with_cause_and_fix(user, cli):
     for subject, cause in causes.items():
         assert re.search(rf"(?s){cause}.*Fix: \w", line(done.stdout, f"[FAIL] {subject}"))
     assert "a-long-secret" not in done.stdout
+
+
+def test_a_copy_that_its_own_workers_cannot_import_is_a_failure(monkeypatch, tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "bin/python"))
+    finding = check_installation()
+    assert (finding.status, "pipx" in finding.fix) == ("FAIL", True)
 
 
 def test_a_broken_policy_does_not_stop_the_other_checks(user):

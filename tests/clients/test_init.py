@@ -227,7 +227,7 @@ def test_two_clients_share_a_server_until_both_have_left(user):
     user.write("~/.cursor/mcp.json", {"mcpServers": {"same": PLAIN, "clash": {"command": "y"}}})
     assert "a different server of that name" in user.run("init", "--yes")
     assert left_in(user, "~/.cursor/mcp.json") == ["clash", "ctx-gateway"]
-    user.run("uninstall", "claude-code")
+    assert "still use the gateway: cursor" in user.run("uninstall", "claude-code")
     assert list(user.policy().upstreams) == ["same"]
     user.run("uninstall", "cursor")
     assert not user.places.user_policy.exists()

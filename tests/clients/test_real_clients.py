@@ -71,6 +71,14 @@ def test_after_uninstall_the_server_is_the_clients_own_again(client):
     assert "ctx_search" not in run.turns[-1].text
 
 
+@only("codex")
+def test_codex_has_no_complaint_about_the_hooks_time_outs(client):
+    client.gateway("init", "--yes")
+    output = client.run("go").output
+    assert "SessionStart Completed" in output
+    assert "timeout" not in output
+
+
 def restrict(client):
     """In each client's own terms: deny `echo`, and ask before `reply`."""
     if client.id == "claude-code":

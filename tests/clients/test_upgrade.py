@@ -1,6 +1,7 @@
 """`upgrade` installs from where this copy came from, never by name."""
 
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -38,6 +39,12 @@ def test_the_same_installer_is_used_and_the_project_never_named(tmp_path, marker
     for argv in commands(Origin("/clone"), tmp_path):
         assert (argv[0], argv[-1]) == (tool, "/clone")
         assert "ctx-gateway" not in argv
+
+
+def test_on_windows_the_commands_are_left_to_the_user(user, monkeypatch):
+    monkeypatch.setattr(upgrade, "commands", lambda origin: [["no-such-installer"]])
+    monkeypatch.setattr("gateway.cli.commands.upgrade.sys", SimpleNamespace(platform="win32"))
+    assert "then run:\n$ no-such-installer" in user.run("upgrade")
 
 
 @pytest.mark.parametrize("status", [0, 1])

@@ -200,3 +200,16 @@ def test_eviction_takes_the_least_important_and_oldest_first(scratch):
         assert kept(6) == ["c", "early", "last", "finished", "r2", "d"]
         assert kept(4) == ["c", "early", "last", "d"]
         assert kept(2) == ["c", "last"]
+
+
+def test_an_interrupted_command_neither_fails_nor_fixes_anything(claude):
+    claude.fail("pytest tests/a.py", "FAILED tests/a.py::test_one")
+    call = {"tool_name": "Bash", "tool_input": {"command": "pytest"}}
+    claude.send("PostToolUseFailure", **call, error="Interrupted by user", is_interrupt=True)
+    [error] = claude.notes("error")
+    assert "test_one" in error
+
+
+def test_clearing_generated_folders_changes_no_file(claude):
+    claude.shell("rm -rf web/node_modules src/old.py")
+    assert claude.notes("file-change") == ["src/old.py"]

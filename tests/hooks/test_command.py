@@ -31,6 +31,18 @@ SHELL = {
 )
 def test_an_ordinary_event_imports_nothing_heavy(scratch, policy, serving, event, fields):
     policy('[upstreams.a]\ncommand = "a"\n[permissions]\nallow = ["Bash(ls)"]')
+    _, imported = answer_and_imports(scratch, event, fields)
+    assert not imported & {*HEAVY, "tree_sitter"}
+
+
+def test_a_rule_about_commands_loads_the_shell_parser_without_its_extras(scratch, policy):
+    policy('permissions.deny = ["Bash(pytest)"]')
+    answer, imported = answer_and_imports(scratch, "PreToolUse", SHELL)
+    assert '"deny"' in answer
+    assert not imported & {*HEAVY, "tree_sitter_bash"}
+
+
+def answer_and_imports(scratch, event, fields):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", PROGRAM, "hook", "claude-code", event],
         input=json.dumps({"session_id": "s", **fields}),
@@ -41,7 +53,7 @@ def test_an_ordinary_event_imports_nothing_heavy(scratch, policy, serving, event
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "gateway.hooks.core" in imported
     assert "ctx-gateway hook:" not in done.stderr
-    assert not imported & {*HEAVY, "tree_sitter"}
+    return done.stdout, imported
 
 
 def test_every_wired_event_is_understood():

@@ -30,7 +30,7 @@ def command(only: str | None, yes: bool, dry_run: bool, places: Places) -> None:
     changes, problems = Changes(places), []
     for client in clients:
         try:
-            migrate(changes, client)
+            migrate(changes, client, attended=not yes)
         except SettingsError as error:
             problems.append(f"{client.title} was skipped. {error}")
     if changes.pending and not dry_run:

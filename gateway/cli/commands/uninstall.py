@@ -6,6 +6,7 @@ from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
 from gateway.cli.options import with_places
 from gateway.clients.changes import Changes
 from gateway.clients.model import SCOPES, Scope
+from gateway.clients.receipts import all_receipts
 from gateway.clients.table import CLIENTS
 from gateway.clients.uninstall import uninstall
 from policies.places import Places
@@ -22,4 +23,6 @@ def command(client: str, scope: Scope | None, dry_run: bool, places: Places) -> 
     changes.report.append(f"{CLIENTS[client].title}:")
     for each in [scope] if scope else SCOPES:
         uninstall(changes, CLIENTS[client], each)
+    if others := sorted({receipt["client"] for receipt in all_receipts(changes)} - {client}):
+        changes.next_steps.append(f"These still use the gateway: {', '.join(others)}.")
     carry_out(changes, dry_run)

@@ -1,14 +1,15 @@
 """`ctx-gateway upgrade`."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import click
 
 from gateway.cli.options import echo
-from gateway.clients import entry, receipts, upgrade
+from gateway.clients import receipts, upgrade
 from gateway.clients.changes import Changes
-from gateway.clients.hook_files import shell_line
+from gateway.invocation import program, shell_line
 from policies.errors import UserError
 from policies.places import locate
 
@@ -21,6 +22,9 @@ def command(dry_run: bool) -> None:
     A copy from a local clone is built from the clone as it is: pull first.
     """
     reinstalls, refreshes = upgrade.commands(upgrade.find_origin()), _refreshes()
+    if sys.platform == "win32" and not dry_run:
+        echo("Windows cannot replace a program that is running. Close your clients, then run:")
+        dry_run = True
     for argv in reinstalls:
         if not _run(argv, dry_run):
             raise UserError("That command failed, and no client was touched. See its output above.")
@@ -32,7 +36,7 @@ def _refreshes() -> list[list[str]]:
     """New processes, since only the new version knows what the entries should be."""
     return [
         [
-            *(*entry.program(), "install", receipt["client"], "--scope", receipt["scope"]),
+            *(*program(), "install", receipt["client"], "--scope", receipt["scope"]),
             *(["--project", receipt["project"]] if receipt["scope"] == "project" else []),
             *(["--policy", receipt["policy"]] if receipt["policy"] else []),
         ]

@@ -10,7 +10,8 @@ const CHECKED = /^(bash|exec|read|web_fetch)$|ctx_(search|purge|stats)$/;
 function hook(event, payload) {
   return new Promise((resolve) => {
     const input = JSON.stringify(payload);
-    const child = execFile(program, [...args, event], { timeout: 25_000 }, (error, stdout) => {
+    const options = { timeout: 25_000, windowsHide: true };
+    const child = execFile(program, [...args, event], options, (error, stdout) => {
       try {
         resolve(error ? {} : JSON.parse(stdout));
       } catch {

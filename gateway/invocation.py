@@ -1,0 +1,32 @@
+"""How to start this program, and how to write a command for someone's shell."""
+
+import os
+import re
+import shlex
+import sys
+import sysconfig
+from pathlib import Path
+
+from policies.places import APPLICATION
+
+
+def program() -> list[str]:
+    """An absolute command for this copy: an editor started from a dock has no useful PATH."""
+    name = APPLICATION + (".exe" if os.name == "nt" else "")
+    for scheme in (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")):
+        if (script := Path(sysconfig.get_path("scripts", scheme), name)).exists():
+            return [str(script)]
+    return [sys.executable, "-I", "-m", "gateway"]
+
+
+def shell_line(argv: list[str]) -> str:
+    return windows_line(argv) if os.name == "nt" else shlex.join(argv)
+
+
+def windows_line(argv: list[str]) -> str:
+    """For cmd, PowerShell and Git Bash alike, since clients differ in which of them runs a hook.
+
+    Only the folders that need it are quoted: to PowerShell, a line that opens with a quote is text.
+    """
+    words = (word.replace("\\", "/") for word in argv)
+    return " ".join(re.sub(r"[^/]*[^\w/:.=-][^/]*", r'"\g<0>"', word) or '""' for word in words)
