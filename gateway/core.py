@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import time
 from collections.abc import AsyncIterator
@@ -13,6 +14,7 @@ from anyio import to_thread
 from gateway import interception, results, tools
 from gateway.calls import Call, Outcome
 from gateway.catalog import Catalog, Entry
+from gateway.clients.table import CLIENTS
 from gateway.workspace import Workspace
 from policies.errors import UserError
 from policies.jsonc import Json
@@ -25,6 +27,8 @@ from upstreams.caller import Caller
 from upstreams.pool import Pool
 
 State = TypeVar("State")
+
+log = logging.getLogger(__name__)
 
 
 class Gateway:
@@ -100,7 +104,7 @@ class Gateway:
         params = {**call.params, "name": entry.definition["name"], "arguments": call.arguments}
         link = self.pool.upstreams[entry.upstream]
         result = await link.request("tools/call", params, call.caller)
-        if result.get("resultType", "complete") != "complete" or "task" in result:
+        if result.get("resultType") not in (None, "complete") or result.get("task"):
             outcome = Outcome(result)
         elif raw:
             outcome = Outcome(result, results.visible_text(result))
@@ -124,10 +128,23 @@ class Gateway:
             raw = results.visible_text(result)
             if threshold is None or (len(raw) <= threshold and excerpts.size(raw) <= threshold):
                 return Outcome(result, raw)
+        if rule.threshold is None and self._client_would_cut(result):
+            # Source code has a higher threshold so that it arrives whole, which here it would not.
+            rule = rule._replace(threshold=threshold)
         origin = interception.origin_of(self.policy, call.name, call.arguments, self.session, label)
-        return await to_thread.run_sync(
-            interception.intercept, self.workspace, result, origin, intent, rule
-        )
+        try:
+            return await to_thread.run_sync(
+                interception.intercept, self.workspace, result, origin, intent, rule
+            )
+        except Exception:
+            # The call has run and may not be repeated, so no bug of ours may cost its result.
+            log.warning("The result of %s is passed on whole.", call.name, exc_info=True)
+            return Outcome(result, results.visible_text(result))
+
+    def _client_would_cut(self, result: Json) -> bool:
+        cap = CLIENTS[self.client].result_cap if self.client in CLIENTS else None
+        text = results.visible_text({"content": result.get("content")}, media=False)
+        return cap is not None and len(text) > cap
 
     async def _run(self, call: Call) -> Outcome:
         if not isinstance(call.arguments, dict):

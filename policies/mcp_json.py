@@ -48,12 +48,12 @@ def policy_table(document: Any) -> Json:
 
 def upstream_table(entry: Json) -> Json:
     """The policy's table for one server entry."""
-    table = {ours: entry[key] for key, ours in _KEYS.items() if entry.get(key) is not None}
+    table: Json = {ours: entry[key] for key, ours in _KEYS.items() if entry.get(key) is not None}
     match table.get("command"):
         case [program, *arguments]:
             table |= {"command": program, "args": arguments}
-        case {"path": program} as nested:
-            table |= upstream_table(nested) | {"command": program}
+        case {"path": program}:
+            table |= upstream_table(table["command"]) | {"command": program}
     if entry.get("disabled") is True:
         table["enabled"] = False
     if "sse" in (entry.get("type"), entry.get("transport")):

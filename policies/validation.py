@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from policies.errors import PolicyError, did_you_mean
 from policies.model import AtLeast
@@ -11,6 +11,7 @@ from policies.model import AtLeast
 KeyPath = tuple[str, ...]
 
 _EXPECTED = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
+_CONTAINERS: dict[type, str] = {dict: "a table", list: "a list"}
 
 
 class Key(NamedTuple):
@@ -22,7 +23,7 @@ class Key(NamedTuple):
 
 def keys_of(table: type) -> Iterator[Key]:
     for name, annotation in table.__annotations__.items():
-        if get_origin(annotation) is Annotated:
+        if hasattr(annotation, "__metadata__"):
             kind, text, *limits = get_args(annotation)
             if get_origin(kind) in (Union, UnionType):
                 (kind,) = (option for option in get_args(kind) if option is not NoneType)
@@ -79,6 +80,8 @@ def _scalar(kind: type, value: Any, path: KeyPath) -> Any:
             raise _wrong(path, _EXPECTED[kind], value)
         if kind is int and value.is_integer():
             return int(value)
+    if kind is str and isinstance(value, str):
+        return _text(value, path)
     if type(value) is kind or (kind is float and type(value) is int):
         return value
     hint = " Write it without quotes." if isinstance(value, str) else ""
@@ -91,9 +94,11 @@ def _text(value: Any, path: KeyPath) -> str:
         return str(value).lower()
     if not isinstance(value, str):
         raise _wrong(path, "text in quotes", value)
+    if "\0" in value:
+        raise _wrong(path, "text without a NUL character", value)
     return value
 
 
 def _wrong(path: KeyPath, expected: str, value: Any, hint: str = "") -> PolicyError:
-    found = {dict: "a table", list: "a list"}.get(type(value)) or repr(value)[:60]
+    found = _CONTAINERS.get(type(value)) or repr(value)[:60]
     return PolicyError(f"{dotted(path)} must be {expected}, not {found}.{hint}")

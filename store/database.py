@@ -88,8 +88,9 @@ class Store:
 
     def _is_at_rest(self) -> bool:
         """Whether the file holds everything, with nothing waiting in its write-ahead log."""
-        log = Path(f"{self.path}-wal")
-        return self.path.stat().st_size > 0 and not (log.exists() and log.stat().st_size)
+        files = self.path, Path(f"{self.path}-wal")
+        stored, logged = (file.exists() and file.stat().st_size for file in files)
+        return bool(stored and not logged)
 
     def _open_unwritable(self) -> sqlite3.Connection:
         """Even a reader must make side files, unless it promises that nobody is writing."""

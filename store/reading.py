@@ -7,6 +7,7 @@ from store import cleaning, excerpts
 from store.documents import Document
 
 _STRIDE = 65_536
+_CONTROLS = bytes(range(32)).translate(None, b"\t\n\r")
 
 
 class Selection(NamedTuple):
@@ -58,6 +59,9 @@ def page(selection: Selection, offset: int, max_bytes: int) -> Page:
         raise UserError(f"The offset {offset} is past the end, which is at {end}.")
     start = max(start, excerpts.boundary(data, offset))
     stop = min(end, excerpts.boundary(data, start + max_bytes))
+    if len(data[start:stop].translate(None, _CONTROLS)) < stop - start - max_bytes // 5:
+        # JSON writes a control character in six bytes, and some clients' limits count them so.
+        stop = min(stop, excerpts.boundary(data, start + max(4, max_bytes // 3)))
     if stop < end:
         stop = data.rfind(b"\n", stop - (stop - start) // 5, stop) + 1 or stop
     return Page(excerpts.decode(data[start:stop]), stop if stop < end else None)

@@ -211,7 +211,9 @@ class Connection:
         elif isinstance(error, Unreadable):
             self._log.add(f"ctx-gateway: a message {error.reason}\n".encode())
             if error.is_reply and error.id is None:
-                self._lost.append((set(self._calls), error.reason))
+                # Our own requests include streams, which would stay under suspicion for ever.
+                agents = {number for number, call in self._calls.items() if call.caller}
+                self._lost.append((agents or set(self._calls), error.reason))
                 self._place_lost_replies()
             elif error.is_reply and error.id is not None:
                 self._lost = [lost for lost in self._lost if lost[1] != error.reason]

@@ -6,6 +6,7 @@ for ever, and takes several times as long over a large one.
 
 import gc
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -155,10 +156,16 @@ def _parse(line: bytes | bytearray) -> Any:
     try:
         return pydantic_core.from_json(line, cache_strings="keys")
     except ValueError:
-        return json.loads(mend(bytes(line)).decode("utf-8-sig", "replace"), strict=False)
+        text = mend(bytes(line)).decode("utf-8-sig", "replace")
+        return json.loads(text, strict=False, parse_float=_finite, parse_constant=_finite)
     finally:
         if pause:
             gc.enable()
+
+
+def _finite(number: str) -> float | None:
+    """The standard encoder, which `encode` needs for deep values, would write NaN as it is."""
+    return value if math.isfinite(value := float(number)) else None
 
 
 def _message(fields: Any) -> JSONRPCMessage:

@@ -16,6 +16,7 @@ from upstreams.process import Child
 
 SETTLE_SECONDS = 4.5
 LATECOMER_SECONDS = 20
+_HEAD_START_SECONDS = 0.5  # At least what loading the SDK takes.
 
 
 class Pool:
@@ -91,7 +92,8 @@ class Pool:
         link.tools = self._remembered.pop(name, [])
         link.supervisor.head_start = self._started.pop(name, None)
         self._first_attempts.add(link.supervisor.start())
-        self._started_at = time.monotonic()
+        lead = _HEAD_START_SECONDS if link.supervisor.head_start else 0
+        self._started_at = time.monotonic() - lead
         return link
 
     def _seconds_left(self, allowed: float) -> float:

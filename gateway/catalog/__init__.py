@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gateway.catalog import listing
-from gateway.catalog.entries import Entry, name_tools
+from gateway.catalog.entries import MAX_TOOLS, Entry, name_tools
 from gateway.catalog.measure import dumps, size
 from policies.errors import UserError, did_you_mean
 from policies.jsonc import Json
@@ -55,6 +55,12 @@ class Catalog:
         self._own_names = frozenset(tool.name for tool in own)
         self._own = {tool.name: tool for tool in own if not rule_for(policy, tool.name).deny}
         self.entries, self.notices = name_tools(policy, upstream_tools, self._own_names)
+        present = {entry.upstream for entry in self.entries.values()}
+        self._beyond_limit = [
+            upstream
+            for upstream, tools in upstream_tools.items()
+            if upstream not in present and len(self.entries) + len(tools) > MAX_TOOLS
+        ]
         self._presented: dict[str, Json] = {}
         self._permitted: dict[str, list[Entry]] = {}
         for entry in self.entries.values():
@@ -185,5 +191,7 @@ class Catalog:
         unprefixed = [entry.name for entry in permitted if entry.definition["name"] == name]
         if unprefixed:
             return f" Did you mean {' or '.join(unprefixed[:5])}?"
+        if absent := ", ".join(self._beyond_limit):
+            return f" The limit of {MAX_TOOLS:,} tools left out those of {absent}."
         close = did_you_mean(name, [*self._own, *(entry.name for entry in permitted)])
         return close or " Describe what you need to ctx_tools."

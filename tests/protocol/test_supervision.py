@@ -138,6 +138,12 @@ async def test_unreadable_reply_fails_only_its_call(link, line, reason):
     assert text_of(await other) == "fine"
 
 
+async def test_reply_without_an_id_is_placed_beside_an_open_stream(scratch):
+    async with linked(scratch, puppet(era="stateless")) as link:
+        with pytest.raises(UpstreamError, match="not valid"):
+            await call(link, "raw", line='{"result":{"content":[{"type":"te')
+
+
 async def test_duplicate_and_unknown_ids_are_dropped(link):
     lines = [REPLY % '{"n":1}', REPLY % '{"n":2}', (REPLY % '{"n":3}').replace("ID", "999")]
     assert await call(link, "raw", line="\n".join(lines)) == {"n": 1}

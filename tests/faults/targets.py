@@ -1,0 +1,184 @@
+"""What must hold of each parser that we wrote, whatever text it is given."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from gateway import digest, repeats
+from gateway.clients.settings import Settings
+from policies import jsonc, permissions
+from policies.errors import UserError
+from policies.load import load_policy
+from policies.model import Policy
+from policies.places import Places
+from policies.redaction import mask_text
+from policies.validation import build
+from sandbox.query import jq_filter
+from sandbox.query.sql import Database
+from store import formats, payloads, reading
+from store.cleaning import clean
+from store.database import Store
+from store.documents import NotThisFormat
+from store.excerpts import encode, size, well_formed
+from store.search.library import Library
+from tests.clients import test_settings
+from tests.data_formats import samples, test_properties
+from tests.text_formats import test_any_text
+
+SOURCE = payloads.Source(1, "r_abcdefghjk", 1, 1, "tool", "label", "", "{}", 0, 0)
+ROWS = json.dumps(
+    [{"id": n, "user": {"name": f"Zoë 端口 {n}"}, "tags": ["a->b"]} for n in range(9)]
+)
+DOCUMENTS = [*test_any_text.SAMPLES, *(text[:1500] for _, text in samples.SAMPLES.values())]
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@cache
+def folder():
+    return tempfile.TemporaryDirectory()
+
+
+def written(name, text):
+    path = Path(folder().name, name)
+    path.write_bytes(encode(text))
+    return path
+
+
+@cache
+def library():
+    store = Store(Path(folder().name))
+    texts = [ROWS, *DOCUMENTS[::12]]
+    return Library(store), [payloads.save(store, text, payloads.Origin("tool")) for text in texts]
+
+
+def check_formats(text):
+    # Each format by itself, since `formats.parse` would hide a crash behind the next bidder.
+    for name, candidate in formats.formats().items():
+        if candidate.bid(clean(text)) or name == "plain":
+            with contextlib.suppress(NotThisFormat):
+                test_properties.check(candidate.parse(clean(text)))
+    document = formats.parse(text)
+    assert size(digest.digest(SOURCE, document, 1, 600)) <= 600
+    if document.records:
+        reading.page(reading.records(encode(text), document, 1, None), 0, 100)
+    repeats.changes(text[::2], text)
+
+
+def check_tables(text):
+    """Any document can be loaded for SQL and for jq, with a row for each record."""
+    document, count = formats.parse(text), "SELECT count(*) FROM t, (SELECT max(n) FROM lines)"
+    database = Database(text, document)
+    database.prepare(count)
+    assert database.run(count).text.split("\n")[1] == str(len(document.records))
+    json.loads(jq_filter.input_of(document))
+
+
+def check_search(text):
+    """The first line is the query. It is put to known documents, and to the rest of the text."""
+    query, _, content = text.partition("\n")
+    known, sources = library()
+    assert 0 < size(known.search(None, [query], 900).text) <= 900
+    fresh = Library(Store(Path(folder().name)))
+    fresh.document(sources[0], content)
+    assert 0 < size(fresh.search(sources[:1], [query], 900).text) <= 900
+
+
+def check_sql(text):
+    database = Database(ROWS, formats.parse(ROWS))
+    database.prepare("t, lines")
+    # The worker's time limit is not here to end a query that never does.
+    database._db.set_progress_handler(lambda: True, 200_000)
+    with contextlib.suppress(UserError):
+        database.run(well_formed(text))
+    assert database.run("SELECT sum(id) AS n FROM t").text == "n\n36"
+
+
+def check_jq(text):
+    if any(word in text for word in ("def", "repeat", "range", "while", "until", "recurse", "*")):
+        return  # These can run for ever, which only the worker's limits stop.
+    with contextlib.suppress(UserError):
+        jq_filter.run(well_formed(text), ROWS)
+
+
+def check_policy(text):
+    path = written("policy.toml", text)
+    with contextlib.suppress(UserError):
+        load_policy(Places(path, path.parent), {"TOKEN": "a-long-secret"})
+
+
+def check_jsonc(text):
+    try:
+        expected = json.loads(text)
+    except (ValueError, RecursionError):
+        with contextlib.suppress(ValueError, RecursionError):
+            jsonc.loads(text)
+    else:
+        assert repr(jsonc.loads(text)) == repr(expected)
+
+
+def check_rules(text):
+    """The first line is a rule, and the rest is a command and a path."""
+    rule, _, subject = text.partition("\n")
+    with contextlib.suppress(UserError):
+        policy = build(Policy, {"permissions": {"deny": ["Bash(sudo *)", rule]}})
+        rules = permissions.load_rules(policy, Places(None, Path(folder().name)), False)
+        for language in ("shell", "python", "javascript"):
+            permissions.decide_command(rules, subject, language)
+        assert permissions.decide_command(rules, f"sudo ls\n{subject}").verdict in ("deny", "ask")
+        permissions.readable_path(rules, subject)
+    mask_text(text)
+
+
+def check_settings(text):
+    """An edit does what was asked or is refused, in each syntax."""
+    place, entry = ("servers", "new"), {"command": "x", "args": ["y"]}
+    for name in ("a.json", "openclaw.json", "a.toml", "a.yaml"):
+        with contextlib.suppress(UserError):
+            file = Settings(written(name, text))
+            file.put(place, entry)
+            assert file.parse(file.text)["servers"]["new"] == entry
+            file.drop(("servers", "one"), prune=True)
+            file.drop(place, prune=True)
+            assert file.get(place) is None
+            file.encoded()
+
+
+class Target(NamedTuple):
+    check: Callable[[str], None]
+    seeds: list[str]
+
+
+QUERIES = ['"Zoë 端口" OR a->b*', "user.name 7", "failed error", "-x NEAR(a b) id:3 #4"]
+RULES = [
+    "Bash(git push:*)\nFOO=1 env -i git push $(rm -rf x) | xargs -n1 sh -c 'echo \"a\"' <<E\nx\nE",
+    "Bash(rm *)\nsubprocess.run(['rm', 'x']); execSync(`timeout 5 rm ${y}`); $'r\\x6d' {a,b}",
+    "Read(./**/.env*)\n~/a/../.env.local",
+    "Read(//etc/[a-z]?{x,y}/**)\nsrc/a.py password=hunter2hunter2",
+]
+TARGETS = {
+    "formats": Target(check_formats, DOCUMENTS),
+    "tables": Target(check_tables, DOCUMENTS),
+    "search": Target(check_search, [f"{QUERIES[n % 4]}\n{d}" for n, d in enumerate(DOCUMENTS)]),
+    "sql": Target(
+        check_sql,
+        [
+            "SELECT \"user.name\", c1, x'00' FROM t WHERE tags REGEXP 'a' -- \"x\"",
+            "WITH a AS (SELECT * FROM lines) SELECT [n], `text` /* ' */ FROM a; DROP TABLE t",
+        ],
+    ),
+    "jq": Target(check_jq, ['.[] | select(.id > 3) | "\\(.user.name)" # x', "map(.id) | add, env"]),
+    "policy": Target(
+        check_policy,
+        [
+            path.read_text(encoding="utf-8")
+            for path in (*EXAMPLES.glob("*.toml"), EXAMPLES / "mcp-servers.json")
+        ],
+    ),
+    "jsonc": Target(check_jsonc, [test_settings.JSONC, ROWS[:300], '["\\"//", "/*,]", 1e9]']),
+    "rules": Target(check_rules, RULES),
+    "settings": Target(check_settings, list(test_settings.SAMPLES.values())),
+}
