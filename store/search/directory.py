@@ -10,7 +10,7 @@ from itertools import islice
 from store import payloads
 from store.cleaning import clean
 from store.database import Store
-from store.search.index import any_of
+from store.search.shard import any_of
 from store.search.terms import terms_of
 from store.search.vocabulary import Vocabulary
 from store.search.words import UNSPACED, identifier_parts, stem, words_of

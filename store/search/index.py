@@ -4,22 +4,24 @@ It lives in memory and is rebuilt when needed, so it costs no disk, takes no loc
 and never disagrees with a newer parser.
 """
 
-import json
-import sqlite3
-import threading
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise
 
 from store.documents import Document, LazyRecords, Record, Value
+from store.search.rows import Rows, pack
+from store.search.shard import Row, Shard, any_of
 from store.search.vocabulary import Vocabulary
 from store.search.words import identifier_parts, indexable, stems, words_of
 
-TITLE_WEIGHT = 5
 # Above this, camel-case parts are left to substring matching, and lines are indexed unparsed.
 _LARGE = 2_000_000
+# Not the number of cores, since BM25 is reckoned by shard and replies must not vary by machine.
+_SHARDS = 2
+_ROWS_A_BATCH = 5_000
 _PHRASES_A_QUERY = 200
+_REMEMBERED = 256
 
 
 class Index:
@@ -27,21 +29,18 @@ class Index:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.size = len(document.records) + len(document.loose)
-        self._lock = threading.Lock()
-        self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        self._db.executescript("""
-            CREATE VIRTUAL TABLE rows USING fts5(title, body, tokenize = 'ascii', content = '');
-            CREATE VIRTUAL TABLE words USING fts5vocab(rows, row);
-            INSERT INTO rows (rows, rank) VALUES ('hashsize', 16000000);
-        """)
-        with self._db:
-            self._db.executemany(
-                "INSERT INTO rows (rowid, title, body) VALUES (?, ?, ?)", self._rows()
-            )
-        self.vocabulary = Vocabulary(
-            self._one("SELECT group_concat(term, char(10)) FROM words") or ""
-        )
+        records = document.records
+        self.size = len(records) + len(document.loose)
+        self.is_large = len(document.text) > _LARGE
+        self._starts: Sequence[int] = ()
+        if self.is_large and isinstance(records, LazyRecords) and records and records[0].text:
+            self._starts = records.starts[:]
+        self._found: dict[tuple[str, ...], Rows] = {}
+        count = _SHARDS if self.is_large else 1
+        runs = [range(self.size * n // count, self.size * (n + 1) // count) for n in range(count)]
+        with ThreadPoolExecutor(count) as threads:
+            self._shards = list(threads.map(self._shard, runs))
+        self.vocabulary = Vocabulary(*(shard.words for shard in self._shards))
 
     def record(self, row: int) -> Record:
         records = self.document.records
@@ -57,26 +56,31 @@ class Index:
         # Lists are JSON text, whose escapes would stick to the next word.
         return text.replace("\\n", "  ").replace("\\t", "  ") if "\\" in text else text
 
-    def rows_with(self, phrases: Sequence[str]) -> set[int]:
-        rows: set[int] = set()
-        for at in range(0, len(phrases), _PHRASES_A_QUERY):
-            query = "SELECT json_group_array(rowid) FROM rows WHERE rows MATCH ?"
-            rows.update(json.loads(self._one(query, any_of(phrases[at : at + _PHRASES_A_QUERY]))))
+    def texts(self, row: int) -> tuple[str, str]:
+        """The row's title and body. Those of a large log come without parsing its entry."""
+        if row + 1 < len(self._starts):
+            return "", self.document.text[self._starts[row] : self._starts[row + 1]]
+        record = self.record(row)
+        return record.title, self.body(record)
+
+    def rows_with(self, phrases: Sequence[str]) -> Rows:
+        if not phrases:
+            return 0
+        if (rows := self._found.get(key := tuple(phrases))) is None:
+            batches = range(0, len(phrases), _PHRASES_A_QUERY)
+            expressions = (any_of(phrases[at : at + _PHRASES_A_QUERY]) for at in batches)
+            found = (shard.matching(one) for one in expressions for shard in self._shards)
+            rows = pack(chain.from_iterable(found), self.size)
+            if len(self._found) < _REMEMBERED:
+                self._found[key] = rows
         return rows
 
     def bm25(self, phrases: Sequence[str], rows: Iterable[int]) -> dict[int, float]:
         """The scores of those `rows` that have any of the phrases; higher is better."""
-        chosen = sorted(rows)
+        chosen, expression = sorted(rows), any_of(phrases[:_PHRASES_A_QUERY])
         if not phrases or not chosen:
             return {}
-        query = f"""
-            SELECT rowid, -bm25(rows, {TITLE_WEIGHT}, 1) FROM rows
-            WHERE rows MATCH ? AND rowid BETWEEN ? AND ?
-            AND +rowid IN (SELECT value FROM json_each(?))
-        """
-        values = (any_of(phrases[:_PHRASES_A_QUERY]), chosen[0], chosen[-1], json.dumps(chosen))
-        with self._lock:
-            return dict(self._db.execute(query, values))
+        return {r: s for shard in self._shards for r, s in shard.bm25(expression, chosen).items()}
 
     @cached_property
     def own_words(self) -> set[str]:
@@ -99,26 +103,19 @@ class Index:
         records = self.document.records
         return [record.fields for record in records[:: len(records) // 100 + 1]]
 
-    def _rows(self) -> Iterator[tuple[int, str, str]]:
-        text, records = self.document.text, self.document.records
-        is_large = len(text) > _LARGE
-        done = 0
-        if is_large and isinstance(records, LazyRecords) and records and records[0].text:
-            for row, (start, end) in enumerate(pairwise(records.starts)):
-                yield row, "", indexable(text[start:end])
-            done = len(records) - 1
-        for row in range(done, self.size):
-            record = self.record(row)
-            title, body = record.title, self.body(record)
-            if not is_large:
-                title, body = (f"{part}\n{identifier_parts(part)}" for part in (title, body))
-            yield row, indexable(title), indexable(body)
+    def _shard(self, run: range) -> Shard:
+        return Shard(self._batches(run), sized=not self._starts)
 
-    def _one(self, query: str, *values: object) -> Any:
-        with self._lock:
-            return self._db.execute(query, values).fetchone()[0]
+    def _batches(self, run: range) -> Iterator[tuple[int, Sequence[Row]]]:
+        for first in run[::_ROWS_A_BATCH]:
+            rows = range(first, min(first + _ROWS_A_BATCH, run.stop))
+            if rows.stop < len(self._starts):
+                text, starts = self.document.text, self._starts[first : rows.stop + 1]
+                yield first, [indexable(text[start:end]) for start, end in pairwise(starts)]
+            else:
+                yield first, [self._indexed(*self.texts(row)) for row in rows]
 
-
-def any_of(phrases: Sequence[str]) -> str:
-    """Phrases hold only words and spaces, and may end in `*`; quoted, none is an operator."""
-    return " OR ".join(f'"{p[:-1]}" *' if p.endswith("*") else f'"{p}"' for p in phrases)
+    def _indexed(self, title: str, body: str) -> Row:
+        if not self.is_large:
+            title, body = (f"{part}\n{identifier_parts(part)}" for part in (title, body))
+        return (indexable(title), indexable(body)) if title else indexable(body)

@@ -9,17 +9,21 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple
 
 from store.documents import Record
 from store.search import terms
 from store.search.index import Index
+from store.search.rows import Rows, lowest, pack, union, unpack
 from store.search.terms import INSIDE, RELATED, WHOLE, Finding, Spot
 from store.search.words import fold
 
 _CANDIDATES = 60
 _MOST_SCORED = 600
+# The many matches of a large text are mostly alike, and each costs a parse to score.
+_CANDIDATES_IF_LARGE = 24
 _FUSION_CONSTANT = 60
 # A word in this many records adds next to nothing to BM25, but takes most of its time.
 _COMMON = 3_000
@@ -46,7 +50,7 @@ class Group(NamedTuple):
     """The rows of one index that hold the same terms, as strongly."""
 
     place: int
-    rows: set[int]
+    rows: Rows
     strengths: tuple[float, ...]
     coverage: float
     is_match: bool
@@ -118,14 +122,18 @@ def rank(query: str, indexes: Sequence[Index], keep: RowFilter | None = None) ->
     weighed = _weigh(query, indexes)
     groups = [group for place in range(len(indexes)) for group in _groups(weighed, place)]
     if keep:
-        kept = ((g, {row for row in g.rows if keep(indexes[g.place], row)}) for g in groups)
+        kept = ((g, _filtered(g.rows, indexes[g.place], keep)) for g in groups)
         groups = [group._replace(rows=rows) for group, rows in kept if rows]
-    groups.sort(key=lambda group: (-group.coverage, group.place, min(group.rows)))
+    groups.sort(key=lambda group: (-group.coverage, group.place, lowest(group.rows)))
     hits = _candidates(groups, weighed, indexes)
     for hit in hits:
         hit.score = _score(hit, fold(query.strip()))
     hits.sort(key=lambda hit: (-hit.score, hit.group.place, hit.row))
     return Ranking(weighed, groups, hits)
+
+
+def _filtered(rows: Rows, index: Index, keep: RowFilter) -> Rows:
+    return pack(filter(partial(keep, index), unpack(rows)), index.size)
 
 
 def _weigh(query: str, indexes: Sequence[Index]) -> list[Term]:
@@ -137,7 +145,7 @@ def _weigh(query: str, indexes: Sequence[Index]) -> list[Term]:
     required = [here and not loose for here, loose in zip(present, describing, strict=True)]
     weighed: list[Term] = []
     for findings, is_required in zip(found, required if any(required) else present, strict=True):
-        counts = [(s, len(rows)) for finding in findings for s, rows in finding.rows.items()]
+        counts = [(s, rows.bit_count()) for one in findings for s, rows in one.rows.items()]
         count = sum(n for strength, n in counts if strength > RELATED) or sum(n for _, n in counts)
         # The constant keeps a common word from counting for nothing beside a rare one.
         rarity = 1 + math.log(1 + total / count) if count else 0
@@ -152,14 +160,14 @@ def _weigh(query: str, indexes: Sequence[Index]) -> list[Term]:
 
 def _groups(weighed: Sequence[Term], place: int) -> list[Group]:
     postings = [term.findings[place].rows for term in weighed]
-    everything: set[int] = set().union(*(rows for posting in postings for rows in posting.values()))
-    split: dict[tuple[float, ...], set[int]] = {(): everything}
+    everything = union(rows for posting in postings for rows in posting.values())
+    split: dict[tuple[float, ...], Rows] = {(): everything}
     for posting in postings:
         finer = {}
         for strengths, rows in split.items():
             for strength, holding in posting.items():
                 finer[(*strengths, strength)] = rows & holding
-                rows -= holding
+                rows &= ~holding
             finer[(*strengths, 0)] = rows
         split = {strengths: rows for strengths, rows in finer.items() if rows}
     groups = []
@@ -181,7 +189,7 @@ def _candidates(
     for group in groups:
         if len(pool) >= _MOST_SCORED or group.coverage < groups[0].coverage / 3:
             break
-        rows = heapq.nsmallest(_MOST_SCORED // 2, group.rows)
+        rows = islice(unpack(group.rows), _MOST_SCORED // 2)
         pool += (Hit(indexes[group.place], group, row, weighed) for row in rows)
     for strengths in ((WHOLE,), (WHOLE, INSIDE, RELATED)):
         _fuse(pool, strengths, weighed, indexes)
@@ -191,7 +199,8 @@ def _candidates(
     for hit in sorted(pool, key=lambda hit: -hit.score):
         order.append((hit.group.coverage * 0.98 ** taken[id(hit.group)], hit))
         taken[id(hit.group)] += 1
-    return [hit for _, hit in heapq.nlargest(_CANDIDATES, order, key=lambda pair: pair[0])]
+    count = _CANDIDATES_IF_LARGE if all(index.is_large for index in indexes) else _CANDIDATES
+    return [hit for _, hit in heapq.nlargest(count, order, key=lambda pair: pair[0])]
 
 
 def _fuse(
@@ -205,7 +214,7 @@ def _fuse(
             p
             for f in findings
             for s in strengths
-            if len(f.rows.get(s, ())) < _COMMON
+            if f.rows.get(s, 0).bit_count() < _COMMON
             for p in f.phrases.get(s, [])[:20]
         ]
         scores.append(index.bm25(phrases, (hit.row for hit in pool if hit.index is index)))

@@ -11,6 +11,7 @@ from store.search.index import Index
 from store.search.names import Namer, Place, novelty
 from store.search.passages import passage
 from store.search.ranking import Group, Hit, Ranking
+from store.search.rows import unpack
 from store.search.terms import INSIDE
 from store.search.words import UNSPACED
 
@@ -41,7 +42,7 @@ class Writer:
         room = budget - size(lines[0])
         matching = [group for group in ranking.groups if group.is_match]
         # The names of all the matches matter more than a second or third quote.
-        count = sum(len(group.rows) for group in matching)
+        count = _count(matching)
         reserved = min(_BYTES_A_NAME * count, room * 3 // 4) if 6 * count <= room else 0
         shown: set[Place] = set()
         for position, hit in enumerate(_varied(ranking.hits, self.limit)):
@@ -84,8 +85,8 @@ class Writer:
         counts: Counter[str] = Counter()
         for group in ranking.groups:
             index = self.indexes[group.place]
-            loose = len(group.rows.intersection(range(len(index.document.records), index.size)))
-            counts["all" if group.is_match else "some"] += len(group.rows) - loose
+            loose = (group.rows >> len(index.document.records)).bit_count()
+            counts["all" if group.is_match else "some"] += group.rows.bit_count() - loose
             counts["loose"] += loose * group.is_match
         nouns = {index.document.noun for index in self.indexes}
         noun = nouns.pop() if len(nouns) == 1 else "records"
@@ -114,6 +115,10 @@ class Writer:
         if record.text is not None and _says(quote[:400], title):
             return f"{tag}{where} {quote.lstrip()}"
         return f"{tag} {title}{where}\n{quote}"
+
+
+def _count(groups: list[Group]) -> int:
+    return sum(group.rows.bit_count() for group in groups)
 
 
 def _notes(ranking: Ranking) -> Iterator[str]:
@@ -155,7 +160,7 @@ def _lacking_one_term(ranking: Ranking) -> Iterator[tuple[str, list[Group]]]:
             for group in ranking.groups
             if all((group.strengths[n] >= INSIDE) == (n != lacked) for n in required)
         ]
-        if 0 < sum(len(group.rows) for group in groups) <= _FEW_ENOUGH:
+        if 0 < _count(groups) <= _FEW_ENOUGH:
             yield ranking.terms[lacked].findings[0].term, groups
 
 
@@ -165,9 +170,9 @@ def _unshown(
     """The groups' rows that were not quoted, best first, and their number."""
     chosen = set(map(id, groups))
     places = [(hit.group.place, hit.row) for hit in hits if id(hit.group) in chosen]
-    total = sum(len(group.rows) for group in groups)
+    total = _count(groups)
     if total <= _MOST_NAMES:
-        places += ((group.place, row) for group in groups for row in sorted(group.rows))
+        places += ((group.place, row) for group in groups for row in unpack(group.rows))
     unshown = [place for place in dict.fromkeys(places) if place not in shown]
     return unshown, total - len(shown.intersection(places))
 

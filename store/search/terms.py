@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from store.search.index import Index
+from store.search.rows import Rows, pack, union, unpack
 from store.search.words import UNSPACED, fold, identifier_parts, stem, words_of
 
 MOST_TERMS = 12
@@ -36,13 +37,13 @@ class Finding:
 
     term: str
     phrases: dict[float, list[str]] = field(default_factory=dict)
-    rows: dict[float, set[int]] = field(default_factory=dict)
+    rows: dict[float, Rows] = field(default_factory=dict)
     """By strength; a row is under its strongest only."""
     correction: str | None = None
 
-    def add(self, strength: float, phrases: list[str], rows: set[int]) -> None:
+    def add(self, strength: float, phrases: list[str], rows: Rows) -> None:
         self.phrases[strength] = phrases
-        self.rows[strength] = rows.difference(*self.rows.values())
+        self.rows[strength] = rows & ~union(self.rows.values())
 
     @property
     def is_present(self) -> bool:
@@ -109,7 +110,7 @@ def describes(term: str, indexes: Sequence[Index]) -> bool:
 def _find(term: str, index: Index) -> Finding:
     finding, words = Finding(term), words_of(term)
     if not words:
-        finding.add(WHOLE, [], _with_literal(term, index, set(range(index.size))))
+        finding.add(WHOLE, [], _with_literal(term, index, (1 << index.size) - 1))
     elif len(words) == 1 and len(words[0]) >= len(term) - (not term.isascii()):
         _find_word(finding, words[0], index)
     else:
@@ -149,16 +150,16 @@ def _find_compound(finding: Finding, words: list[str], index: Index) -> None:
     phrase = " ".join(words)
     loosely = [f"{phrase}*" if len(words[-1]) > 2 else phrase, "".join(words)]
     near = index.rows_with(loosely)
-    exact = _with_literal(finding.term, index, near) if len(near) <= _MOST_CHECKED else near
+    exact = _with_literal(finding.term, index, near) if near.bit_count() <= _MOST_CHECKED else near
     bounded = index.rows_with([phrase])
     finding.add(WHOLE, [phrase], (exact & bounded) or exact or bounded)
     finding.add(INSIDE, loosely, near if _JOINERS.fullmatch(finding.term) else exact)
 
 
-def _with_literal(term: str, index: Index, rows: set[int]) -> set[int]:
+def _with_literal(term: str, index: Index, rows: Rows) -> Rows:
     literal = fold(term)
-    records = ((row, index.record(row)) for row in rows)
-    return {row for row, r in records if literal in fold(index.body(r)) or literal in fold(r.title)}
+    holding = (row for row in unpack(rows) if literal in fold("\n".join(index.texts(row))))
+    return pack(holding, index.size)
 
 
 def _corrected(finding: Finding, index: Index) -> Finding:
@@ -169,7 +170,7 @@ def _corrected(finding: Finding, index: Index) -> Finding:
     corrected = Finding(finding.term, correction="/".join(corrections[:3]))
     # The longer a word, the less likely that it is another word rather than a slip.
     corrected.add(WHOLE if len(finding.term) > 6 else INSIDE, forms, index.rows_with(forms))
-    corrected.add(RELATED, finding.phrases.get(RELATED, []), finding.rows.get(RELATED, set()))
+    corrected.add(RELATED, finding.phrases.get(RELATED, []), finding.rows.get(RELATED, 0))
     return corrected
 
 

@@ -4,8 +4,9 @@ Looking for substrings here gives the matches of a trigram index without its siz
 times the text) or its three-character minimum.
 """
 
-import re
-from functools import cached_property
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property, partial
 
 from store.search.words import stem, stems
 
@@ -13,11 +14,12 @@ _SHORTEST_ROOT = 4
 
 
 class Vocabulary:
-    def __init__(self, lines: str) -> None:
-        self._lines = f"\n{lines}\n"
+    def __init__(self, *lists: str) -> None:
+        """Each list is sorted, with a word a line. As one string it takes a sixth of the memory."""
+        self._lists = [f"{lines}\n" for lines in lists if lines]
 
     def __contains__(self, word: str) -> bool:
-        return f"\n{word}\n" in self._lines
+        return any(lines.startswith(f"{word}\n", _place(lines, word)) for lines in self._lists)
 
     def inflections(self, word: str) -> list[str]:
         """The words with the same Porter stem."""
@@ -30,14 +32,12 @@ class Vocabulary:
         return [other for other, its_root in stems(alphabetic).items() if its_root == root]
 
     def starting(self, start: str) -> list[str]:
-        return re.findall(f"\n({re.escape(start)}.*)", self._lines)
+        after = start + "\U0010ffff"
+        runs = (lines[_place(lines, start) : _place(lines, after)] for lines in self._lists)
+        return sorted({word for run in runs for word in run.split()})
 
     def containing(self, part: str) -> list[str]:
-        found, end = [], 0
-        while (at := self._lines.find(part, end)) >= 0:
-            end = self._lines.index("\n", at)
-            found.append(self._lines[self._lines.rindex("\n", 0, at) + 1 : end])
-        return found
+        return sorted({word for lines in self._lists for word in _containing(lines, part)})
 
     def relatives(self, word: str) -> list[str]:
         """Longer and shorter words of the same root: "scheduler", or "config" and "addr"."""
@@ -70,7 +70,25 @@ class Vocabulary:
 
     @cached_property
     def _words(self) -> list[str]:
-        return list(filter(str.isalpha, self._lines.split()))
+        return sorted(
+            {word for lines in self._lists for word in filter(str.isalpha, lines.split())}
+        )
+
+
+def _word_at(lines: str, offset: int) -> str:
+    return lines[lines.rfind("\n", 0, offset) + 1 : lines.index("\n", offset)]
+
+
+def _place(lines: str, word: str) -> int:
+    """The offset at which `word` stands, or would stand."""
+    return bisect_left(range(len(lines)), word, key=partial(_word_at, lines))
+
+
+def _containing(lines: str, part: str) -> Iterator[str]:
+    end = 0
+    while (at := lines.find(part, end)) >= 0:
+        end = lines.index("\n", at)
+        yield _word_at(lines, at)
 
 
 def _keeps_letters(word: str, other: str) -> bool:

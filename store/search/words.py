@@ -42,6 +42,7 @@ def fold(text: str) -> str:
 
 def indexable(text: str) -> str:
     """`text` as FTS5's quick ASCII tokenizer must get it, to find the words of `words_of`."""
+    text = text.replace("\0", " ")  # SQLite's JSON ends a string there.
     if text.isascii():
         return text
     return UNSPACED.sub(r" \g<0> ", _SEPARATOR.sub(" ", fold(_ACCENT.sub("", text))))

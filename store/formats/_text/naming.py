@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from email.errors import HeaderParseError
-from email.header import decode_header, make_header
 
 from store.excerpts import GAP, size
 from store.formats._text.blocks import COMMENT, MARGIN
@@ -97,8 +95,13 @@ def _lines(block: str) -> list[str]:
 
 def decoded(value: str) -> str:
     """Mail spells any header that is not ASCII in a code."""
+    if "=?" not in value:
+        return value
+    from email.errors import HeaderParseError
+    from email.header import decode_header, make_header
+
     try:
-        return str(make_header(decode_header(value))) if "=?" in value else value
+        return str(make_header(decode_header(value)))
     except (HeaderParseError, LookupError, ValueError):
         return value
 
