@@ -161,6 +161,7 @@ class Gateway:
             named = str(call.arguments.get("name"))
             tool = named if self.catalog.upstream_of(named) else tool
         reply = "" if scripted else results.visible_text(outcome.result)
+        reply_bytes = excerpts.size(reply)
         arguments = "" if scripted else results.compact_json(call.arguments)
         entry = ledger.Entry(
             session=self.session,
@@ -171,8 +172,8 @@ class Gateway:
             error=bool(outcome.result.get("isError")),
             seconds=time.perf_counter() - started,
             raw_bytes=excerpts.size(outcome.raw or ""),
-            delivered_bytes=0 if outcome.read else excerpts.size(reply),
-            retrieved_bytes=excerpts.size(reply) if outcome.read else 0,
+            delivered_bytes=0 if outcome.read else reply_bytes,
+            retrieved_bytes=reply_bytes if outcome.read else 0,
             argument_bytes=excerpts.size(arguments),
             stored_bytes=outcome.stored.size if outcome.stored else 0,
             scripted=scripted,

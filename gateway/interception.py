@@ -77,7 +77,7 @@ def intercept(
             result = _replacing(result, text, anatomy.kept)
         return Outcome(result, raw)
     try:
-        source = payloads.save(workspace.store, text, origin)
+        source = workspace.library.save(text, origin)
     except StoreError as error:
         notice = results.text_block(f"ctx-gateway passed this result on whole. {error}")
         return Outcome({**result, "content": [*results.blocks_of(result), notice]}, raw)

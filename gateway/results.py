@@ -13,6 +13,7 @@ _MEDIA = ("image", "audio")
 # A few links are cheaper to pass than to store, and clients can show them.
 _LINK_BYTES = 400
 _WORTH_REPLACING = 200
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 class Anatomy(NamedTuple):
@@ -23,7 +24,7 @@ class Anatomy(NamedTuple):
 
 
 def compact_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def text_block(text: str) -> Json:
@@ -32,8 +33,7 @@ def text_block(text: str) -> Json:
 
 def visible_text(result: Json, media: bool = True) -> str:
     """All that a client may put before the model: text as it is, anything else as JSON."""
-    blocks = (block for block in blocks_of(result) if media or not _is_media(block))
-    texts = [_text_of(block) for block in blocks]
+    texts = [_text_of(block) for block in blocks_of(result) if media or not _is_media(block)]
     if result.get("structuredContent") is not None:
         texts.append(compact_json(result["structuredContent"]))
     return "".join(texts)

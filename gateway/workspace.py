@@ -56,6 +56,7 @@ class Workspace:
         self.store.close()
 
     def _keep_up(self, stopped: threading.Event) -> None:
+        _load_formats()
         pause = _FIRST_UPKEEP_SECONDS
         while not stopped.wait(pause):
             from store.retention import tidy
@@ -66,3 +67,12 @@ class Workspace:
                 self.library.directory.catch_up(_UNASKED_BYTES)
             except UserError as error:
                 log.debug("The store was not tidied: %s", error)
+
+
+def _load_formats() -> None:
+    """Ahead of the first digest, which this would otherwise make twice as slow."""
+    import zstandard  # noqa: F401
+
+    from store import formats
+
+    formats.parse("Every format compiles its patterns as it bids for this.\n" * 10)

@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
 from policies.jsonc import Json
 from upstreams import eras
+
+_PROGRESS_SECONDS = 2
 
 
 class Caller:
@@ -33,6 +40,21 @@ class Caller:
         params = {"progress": done, "total": total, "message": message}
         given = {key: value for key, value in params.items() if value is not None}
         await self.notify("notifications/progress", {"progressToken": self.progress_token, **given})
+
+    @contextmanager
+    def kept_informed(self, message: str) -> Iterator[None]:
+        """Report the seconds spent on long work, so that the client goes on waiting."""
+
+        async def report() -> None:
+            for seconds in count(_PROGRESS_SECONDS, _PROGRESS_SECONDS):
+                await asyncio.sleep(_PROGRESS_SECONDS)
+                await self.progress(seconds, None, message)
+
+        reporting = asyncio.create_task(report())
+        try:
+            yield
+        finally:
+            reporting.cancel()
 
 
 class Agent(Caller):

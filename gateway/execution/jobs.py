@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import math
-import time
+import threading
 from typing import NamedTuple
 
 import anyio
@@ -21,7 +21,6 @@ from sandbox.scripts import Run, Sandbox, Script
 from upstreams.caller import Caller
 
 MOST_JOBS = 16
-_PROGRESS_SECONDS = 5
 _MAILBOX_SECONDS = 0.005
 
 
@@ -47,16 +46,12 @@ class Job:
         self._postman = run.mailbox and asyncio.create_task(_serve(gateway, run, run.mailbox))
 
     async def wait(self, caller: Caller | None = None, seconds: float = math.inf) -> None:
-        """Until it ends, or for `seconds`. Progress keeps the client from giving up on us."""
-        started, ended = time.monotonic(), self.run.process.ended
+        """Until it ends, or for `seconds`."""
         # Waiting must not use up the threads that other calls need.
-        limiter = anyio.CapacityLimiter(1)
-        while (left := started + seconds - time.monotonic()) > 0:
-            pause = min(left, _PROGRESS_SECONDS)
-            if await to_thread.run_sync(ended.wait, pause, abandon_on_cancel=True, limiter=limiter):
-                return
-            if caller and pause == _PROGRESS_SECONDS:
-                await caller.progress(round(time.monotonic() - started), None, "Still running")
+        ended, limiter = self.run.process.ended, anyio.CapacityLimiter(1)
+        timeout = min(seconds, threading.TIMEOUT_MAX)
+        with (caller or Caller()).kept_informed("Still running"):
+            await to_thread.run_sync(ended.wait, timeout, abandon_on_cancel=True, limiter=limiter)
 
     def report(self) -> Report:
         process = self.run.process

@@ -32,7 +32,10 @@ async def query(gateway: Gateway, call: Call) -> Outcome:
         gateway.exits.push_async_callback(worker.close)
     load = partial(payloads.load_bytes, store, source)
     try:
-        answer = await worker.ask(source.handle, load, given[0], call.arguments[given[0]])
+        # An indexed file keeps its handle when it changes, so the worker's cache needs the id too.
+        version = f"{source.handle}.{source.id}"
+        with call.caller.kept_informed("Querying"):
+            answer = await worker.ask(version, load, given[0], call.arguments[given[0]])
     except UserError as error:
         message = excerpts.clip(excerpts.well_formed(str(error)), gateway.policy.results.digest)
         return Outcome.retrieval(source, message, is_error=True)

@@ -57,7 +57,8 @@ class Throttle:
 
 
 async def search(gateway: Gateway, call: Call) -> Outcome:
-    return await to_thread.run_sync(_search, gateway, call)
+    with call.caller.kept_informed("Indexing"):
+        return await to_thread.run_sync(_search, gateway, call)
 
 
 def _search(gateway: Gateway, call: Call) -> Outcome:

@@ -3,9 +3,9 @@
 import json
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter
+from collections.abc import Container, Iterator
+from itertools import accumulate, chain, islice
 
 from store import payloads
 from store.cleaning import clean
@@ -20,6 +20,7 @@ _STRETCH = re.compile(r"[\s\S]{1,16000}\w{0,200}")
 _STRETCHES_A_TRANSACTION = 50
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]")
 _MOST_FORMS = 200
+_COMPETING = 1_000
 
 
 class Directory:
@@ -38,23 +39,24 @@ class Directory:
             except payloads.UnknownSource:
                 continue  # It was purged meanwhile.
 
-    def payloads_for(self, query: str) -> list[int]:
-        """The payloads with any word of the query; first those with most of them close together."""
+    def payloads_for(self, query: str, among: Container[int] | None) -> tuple[list[int], set[int]]:
+        """The payloads with most of the query's words close together, and all with any of them."""
         words = dict.fromkeys(word for term in terms_of(query) for word in words_of(term))
-        found = [stretches for word in words if (stretches := self._stretches(word))]
-        scores: defaultdict[int, float] = defaultdict(float)
-        most = max(map(len, found), default=0)
+        found = [set(self._stretches(word)) for word in words]
+        if among is not None:
+            found = [{s for s in stretches if s >> _STRETCH_BITS in among} for stretches in found]
+        if not (found := sorted(filter(None, found), key=len)):
+            return [], set()
+        # A common word is nearly everywhere, so only the newest stretches of each kind compete.
+        kinds = chain(found, accumulate(found, set.intersection))
+        scores = {stretch: 0.0 for kind in kinds for stretch in sorted(kind)[-_COMPETING:]}
         for stretches in found:
-            rarity = math.log(2 + most / len(stretches))
-            for stretch in stretches:
+            rarity = math.log(2 + len(found[-1]) / len(stretches))
+            for stretch in stretches.intersection(scores):
                 scores[stretch] += rarity
-        best: defaultdict[int, float] = defaultdict(float)
-        spread: Counter[int] = Counter()
-        for stretch, score in scores.items():
-            payload = stretch >> _STRETCH_BITS
-            best[payload] = max(best[payload], score)
-            spread[payload] += 1
-        return sorted(best, key=lambda payload: (-best[payload], -spread[payload], -payload))
+        best = {s >> _STRETCH_BITS: scores[s] for s in sorted(scores, key=scores.__getitem__)}
+        spread = Counter(stretch >> _STRETCH_BITS for stretch in set.union(*found))
+        return sorted(best, key=lambda p: (-best[p], -spread[p], -p)), set(spread)
 
     def _stretches(self, word: str) -> list[int]:
         root = stem(word)
@@ -99,5 +101,6 @@ class Directory:
 
 def _distinct_words(text: str) -> Iterator[str]:
     for stretch in _STRETCH.finditer(text):
-        plain = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), clean(stretch[0]))
+        distinct = " ".join(dict.fromkeys(clean(stretch[0]).split()))
+        plain = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), distinct)
         yield " ".join(dict.fromkeys(words_of(f"{plain} {identifier_parts(plain)}")))

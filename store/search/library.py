@@ -3,13 +3,14 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from store import formats, payloads
 from store.database import Store
 from store.documents import Document
 from store.excerpts import clip, size
-from store.payloads import Source
+from store.payloads import Origin, Source
 from store.search.directory import Directory
 from store.search.index import Index
 from store.search.names import Namer
@@ -18,6 +19,7 @@ from store.search.reply import Writer
 
 DEFAULT_LIMIT = 3
 
+_WORTH_A_THREAD = 500_000
 _OPEN_BYTES = 24_000_000
 _OPEN_COUNT = 200
 _SEARCHED_COUNT = 24
@@ -64,6 +66,16 @@ class Library:
         """`text` spares reading back what was just saved."""
         return self._volume(source, text).document()
 
+    def save(self, text: str, origin: Origin) -> Source:
+        """Store a text. A large one is parsed meanwhile, since saving needs no interpreter."""
+        if not _WORTH_A_THREAD < len(text) <= payloads.MAX_BYTES:
+            return payloads.save(self._store, text, origin)
+        volume = _Volume(size(text), partial(formats.parse, text))
+        threading.Thread(target=volume.document, name="parse", daemon=True).start()
+        source = payloads.save(self._store, text, origin)
+        self._keep_open(source, volume)
+        return source
+
     def search(
         self,
         sources: Sequence[Source] | None,
@@ -97,19 +109,20 @@ class Library:
         self.directory.catch_up()
         newest = {source.payload: source for source in reversed(sources or [])}
         places: dict[int, int] = {}
+        holding: set[int] = set()
         for query in queries:
-            found = self.directory.payloads_for(query)
-            for place, payload in enumerate(p for p in found if sources is None or p in newest):
+            likeliest, others = self.directory.payloads_for(query, newest if sources else None)
+            holding |= others
+            for place, payload in enumerate(likeliest[:_SEARCHED_COUNT]):
                 places[payload] = min(place, places.get(payload, place))
         chosen: list[Source] = []
         for payload in sorted(places, key=places.__getitem__)[:_SEARCHED_COUNT]:
             if sum(source.size for source in chosen) < _SEARCHED_BYTES:
                 known = [newest[payload]] if sources else None
                 chosen += known or payloads.select(self._store, "payload = ?", payload, limit=1)
-        note = (
-            f"Counts cover the likeliest {len(chosen)} of {len(places):,} sources with such words."
-        )
-        return chosen, note * (len(chosen) < len(places))
+        share = f"{len(chosen)} of {len(holding):,}"
+        note = f"Counts cover the likeliest {share} sources with such words."
+        return chosen, note * (len(chosen) < len(holding))
 
     def _volume(self, source: Source, text: str | None = None) -> _Volume:
         unread = [] if text is None else [text]
@@ -117,8 +130,11 @@ class Library:
         def read() -> Document:
             return formats.parse(unread.pop() if unread else payloads.load(self._store, source))
 
+        return self._keep_open(source, _Volume(source.size, read))
+
+    def _keep_open(self, source: Source, volume: _Volume) -> _Volume:
         with self._lock:
-            volume = self._open.setdefault(source.payload, _Volume(source.size, read))
+            volume = self._open.setdefault(source.payload, volume)
             self._open.move_to_end(source.payload)
             while len(self._open) > 1 and (
                 len(self._open) > _OPEN_COUNT

@@ -70,9 +70,7 @@ class Vocabulary:
 
     @cached_property
     def _words(self) -> list[str]:
-        return sorted(
-            {word for lines in self._lists for word in filter(str.isalpha, lines.split())}
-        )
+        return sorted({word for lines in self._lists for word in lines.split() if word.isalpha()})
 
 
 def _word_at(lines: str, offset: int) -> str:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 # Scripts written without spaces, where a word can only be found inside a run.
 UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff]+")
@@ -69,6 +69,7 @@ def stems(words: Iterable[str]) -> dict[str, str]:
     return {word: found.get(number, word) for number, word in enumerate(distinct)}
 
 
+@lru_cache(maxsize=4096)
 def stem(word: str) -> str:
     return stems([word])[word]
 

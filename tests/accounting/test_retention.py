@@ -170,7 +170,7 @@ def test_purged_text_leaves_the_disk(store, save):
     purge.purge(store, purge.of_source(store, secret.handle))
     assert not on_disk(store, "zibar")
     assert disk_bytes(store) < MB / 2
-    assert len(Directory(store).payloads_for("common")) == 20
+    assert len(Directory(store).payloads_for("common", None)[1]) == 20
     assert store.db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 

@@ -57,3 +57,18 @@ def test_a_mistake_is_an_error_result(wire, arguments, message):
     result = wire.call("ctx_query", source=stored(wire, EVENTS), **arguments)
     assert result["isError"]
     assert message in text_of(result)
+
+
+def test_a_long_query_reports_progress(wire):
+    arguments = {"source": stored(wire, EVENTS), "jq": "now as $t | until(now > $t + 2.2; .) | 7"}
+    call = {"name": "ctx_query", "arguments": arguments, "_meta": {"progressToken": "q"}}
+    assert text_of(wire.request("tools/call", call)) == "7"
+    assert wire.wait_for("notifications/progress")["params"]["progressToken"] == "q"
+
+
+def test_an_indexed_file_is_queried_as_it_is_now(wire, module_scratch):
+    (path := module_scratch.project / "events.jsonl").write_text(EVENTS, encoding="utf-8")
+    ask = {"source": handle_of(wire.call("ctx_index", path=path.name)), "jq": "length"}
+    assert wire.text("ctx_query", **ask) == "2000"
+    path.write_text(EVENTS * 2, encoding="utf-8")
+    assert wire.text("ctx_query", **ask) == "4000"

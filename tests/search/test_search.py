@@ -10,6 +10,7 @@ from store.database import Store
 from store.excerpts import size
 from store.payloads import Origin
 from store.search.library import Library
+from store.search.rows import lowest, pack, unpack
 
 NOTES = [
     "Running the migrations failed twice",
@@ -144,9 +145,21 @@ def test_a_large_log_is_searched_to_its_last_line(search):
     log = "".join(
         f"2026-01-01 10:00:00 INFO request {n} served from the pool\n" for n in range(45_000)
     )
-    reply = search(log + "2026-01-01 10:00:01 ERROR OutOfMemoryError in the pool", "memory pool")
+    log += "2026-01-01 10:00:01 ERROR OutOfMemoryError in\0the pool"
+    assert "45,001 of 45,001" in search(log, "pool")
+    assert "45,000 of 45,001" in search(log, "serving 10:00:00")
+    for number in (0, 4_999, 5_000, 22_499, 22_500, 44_999):
+        assert quoted(search(log, f'"request {number}"'))[0] == number
+    reply = search(log, "memory pool")
     assert quoted(reply)[0] == 45_000
     assert "1 of 45,001" in reply
+
+
+@given(st.sets(st.integers(0, 300)))
+def test_sets_of_rows_survive_packing(numbers):
+    packed = pack(numbers, 301)
+    assert list(unpack(packed)) == sorted(numbers)
+    assert lowest(packed) == min(numbers, default=-1)
 
 
 def test_without_a_source_the_whole_project_is_searched(store):

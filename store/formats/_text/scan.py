@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, overload
 
 from store.documents import LazyRecords, Record
@@ -34,6 +35,10 @@ class LinePattern:
     def _anywhere(self) -> re.Pattern[str]:
         return re.compile(f"\n(?:{self.source})", re.M)
 
+    @cached_property
+    def _elsewhere(self) -> re.Pattern[str]:
+        return re.compile(f"\n(?!{self.source})", re.M)
+
     def match(self, text: str, offset: int = 0) -> re.Match[str] | None:
         return self._here.match(text, offset)
 
@@ -47,15 +52,18 @@ class LinePattern:
         return self._anywhere.findall("\n" + text)
 
     def starts(self, text: str) -> Sequence[int]:
-        return array("q", map(re.Match.start, self.scan(text)))
+        # Not `map`, under which no other thread would run until the end of the text.
+        later = (found.start() + 1 for found in self._anywhere.finditer(text))
+        return array("q", chain([0] if self.match(text) else [], later))
 
     def others(self, text: str) -> Iterator[re.Match[str]]:
         """Like `scan`, for the lines that do not match."""
-        return re.finditer(f"\n(?!{self.source})", "\n" + text, re.M)
+        return self._elsewhere.finditer("\n" + text)
 
     def count(self, text: str) -> int:
         """For a pattern that most lines match: nothing is built for those that do."""
-        return text.count("\n") + 1 - sum(1 for _ in self.others(text))
+        later = text.count("\n") - sum(1 for _ in self._elsewhere.finditer(text))
+        return bool(self.match(text)) + later
 
     def share(self, lines: Sequence[str]) -> float:
         """The fraction of the lines that match."""
