@@ -40,6 +40,7 @@ _LAYOUTS = [
 ]
 _TRAILING_CODE = re.compile(r"(?: \[([\w=+,/.@-]+)\]| \(([a-z][\w/-]+)\)|  ([\w/@-]+))$")
 _NAMED_LINT = re.compile(r"#\[(?:warn|deny)\(([\w:]+)\)\]|/index\.html#(\w+)")
+_SCOPE = re.compile(r"^(?P<file>[^:\n]++): (?:In [a-z ]++['‘](?P<name>.+)['’]|At [a-z ]++):", re.M)
 _ERRORS = ("error", "fatal error")
 
 
@@ -70,11 +71,22 @@ def parse(text: str) -> Document:
         position = found.end() - 1
     if not findings:
         raise NotThisFormat
+    _name_functions(text, findings)
     rest = around(text, findings)
     columns = ("file", "line", "level", "code", "message", "text")
     return Document(
         "diagnostics", "findings", text, findings, columns, lambda _: _outline(findings, rest), rest
     )
+
+
+def _name_functions(text: str, findings: list[Record]) -> None:
+    """gcc names a function once, above all that it finds there."""
+    position, scope = 0, None
+    for finding in findings:
+        scope = next(reversed([*_SCOPE.finditer(text, position, finding.start)]), scope)
+        if scope and scope["name"] and scope["file"] == finding.fields["file"]:
+            finding.title += f" in {quote(scope['name'], 60)}"
+        position = finding.end
 
 
 def _explains(note: Record, finding: Record) -> bool:

@@ -28,7 +28,11 @@ def bid(sample: str) -> float:
     signs = (marked > 0.08) + (apart > 0.8) + (spaced > 0.6) + (levels > 1) + ("\n```" in sample)
     if signs >= 4 and marked > 0.15 and levels > 1 and sample.count("\n|") < len(lines) / 2:
         return 0.88  # whatever tags and examples it also holds
-    return 0.33 + 0.06 * signs if signs >= 3 or (signs == 2 and apart > 0.8) else 0.0
+    return (
+        0.33 + 0.06 * signs
+        if signs >= 3 or (signs == 2 and apart > 0.8 and len(found) > 1)
+        else 0.0
+    )
 
 
 def parse(text: str) -> Document:

@@ -15,6 +15,7 @@ from store.search.words import identifier_parts, stems, words_of
 _MOST_LEAVES = 3_000
 _DEEPEST = 20
 _SHORT_VALUE = 60
+_SHORT_ROW = 120
 _LEAST_GAIN = 0.02
 # An object this small is one fact, such as a name and its value, and is shown together.
 _SMALL_OBJECT = 200
@@ -59,6 +60,13 @@ def asked_for(record: Record, terms: Sequence[Term]) -> str:
     )
     listed = ", ".join(islice(short, 2))
     return f"({listed})" if listed else ""
+
+
+def values(record: Record) -> str:
+    """The rest of a short row, under the names that the quoted rows have given."""
+    written = (_written(value) for value in record.fields.values() if value is not None)
+    listed = ", ".join(value for value in written if f" {value} " not in f" {record.title} ")
+    return f"({listed})" if 0 < size(listed) <= _SHORT_ROW else ""
 
 
 def _telling(hit: Hit, leaves: list[Leaf]) -> list[int]:

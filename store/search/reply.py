@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from store.documents import Record
 from store.excerpts import clip, size
-from store.search.fields import asked_for, fields
+from store.search.fields import asked_for, fields, values
 from store.search.index import Index
 from store.search.names import Namer, Place, novelty
 from store.search.passages import passage
@@ -24,6 +24,7 @@ _MOST_NAMES = 600
 # Records that hold only some of the terms are a second guess, and get less room.
 _PARTIAL_BYTES = 700
 _FEW_ENOUGH = 25
+_FEW_LEFT = 4
 
 
 @dataclass
@@ -59,15 +60,16 @@ class Writer:
 
     def _further(self, ranking: Ranking, shown: set[Place], room: int) -> Iterator[str]:
         """Name the other matches, then the records that only just miss."""
+        matching = [group for group in ranking.groups if group.is_match]
         hits = (hit for hit in ranking.hits if (hit.group.place, hit.row) in shown)
         quoted = {word for hit in hits for word in hit.body[: _QUOTES[0]].split()}
 
         def detail(record: Record) -> str:
-            return (
-                asked_for(record, ranking.terms) if record.text is None else novelty(record, quoted)
-            )
+            if record.text is not None:
+                return novelty(record, quoted)
+            few_left = 0 < _count(matching) - len(shown) <= _FEW_LEFT
+            return asked_for(record, ranking.terms) or (values(record) if few_left else "")
 
-        matching = [group for group in ranking.groups if group.is_match]
         lists = [("Also", matching, room)]
         lists += (
             (f"Without {clip(w, 30)}", g, _PARTIAL_BYTES) for w, g in _lacking_one_term(ranking)
@@ -179,8 +181,8 @@ def _unshown(
 
 def _unsaid(record: Record, said: str) -> str:
     """What parsing found out that the quote does not show, such as a test's time."""
-    values = ((key, str(value)) for key, value in record.fields.items() if value is not None)
-    short = ((key, value) for key, value in values if len(value) <= 30)
+    known = ((key, str(value)) for key, value in record.fields.items() if value is not None)
+    short = ((key, value) for key, value in known if len(value) <= 30)
     return clip(", ".join(f"{k} {v}" for k, v in short if v.lower() not in said.lower()), 100)
 
 

@@ -163,6 +163,11 @@ def _with_literal(term: str, index: Index, rows: Rows) -> Rows:
 
 
 def _corrected(finding: Finding, index: Index) -> Finding:
+    apart = index.vocabulary.splits(fold(finding.term))
+    if apart := [phrase for phrase in apart if index.rows_with([phrase])]:
+        corrected = Finding(finding.term, correction=apart[0])
+        corrected.add(WHOLE, apart, index.rows_with(apart))
+        return corrected
     corrections = index.vocabulary.corrections(fold(finding.term))
     if not corrections:
         return finding

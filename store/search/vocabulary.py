@@ -49,6 +49,11 @@ class Vocabulary:
         near = stems(filter(str.isalpha, self.starting(word[:_SHORTEST_ROOT])))
         return found + [other for other, its_root in near.items() if starts & {other, its_root}]
 
+    def splits(self, word: str) -> list[str]:
+        """The pairs of words that make it up: "o hare" for "ohare", "time out" for "timeout"."""
+        pairs = ((word[:at], word[at:]) for at in range(1, len(word) - 1) if 4 < len(word) < 30)
+        return [f"{head} {tail}" for head, tail in pairs if head in self and tail in self]
+
     def corrections(self, word: str) -> list[str]:
         """The nearest words, if `word` could be a slip of the keyboard for them."""
         if not word.isalpha() or len(word) < 4:

@@ -157,3 +157,28 @@ def test_xml_that_declares_entities_is_not_expanded():
 )
 def test_other_text_is_not_taken_for_data(text):
     assert not hasattr(parse(text), "as_json")
+
+
+def test_the_small_fields_of_a_thing_beside_the_list_are_one_record():
+    owner = {"name": "Ana", "email": "ana@example.com", "notes": ["x" * 900, "y" * 900]}
+    document = parse_json({"owner": owner, "orders": ORDERS})
+    assert (document.loose[0].title, document.loose[0].fields["email"]) == (
+        "owner",
+        "ana@example.com",
+    )
+    assert document.loose[0].fields["name"] == "Ana"
+
+
+def test_a_lock_file_has_a_row_for_each_package():
+    packages = (f'[[package]]\nname = "lib-{n}"\nversion = "1.{n}"\n\n' for n in range(5))
+    text = f'# Generated.\nversion = 3\n\n{"".join(packages)}[metadata]\nhash = "abc"\n'
+    document = parse(text)
+    assert document.format == "TOML"
+    assert rows_of(document)[4] == {"name": "lib-4", "version": "1.4"}
+    loose = "".join(text[record.start : record.end] for record in document.loose)
+    assert "version = 3" in loose
+    assert 'hash = "abc"' in loose
+
+
+def test_toml_with_arrays_of_several_names_is_not_one_table():
+    assert parse("[[bin]]\nname = 'a'\n\n[[test]]\nname = 'b'\n\n" * 3).format != "TOML"

@@ -200,3 +200,16 @@ def test_listed_matches_show_the_field_asked_for_or_how_they_differ(search):
     assert "(price: 5.5)" in search(rows, "bolt price")
     log = "".join(f"2026-01-01 10:00:0{n} WARN Login refused for user{n} today\n" for n in range(9))
     assert "10:00:08 WARN …user8" in search(log, "refused")
+
+
+def test_a_word_that_the_text_writes_as_two_is_found(search):
+    reply = search(issues(["Midway is closed", "Delays at O'Hare", "A hare and an o"]), "ohare")
+    assert quoted(reply) == [1]
+
+
+def test_the_last_few_matching_rows_come_with_their_values(search):
+    rows = [
+        {"id": n, "name": f"Port {n}" if n < 5 else f"Field {n}", "depth": n + 0.5, "berths": n * 7}
+        for n in range(25)
+    ]
+    assert "Port 4 (4.5, 28)" in search(rows, "port")

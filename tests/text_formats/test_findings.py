@@ -68,3 +68,11 @@ def test_a_compilers_note_is_part_of_its_warning():
 def test_a_type_checkers_note_on_another_line_stands_alone():
     document = parse("a.py:1: error: Bad  [misc]\na.py:1: note: Why\na.py:7: note: Revealed\n")
     assert column(document, "line", "level") == [(1, "error"), (7, "note")]
+
+
+def test_a_finding_is_named_with_the_function_that_gcc_gave_above_it():
+    text = (
+        "a.c: In function 'load':\na.c:3:1: warning: unused\na.c:4:1: warning: shadowed\n"
+        "a.c: At top level:\na.c:9:1: warning: never called\n"
+    )
+    assert titles(parse(text)) == ["a.c:3 in load", "a.c:4 in load", "a.c:9"]

@@ -1,7 +1,8 @@
 """Everything in a nested value but its records: totals, cursors, other lists."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
+from itertools import groupby
 from typing import NamedTuple
 
 from store.documents import Record
@@ -13,6 +14,7 @@ from store.formats._data.values import as_json, flatten, spell, words_of
 
 _WHOLE_PART = 1500
 _DEEPEST = 8
+_MOST_FIELDS = 20
 _MOST_FACTS = 300
 _SMALL_OBJECT = 400
 # At the top, such an object says what the whole is: its title, version and owner.
@@ -60,6 +62,18 @@ def parts(node: Node, without: Set[Path], path: Path = (), start: int = -1) -> I
 
 def _leads_to(targets: Set[Path], path: Path) -> bool:
     return not path or any(target[: len(path)] == path for target in targets)
+
+
+def records(pieces: Iterable[Part]) -> Iterator[Record]:
+    """The small fields of one thing make one record, so that a hit on its name shows the rest."""
+    for parent, siblings in groupby(pieces, lambda part: part.path[:-1]):
+        run = list(siblings)
+        is_thing = parent and isinstance(run[0].path[-1], str) and len(run) <= _MOST_FIELDS
+        if is_thing and len(run) > 1 and any(part.node.members() is None for part in run):
+            fields = flatten({str(part.path[-1]): part.node.value() for part in run})
+            yield Record(run[0].start, run[-1].node.end, clip(dotted(parent), 100), fields)
+        else:
+            yield from map(part_record, run)
 
 
 def part_record(part: Part) -> Record:

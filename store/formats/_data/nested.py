@@ -67,7 +67,7 @@ def _is_page(found: Found, first: Found) -> bool:
 def _list_table(text: str, pages: Sequence[tuple[Node, Found]]) -> Table:
     table = table_of(text, [found for _, found in pages])
     for root, found in pages:
-        table.loose += map(envelope.part_record, envelope.parts(root, {found.path}))
+        table.loose += envelope.records(envelope.parts(root, {found.path}))
     root, found = pages[-1]
     if found.size < 0.7 * (root.end - root.start):
         table.room_for_facts *= 2

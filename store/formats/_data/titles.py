@@ -37,6 +37,8 @@ class Titles:
 
     def of(self, row: Row) -> str:
         parts = [self._part(name, row[name]) for name in self.columns if row.get(name) is not None]
+        if len(parts) == 2 and parts[1].lstrip("#") == parts[0]:
+            del parts[0]
         title = " ".join(filter(None, parts))
         if not title:
             values = [value for value in row.values() if value is not None][:12]

@@ -73,8 +73,11 @@ def _record(text: str, case: Case) -> Record:
 def _outline(
     text: str, cases: list[Case], records: list[Record], summary: Sequence[str]
 ) -> Iterator[Section]:
-    ending = [line.strip("= ") for line in summary[-4:]] or last_lines(text, 1)
-    yield from quotes("Summary" if summary else "Ends", ending, 160, share=3)
+    if summary:
+        label = "Summary" if len(summary) <= 4 else f"Summary (last 4 of {len(summary)} lines)"
+        yield from quotes(label, [line.strip("= ") for line in summary[-4:]], 160, share=3)
+    if not summary or all(last_lines(text, 1)[0].strip() not in line for line in summary[-4:]):
+        yield from quotes("Ends", last_lines(text, 1), 100 if summary else 160, share=3)
     outcomes = Counter(case.outcome for case in cases)
     if PASSED in outcomes:
         yield from tally("Outcomes", outcomes)

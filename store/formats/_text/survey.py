@@ -134,7 +134,7 @@ def _kinds(records: Sequence[Record], note: str) -> list[Section]:
 def _patterns(titles: list[str], note: str, hints: Sequence[str], room: int) -> Iterator[Section]:
     kinds: dict[tuple[str, ...], list[str]] = {}
     for title in titles:
-        kinds.setdefault(tuple(wording(title)), []).append(title)
+        kinds.setdefault(tuple(wording(title.replace("_", ""))), []).append(title)
     kinds.pop((), None)
     groups = sorted(kinds.values(), key=len, reverse=True)
     recurring = [group for group in groups[:5] if len(group) > max(3, len(titles) / 20)]
