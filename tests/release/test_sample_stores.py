@@ -1,0 +1,64 @@
+"""What each released version stored opens whole in this one."""
+
+import json
+import shutil
+from contextlib import closing
+
+import pytest
+
+from policies.load import load_policy
+from policies.places import Places
+from policies.tools import rule_for
+from store.database import FORMAT_VERSION, Store
+from tests.release.sample_store import NOTES, PROMPT, RESULTS, SAMPLES, accounts, send_hook
+
+NO_EXPIRY = "[store]\ndays = 36500\n"
+each_version = pytest.mark.parametrize(
+    "folder", [SAMPLES / f"{n:04}" for n in range(1, FORMAT_VERSION + 1)], ids=lambda f: f.name
+)
+
+
+@pytest.fixture
+def expected(scratch, folder):
+    """Puts the old store in place."""
+    scratch.places.store.mkdir(parents=True)
+    shutil.copyfile(folder / "store.db", scratch.places.store / "store.db")
+    scratch.places.user_policy.parent.mkdir(parents=True, exist_ok=True)
+    scratch.places.user_policy.write_text(NO_EXPIRY, "utf-8")
+    return json.loads((folder / "expected.json").read_bytes())
+
+
+@each_version
+def test_results_read_back_exactly_and_are_found(scratch, expected):
+    orders = expected["handles"][0]
+    with scratch.serve(None) as wire:
+        assert [wire.read_whole(handle) for handle in expected["handles"]] == RESULTS
+        assert wire.read_whole("notes") == NOTES
+        assert str(2**62 + 77) in wire.text("ctx_search", queries=["walrus"])
+        assert "equinox" in wire.text("ctx_search", queries=["harbour"])
+        assert "400" in wire.text("ctx_query", source=orders, sql="SELECT count(*) FROM t")
+    with closing(Store(scratch.places.store)) as store:
+        assert store.db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@each_version
+def test_the_ledger_keeps_its_figures(scratch, expected):
+    for then, now in zip(expected["accounts"], accounts(scratch), strict=True):
+        assert then.items() <= now.items()
+
+
+@each_version
+@pytest.mark.usefixtures("expected")
+def test_a_session_is_restored(scratch):
+    assert PROMPT in send_hook(scratch, "SessionStart", source="compact")
+
+
+@each_version
+def test_the_policy_means_the_same(scratch, folder, monkeypatch):
+    monkeypatch.setenv("FILES_KEY", "made-up")
+    policy = load_policy(Places(folder / "policy.toml", scratch.project))
+    files, tracker = policy.upstreams["files"], policy.upstreams["tracker"]
+    assert (files.command, *files.args) == ("npx", "-y", "files-server")
+    assert files.env == {"KEY": "made-up"}
+    assert tracker.url == "https://mcp.example.com/mcp"
+    assert rule_for(policy, "files__delete").deny
