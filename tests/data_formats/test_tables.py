@@ -60,6 +60,8 @@ def test_rows_of_units_and_totals_are_shown_but_not_counted():
     document = parse(f"part,mass,price\n,kg,EUR\n{rows}Total,28,16\n")
     assert [row["mass"] for row in rows_of(document)] == list(range(8))
     assert outline_of(document)["Not counted as rows"] == [",kg,EUR", "Total,28,16"]
+    assert len(parse(f"part,mass,price\n,-,$\n{rows}").records) == 8
+    assert len(parse(f"part,mass,price\nnut,-,free\n{rows}").records) == 9
 
 
 def test_a_first_row_of_data_is_not_taken_for_a_header():

@@ -91,7 +91,9 @@ def _data_rows(cells: Callable[[int], list[str]], count: int) -> tuple[int, int]
     numeric = [place for place, column in enumerate(below) if all(map(is_number, column))]
     above = [cell for place, cell in enumerate(cells(0)) if place in numeric]
     units = [cell for cell in above if cell.lower() not in _MISSING]
-    has_units = len(units) > 1 and not any(cell[0].isdigit() or is_number(cell) for cell in units)
+    # One word among numbers is a slip in a row of data, unless the row holds nothing else.
+    enough = len(units) > 1 or len(units) == sum(c.lower() not in _MISSING for c in cells(0)) == 1
+    has_units = enough and not any(cell[0].isdigit() or is_number(cell) for cell in units)
     label = next(filter(None, cells(count - 1)), "")
     has_total = bool(numeric and _TOTAL.fullmatch(label)) and label not in cells(count - 2)
     return int(has_units), count - has_total
