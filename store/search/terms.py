@@ -20,6 +20,9 @@ _FILLER = re.compile(
 )
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _JOINERS = re.compile(r"[\w\s./-]+")
+# A date, a time, a version or an address, whose pieces mean nothing apart.
+_FIGURE = re.compile(r"v?\d+(?:[-./:T]\d+)+Z?")
+_THOUSANDS = re.compile(r"\d{1,3}(?:[,_' ]\d{3})+")
 _MOST_FORMS = 60
 _MOST_SPOTS = 200
 _MOST_CHECKED = 20_000
@@ -148,17 +151,42 @@ def _find_word(finding: Finding, word: str, index: Index) -> None:
 def _find_compound(finding: Finding, words: list[str], index: Index) -> None:
     """Rows with the term as typed come first; `a-b` also finds `a_b`, `aB` and `a-bc`."""
     phrase = " ".join(words)
-    loosely = [f"{phrase}*" if len(words[-1]) > 2 else phrase, "".join(words)]
-    near = index.rows_with(loosely)
+    whole = [phrase, *_glued(finding.term, index.document.text)]
+    loosely = [f"{phrase}*"] * (len(words[-1]) > 2 and not phrase[-1].isdigit())
+    if not re.search(r"\d \d", phrase) or _THOUSANDS.fullmatch(finding.term):
+        loosely.append("".join(words))
+    bounded = index.rows_with(whole)
+    near = bounded | index.rows_with(loosely)
     exact = _with_literal(finding.term, index, near) if near.bit_count() <= _MOST_CHECKED else near
-    bounded = index.rows_with([phrase])
-    finding.add(WHOLE, [phrase], (exact & bounded) or exact or bounded)
-    finding.add(INSIDE, loosely, near if _JOINERS.fullmatch(finding.term) else exact)
+    finding.add(WHOLE, whole, (exact & bounded) or exact or bounded)
+    is_name = _JOINERS.fullmatch(finding.term) and not _FIGURE.fullmatch(finding.term)
+    finding.add(INSIDE, loosely, near if is_name or not exact else exact)
+
+
+def _glued(term: str, text: str) -> list[str]:
+    """The phrases in which letters touch the term's outer digits: v1.2.3, 2024-01-15T10."""
+    opens, closes = term[0].isdigit(), term[-1].isdigit()
+    found = set()
+    for spelling in {term, term.lower(), term.upper()} if opens or closes else ():
+        ending = r"(?!\d)[^\W_]*+" if closes else r"(?![^\W_])"
+        for place in re.finditer(re.escape(spelling) + ending, text):
+            start = place.start()
+            if text[start - 1 : start].isalnum():
+                if not opens or text[start - 1].isdigit():
+                    continue
+                while text[start - 1 : start].isalnum() and start > place.start() - 100:
+                    start -= 1
+            found.add(text[start : place.end()])
+    phrases = {" ".join(words_of(written)) for written in found}
+    return sorted(phrases - {" ".join(words_of(term))})
 
 
 def _with_literal(term: str, index: Index, rows: Rows) -> Rows:
-    literal = fold(term)
-    holding = (row for row in unpack(rows) if literal in fold("\n".join(index.texts(row))))
+    before, after = r"(?<!\d)" * term[0].isdigit(), r"(?!\d)" * term[-1].isdigit()
+    written = re.escape(fold(term))
+    # Looking back after the text is found keeps the search for it fast.
+    literal = re.compile(f"{written}(?<={before}{written}){after}")
+    holding = (row for row in unpack(rows) if literal.search(fold("\n".join(index.texts(row)))))
     return pack(holding, index.size)
 
 
@@ -182,7 +210,7 @@ def _corrected(finding: Finding, index: Index) -> Finding:
 def _pieces(term: str) -> list[str]:
     if UNSPACED.fullmatch(term):
         return [term[at : at + 2] for at in range(min(len(term) - 1, MOST_TERMS))]
-    words = words_of(term)
+    words = [] if _FIGURE.fullmatch(term) else words_of(term)
     return (words if len(words) > 1 else identifier_parts(term).split())[:MOST_TERMS]
 
 

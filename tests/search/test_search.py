@@ -213,3 +213,20 @@ def test_the_last_few_matching_rows_come_with_their_values(search):
         for n in range(25)
     ]
     assert "Port 4 (4.5, 28)" in search(rows, "port")
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("2024-01-15", [0, 1]),
+        ("10:30:00", [0]),
+        ("1.2.3", [3]),
+        ("3.11", [5]),
+        ("1,234", [6]),
+        ("2024-01-17", []),
+    ],
+)
+def test_a_date_or_version_is_found_beside_letters_and_never_in_pieces(search, query, expected):
+    notes = ["2024-01-15T10:30:00Z", "app-2024-01-15.log", "2024-01-16T15:17:00Z 2024-01-150"]
+    notes += ["tag v1.2.3", "ticket 123 or 311 for 11.2.3 and 1-2-3", "python3.11", "1234 units"]
+    assert sorted(quoted(search(issues(notes), query))) == expected
