@@ -23,10 +23,14 @@ def decode(data: bytes) -> str:
     for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
         if zeros.count(0) > 0.8 * len(zeros) and head.count(0) < 0.6 * len(head):
             return data.decode(encoding, "replace")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    return data.decode("utf-8" if is_utf8(data) else "cp1252", "replace")
+
+
+def is_utf8(data: bytes) -> bool:
+    """Also with a few stray bytes, or a last character that is still being written."""
+    readable = data.decode("utf-8", "ignore")
+    strays = len(data) - len(readable.encode("utf-8"))
+    return not strays or len(readable) - len(readable.encode("ascii", "ignore")) > 2 * strays
 
 
 def read_text(path: Path) -> str:

@@ -46,7 +46,8 @@ def _guess(data: bytes) -> str:
     except UnicodeDecodeError as error:
         start = data.rfind(b"\n", 0, error.start) + 1
         sample = data[start : start + _SAMPLE]
-        if b"\0" not in sample and (encoding := _legacy_encoding(sample)):
+        is_legacy = b"\0" not in sample and not files.is_utf8(data)
+        if is_legacy and (encoding := _legacy_encoding(sample)):
             return data.decode(encoding, "replace")
     return files.decode(data)
 
