@@ -34,14 +34,23 @@ class Selection(NamedTuple):
 
 
 def of_source(store: Store, name: str) -> Selection:
-    """A handle, or every result with this very label. Part of a label is not enough to delete."""
+    """A handle, or every result with this very label, or an indexed folder's files as `LABEL:`.
+
+    No other part of a label is enough to delete.
+    """
     name = excerpts.well_formed(name.strip())
     quoted = f'"{excerpts.clip(name, 100)}"'
     sources = payloads.select(store, "handle = ?", name) or payloads.select(
         store, "label = ?", name
     )
+    if not sources and name.endswith(":"):
+        in_folder = "tool = 'ctx_index' AND substr(label, 1, ?) = ?"
+        sources = payloads.select(store, in_folder, len(name), name)
     if not sources:
-        raise UserError(f"Nothing was deleted: no stored result has the handle or label {quoted}.")
+        raise UserError(
+            f"Nothing was deleted: no stored result has the handle or label {quoted}. "
+            "For an indexed folder, end its label with a colon."
+        )
     return Selection(quoted, sources)
 
 

@@ -126,6 +126,8 @@ def _respell(client: Client, value: Any) -> Any:
     if not isinstance(value, str):
         return value
     style = client.servers.variables
+    if style != "{env:}" and (found := re.search(r"(?<!\$)\{env:[^}]*\}", value)):
+        raise Immovable(f"the policy would take its {found[0]} for a variable")
     if style is None:
         return value.replace("${", "$${")
     if found := re.search(r"\{file:[^}]*\}" if style == "{env:}" else _CLIENT_ONLY, value):

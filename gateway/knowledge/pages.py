@@ -63,9 +63,9 @@ def _requests(arguments: Json) -> list[Request]:
 
 def _request(given: Any) -> Request:
     match given:
-        case {"url": str(url), "source": str(source)} if source:
+        case {"url": str(url), "source": str(source)} if source and url.strip():
             return Request(url.strip(), f"{source}::{url.strip()}")
-        case str(url) | {"url": str(url)}:
+        case str(url) | {"url": str(url)} if url.strip():
             return Request(url.strip(), url.strip())
     raise UserError('Give a `url`, or `requests` such as [{"url": "https://…", "source": "docs"}].')
 

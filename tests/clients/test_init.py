@@ -134,6 +134,7 @@ def test_what_a_server_took_from_the_client_still_reaches_it(user):
     [
         ({**PLAIN, "disabled": True}, "it is switched off"),
         ({**PLAIN, "env": {"A": "${input:key}"}}, "can fill in ${input:key}"),
+        ({**PLAIN, "env": {"A": "{env:Z}"}}, "take its {env:Z} for a variable"),
         ({"url": "https://example.com", "headersHelper": "x"}, '"headersHelper" setting'),
         ({"url": "https://example.com", "oauth": {"clientId": "c"}}, '"oauth" setting'),
         ({"type": "ws", "url": "wss://example.com"}, "no ws transport"),
