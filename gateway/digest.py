@@ -4,6 +4,7 @@ A digest never passes its budget, and says how many items of each section it lef
 """
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,10 +45,9 @@ def bare(source: Source, text: str, budget: int) -> str:
 
 
 def headline(source: Source, document: Document, lines: int) -> str:
-    facts = [
-        f"{source.size:,} B of {document.format}",
-        f"{len(document.records):,} {document.noun}",
-    ]
+    count = len(document.records)
+    noun = re.sub("s$", "", re.sub("ies$", "y", document.noun)) if count == 1 else document.noun
+    facts = [f"{source.size:,} B of {document.format}", f"{count:,} {noun}"]
     if lines > 1:
         facts.append(f"{lines:,} lines")
     if document.unparsed:

@@ -6,7 +6,7 @@ import sqlite3
 from store import excerpts
 from store.cleaning import clean
 from store.documents import Document, Value
-from store.formats._data.values import distinct_names
+from store.formats._data.values import Written, distinct_names
 
 _MOST_COLUMNS = 990
 """SQLite allows 2,000, and each may get a positional name as well."""
@@ -30,6 +30,8 @@ class Rows:
     def __init__(self, db: sqlite3.Connection, document: Document) -> None:
         self.names: list[str] = []
         self.left_out: set[str] = set()
+        self.mixed: list[str] = []
+        """Columns of numbers that also hold text."""
         self._db = db
         self._places: dict[str, int] = {}
         self._types: list[set[type]] = []
@@ -75,6 +77,10 @@ class Rows:
     def _finish(self) -> None:
         names = (excerpts.well_formed(name).replace("\0", " ") for name in self._places)
         self.names = distinct_names(names) or ["value"]
+        kinds = zip(self.names, self._types, strict=False)
+        self.mixed = [
+            name for name, types in kinds if str in types and types & {int, float, Written}
+        ]
         typed = [f"{quoted(name)} {self._affinity(i)}" for i, name in enumerate(self.names)]
         staged = ", ".join(f"c{place}" for place in self._places.values()) or "spare"
         self._db.execute(f"CREATE TABLE t ({', '.join(typed)})")

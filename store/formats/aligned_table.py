@@ -68,7 +68,9 @@ def _find(sample: str) -> tuple[re.Match[str], _Layout] | None:
         words = header[0].split()
         rows = [line[0] for line in lines[index + 1 :]]
         is_ruled = bool(rows and _RULE.fullmatch(rows[0]))
-        is_named = all(map(_NAME.fullmatch, words)) or (is_ruled and "  " in header[0].strip())
+        # Among so many names, a colon is not that of a key and its value.
+        names = [word.replace(":", "") for word in words] if words[4:] else words
+        is_named = all(map(_NAME.fullmatch, names)) or (is_ruled and "  " in header[0].strip())
         if len(words) < 2 or "\t" in header[0] or not is_named:
             continue
         rows = [row for row in rows if not _RULE.fullmatch(row)]

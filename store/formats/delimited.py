@@ -21,6 +21,7 @@ _SAMPLED_ROWS = 200
 _MOST_TITLE_ROWS = 40
 _LONGEST_NAME = 200
 _QUOTED = r'"(?:[^"]++|"")*+"'
+_LINE = re.compile(".+")
 _NAME = re.compile(r"[\w#%$()-]+(?:[ .][\w#%$()/-]+){0,2}")
 _LOOKS_LIKE_DATA = re.compile(r"\d{4}-\d\d-\d\d.|\w+://|\S+@\S+\.|\d+\.\d+\.\d+\.\d+")
 _LOOKS_LIKE_CODE = re.compile(
@@ -37,7 +38,8 @@ class _Dialect:
         self._cell = re.compile(rf"(?:\A|{mark})(?: *({_QUOTED}) *(?={mark}|\Z)|([^{mark}]*+))")
 
     def rows(self, text: str, start: int = 0) -> Iterator[re.Match[str]]:
-        return self._row.finditer(text, start)
+        rows = self._row.finditer(text, start)
+        return _unswallowed(rows) if self.delimiter == "\t" and '"' in text else rows
 
     def split(self, row: str) -> list[str]:
         if '"' not in row:
@@ -48,6 +50,18 @@ class _Dialect:
 
     def width(self, row: str) -> int:
         return len(self.split(row)) if '"' in row else row.count(self.delimiter) + 1
+
+
+def _unswallowed(rows: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """TSV is often written without quoting, and then full rows between two quotes are no cell."""
+    tabs = 0
+    for row in rows:
+        if "\n" not in row[0]:
+            tabs = row[0].count("\t")
+        elif tabs and all(line.count("\t") == tabs for line in row[0].split("\n")):
+            yield from _LINE.finditer(row.string, *row.span())
+            continue
+        yield row
 
 
 _DIALECTS = [_Dialect(delimiter) for delimiter in "\t;,|"]
@@ -102,10 +116,10 @@ def _rows(text: str, layout: _Layout) -> tuple["array[int]", "array[int]", list[
         if row == header or not row.strip(blank) or row.startswith("```"):
             continue
         found = dialect.width(row)
-        if match.end() == len(text):
-            fits = found == width and not dialect.split(row)[-1].startswith('"')
-        elif found > width:
+        if found > width:
             fits = not any(dialect.split(row)[width:])
+        elif match.end() == len(text):
+            fits = found == width and not dialect.split(row)[-1].startswith('"')
         else:  # Some writers leave out empty cells at the end.
             fits = found > max(1, width // 2)
         if fits:
@@ -127,6 +141,9 @@ def _layout(sample: str, dialect: _Dialect) -> _Layout | None:
     if len(rows) < 2:
         return None
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
+    if _only_data_ends_in_a_delimiter([cells for _, cells in rows], width):
+        width -= 1
+        rows = [(match, cells[:width]) for match, cells in rows]
     top = _top_row([cells for _, cells in rows], width)
     if top is None:
         return None
@@ -144,6 +161,11 @@ def _layout(sample: str, dialect: _Dialect) -> _Layout | None:
     else:
         return None
     return _Layout(confidence, dialect, width, first, has_header)
+
+
+def _only_data_ends_in_a_delimiter(rows: list[list[str]], width: int) -> bool:
+    is_header = len(rows[0]) == width - 1 > 1 and all(rows[0])
+    return is_header and not any(cell for cells in rows for cell in cells[width - 1 :])
 
 
 def _top_row(rows: list[list[str]], width: int) -> int | None:

@@ -26,7 +26,7 @@ def bid(sample: str) -> float:
         or sum(" " in line or "," in line for line in names) > len(names) / 3
     ):
         return 0.0
-    filed = sum(bool(re.search(r"[/\\]|\.[A-Za-z]\w{0,5}$", line)) for line in names)
+    filed = sum(bool(re.search(r"[/\\]|^[^@]*\.[A-Za-z]\w{0,5}$", line)) for line in names)
     recursive = bool(_FOLDER.match(lines[0]) and re.search(r"\n\n\S*/.*:\n", sample))
     return 0.75 if filed > 0.7 * len(names) or recursive else 0.0
 

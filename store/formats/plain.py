@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from store.documents import Document, LazyRecords, Record, Section, Value
-from store.formats._text.blocks import Block, Trail, divide, flat_opener, is_prose
+from store.formats._text.blocks import Block, Trail, counted_lines, divide, flat_opener, is_prose
 from store.formats._text.brief import quote, quotes
 from store.formats._text.naming import Namer, repeated
 from store.formats._text.scan import Deferred, consecutive, last_lines, loose, sample_lines, spans
@@ -36,7 +36,8 @@ def parse(text: str) -> Document:
     middle = len(text) // 2
     lines = sample_lines(text[:16_000], 100) + sample_lines(text[middle : middle + 16_000], 100)
     prose = not header and is_prose(lines)
-    opener = header or (flat_opener(text[:_SAMPLE]) if len(text) > _LARGE else None)
+    opener = header or counted_lines(lines)
+    opener = opener or (flat_opener(text[:_SAMPLE]) if len(text) > _LARGE else None)
     headings: list[Trail] = []
     rest: list[Record] = []
     if opener and (firsts := opener.starts(text[:_SAMPLE])):

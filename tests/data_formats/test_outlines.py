@@ -68,3 +68,20 @@ def test_figures_from_a_sample_say_so():
 def test_every_top_level_key_comes_before_the_rest_of_the_nested_columns():
     document = table(lambda n: {"spec": {f"k{i}": n for i in range(300)}, "status": n})
     assert list(document.columns[:3]) == ["spec.k0", "status", "spec.k1"]
+
+
+@pytest.mark.parametrize(
+    ("state", "is_failing"),
+    [
+        *((state, True) for state in ("ERR", "ErrImagePull", "CreateContainerError", "OOMKilled")),
+        *((state, True) for state in ("build_failed", "CrashLoopBackOff", "errored")),
+        *((state, False) for state in ("ClusterRole", "deferred", "interrupted", "Transferred")),
+    ],
+)
+def test_a_failure_is_a_word_of_the_state_and_not_some_of_its_letters(state, is_failing):
+    document = table(lambda n: {"id": n, "state": "fine" if n else state})
+    assert bool(outline_of(document)["Failing"]) == is_failing
+
+
+def test_columns_from_a_sample_say_so():
+    assert "sample" in outline_of(table(lambda n: {"id": n}, 21_000))[""][0]

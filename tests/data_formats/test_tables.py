@@ -106,3 +106,21 @@ def test_a_wide_number_may_push_a_ps_row_along():
         "TTY": "?",
         "COMMAND": "node app.js",
     }
+
+
+def test_quotes_in_an_unquoted_tsv_swallow_no_rows():
+    titles = ["Intro", '"Weird Al', "Two", 'Mix 12"', *["More"] * 6]
+    lines = "".join(f"{n}\t{title}\t3\n" for n, title in enumerate(titles))
+    rows = rows_of(parse(f'id\ttitle\tn\n{lines}10\t"Two\nlines"\t3\n'))
+    assert [row["title"] for row in rows] == [*titles, "Two\nlines"]
+
+
+def test_a_delimiter_that_ends_only_the_rows_keeps_the_header():
+    rows = rows_of(parse("id,name,n\n" + "\n".join(f"{n},bolt,5," for n in range(8))))
+    assert rows[7] == {"id": 7, "name": "bolt", "n": 5}
+
+
+def test_a_name_in_a_wide_header_may_have_a_colon():
+    header = "   ncalls  tottime  percall  cumtime file:line\n"
+    lines = "".join(f"{n**4:9}    0.041    0.001    6.512 a.py:{n}\n" for n in range(12))
+    assert rows_of(parse(header + lines))[11]["file:line"] == "a.py:11"

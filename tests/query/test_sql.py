@@ -87,3 +87,15 @@ def test_more_columns_than_sqlite_allows_keep_the_common_ones():
     assert select("SELECT * FROM t LIMIT 0", items).notices == [
         "1,261 rare columns did not fit in t; jq reaches them."
     ]
+
+
+def test_a_word_among_numbers_leaves_them_numbers_and_is_pointed_out():
+    cells = ["TBD", "(5.00)", *["5.00", "25.00", "100.00"] * 20]
+    table = "id,amount\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
+    skewed = select("SELECT count(*) n FROM t WHERE amount > 9", table)
+    assert skewed.text == "n\n41"
+    assert "text in 1 of its rows, such as 'TBD'" in skewed.notices[0]
+    sound = select(
+        "SELECT min(amount) a, max(amount) b FROM t WHERE typeof(amount) != 'text'", table
+    )
+    assert (sound.text, sound.notices) == ("a\tb\n-5.0\t100.0", [])

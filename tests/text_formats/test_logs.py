@@ -53,7 +53,7 @@ def test_warnings_are_counted_by_their_wording_and_rare_lines_are_shown():
     rare = "2024-03-01 10:00:04 INFO leader changed\n"
     sections = outline(parse(routine(50) + warnings + others + rare))
     assert sections["Levels"] == ["INFO 57", "WARN 7"]
-    assert sections["Warnings"] == ["7× WARN … disk 0 is slow"]
+    assert sections["Warnings"] == ["7× like WARN … disk 0 is slow"]
     assert sections["Rare"] == ["leader changed"]
 
 
@@ -112,3 +112,11 @@ def test_an_entry_is_named_by_its_time_and_what_sets_it_apart():
     document = parse("".join(line.format(n, "sshd" if n else "cron") for n in range(20)))
     assert document.records[7].title == "Mar  1 10:00:07 sshd[407] 10.0.0.7"
     assert outline(document)["Written by"] == ["sshd 19", "cron 1"]
+
+
+@pytest.mark.parametrize("head", ["2024-03-01 10:00:02 INFO ", ""])
+def test_a_pattern_does_not_hide_that_its_lines_end_differently(head):
+    text = "".join(f"{head}job {n} left with code {137 * (n % 4 == 2)}\n" for n in range(400))
+    assert outline(parse(text))["Commonest patterns"] == [
+        "400× like job 0 left with code 0 [code 0 ×300, 137 ×100]"
+    ]

@@ -81,7 +81,7 @@ def test_the_block_that_differs_from_the_rest_is_shown():
         f"These are the actions:\n\n{usual}{odd}{usual}Plan: 81 to add, 1 to destroy.\n"
     )
     sections = outline(document)
-    assert sections["Commonest patterns"] == ["80× # a.b0 will be created"]
+    assert sections["Commonest patterns"] == ["80× like # a.b0 will be created"]
     assert "# a.db must be replaced" in sections["Others"]
     assert odd.rstrip() in column(document, "text")
 
@@ -90,7 +90,7 @@ def test_a_failure_in_the_middle_of_a_build_is_shown():
     steps = "".join(f"Compiling unit{n} now\n" for n in range(300))
     sections = outline(parse(f"{steps}make: *** [all] Error 2\n{steps}"))
     assert sections["Trouble"] == ["make: *** [all] Error 2"]
-    assert sections["Commonest patterns"] == ["600× Compiling unit0 now"]
+    assert sections["Commonest patterns"] == ["600× like Compiling unit0 now"]
 
 
 def test_a_large_listing_is_counted_exactly_and_says_what_it_surveyed():
@@ -168,3 +168,12 @@ def test_a_long_text_without_a_gap_is_still_divided():
     lines = (f"w{n} and then the boat came in and nobody was there to see it\n" for n in range(400))
     document = parse("".join(lines))
     assert 1 < len(document.records) < 20
+
+
+def test_counts_set_flush_right_are_a_line_each():
+    text = "".join(f"{9000 // n:7} word{n}\n" for n in range(1, 300))
+    assert [record.text for record in parse(text).records] == text.splitlines()
+
+
+def test_mail_addresses_are_not_files():
+    assert parse("".join(f"user{n}@example.com\n" for n in range(40))).format == "text"

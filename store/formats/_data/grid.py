@@ -1,6 +1,7 @@
-"""From cells of text to typed rows. A column is numbers only when all of it clearly is."""
+"""From cells of text to typed rows. A column is numbers only when nearly all of it clearly is."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from store.documents import Section, Value
@@ -18,14 +19,16 @@ _MISSING = frozenset(
 _TOTAL = re.compile(r"(?i)\W*(?:(?:grand )?totals?|sum|summe|gesamt)\W*")
 _FEWEST_TO_JUDGE = 6
 _GROUPING = "' \u00a0\u202f’"
-_SIGNS = str.maketrans({"−": "-", **dict.fromkeys(_GROUPING + "+$€£¥%")})
+_SIGNS = str.maketrans({"−": "-", "(": "-", **dict.fromkeys(_GROUPING + "+$€£¥%)")})
 
 
 def _notation(point: str, group: str) -> re.Pattern[str]:
     whole = rf"0|[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}}){{1,5}}|[1-9][0-9]{{0,18}}"
     digits = rf"(?:(?:{whole})(?:[{point}][0-9]+)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?"
     # A plus before many digits is a telephone number.
-    return re.compile(rf"(?:[-−]|\+(?![0-9 ]{{7}}))?[$€£¥]?{digits}(?:\s?[%€])?")
+    signed = rf"(?:[-−]|\+(?![0-9 ]{{7}}))?[$€£¥]?{digits}(?:\s?[%€])?"
+    # Accountants put a loss in brackets.
+    return re.compile(rf"{signed}|\([$€£¥]?(?:{whole})[{point}][0-9]{{2}}\)")
 
 
 _WITH_POINT = _notation(".", ",")
@@ -53,7 +56,7 @@ def grid_table(
     starts, ends = starts[first:last], ends[first:last]
     sample = [split(text[starts[i] : ends[i]]) for i in chosen_rows(len(starts), len(text))]
     columns = [
-        {cells[position].strip() for cells in sample if position < len(cells)}
+        Counter(cells[position].strip() for cells in sample if position < len(cells))
         for position in range(len(names))
     ]
     fits = [[] if is_label(n) else _notations(c) for n, c in zip(names, columns, strict=True)]
@@ -74,7 +77,7 @@ def grid_table(
         cells += [""] * (len(names) - len(cells))
         return {name: read(cell) for name, read, cell in zip(names, readers, cells, strict=False)}
 
-    table = Table(text, starts, ends, row)
+    table = Table(text, starts, ends, row, has_header=True)
     table.loose = [record for span in aside for record in stray_text(text, *span)]
     table.lead.append(Section("Not counted as rows", [clip(text[s:e], 160) for s, e in aside]))
     if unclear:
@@ -99,17 +102,17 @@ def _data_rows(cells: Callable[[int], list[str]], count: int) -> tuple[int, int]
     return int(has_units), count - has_total
 
 
-def _notations(cells: set[str]) -> list[re.Pattern[str]]:
+def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
     """The ways of writing numbers that would explain a column."""
     present = [cell for cell in cells if cell.lower() not in _MISSING]
-    allowed = (len(present) + 40) // 50
+    allowed = sum(cells[cell] for cell in present) // 10
     fitting = []
     for notation in (_WITH_POINT, _WITH_COMMA):
-        misfits = []
+        misfits = 0
         for cell in present:
             if not notation.fullmatch(cell):
-                misfits.append(cell)
-                if len(misfits) > allowed or _ZERO_PADDED.fullmatch(cell) or is_number(cell):
+                misfits += cells[cell]
+                if misfits > allowed or _ZERO_PADDED.fullmatch(cell) or is_number(cell):
                     break
         else:
             fitting.append(notation)

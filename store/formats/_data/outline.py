@@ -22,7 +22,12 @@ _CLASS_WORDS = frozenset(
 )
 _MESSAGE_WORDS = frozenset({"message", "msg", "error", "reason", "event"})
 _GRAVE = re.compile(r"(?i)fatal|panic|crit|emerg")
-_TROUBLE = re.compile(r"(?i)fatal|panic|crit|emerg|err|fail|crash|backoff|unhealthy|killed")
+# At the start of a word, or of a part of one: not the "erR" of ClusterRole, nor "deferred".
+_TROUBLE = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+    r"(?i:fatal|panic|crit|emerg|err(?:or|ored)?(?![a-z])|fail|crash|backoff|unhealthy)"
+    r"|Err(?=[A-Z])|Error|(?i:killed)"
+)
 
 
 def within(items: Iterable[str], budget: int) -> list[str]:
@@ -81,7 +86,8 @@ def _categories(columns: Sequence[Column], titles: Titles, asked: set[str]) -> I
             return 0
         if distinct == 1:
             return interest / 4 if interest > 2 else 0
-        if column.variety > 0.6 or (column.name in titles.columns and column.variety > 0.1):
+        is_name = column.name in titles.columns and column.name != "kind"
+        if column.variety > (0.1 if is_name else 0.6):
             return 0
         plain = (
             0.4 if column.shape in ("integer", "boolean", "json", "code") and interest <= 1 else 1
@@ -98,9 +104,10 @@ def _categories(columns: Sequence[Column], titles: Titles, asked: set[str]) -> I
 
 def _distribution(column: Column) -> str:
     distinct = len(column.counts)
-    common = column.counts.most_common(_FEW_VALUES if distinct <= _FEW_VALUES else 3)
+    is_whole = distinct <= _FEW_VALUES or _STATE_WORDS.intersection(_own_words(column))
+    common = column.counts.most_common(_FEW_VALUES if is_whole else 3)
     pairs = (f"{_brief(value)} ×{count}" for value, count in common)
-    shown = within(pairs, 170 if distinct <= _FEW_VALUES else 100)
+    shown = within(pairs, 170 if is_whole else 100)
     more = f", +{distinct - len(shown):,} more" if distinct > len(shown) else ""
     return f"{column.name}: {', '.join(shown)}{more}"
 

@@ -38,6 +38,8 @@ class Table:
     room_for_facts: int = 350
     is_uniform: bool = True
     """Whether rows are alike, so that a column's distribution means something."""
+    has_header: bool = False
+    """Whether every column is known without reading every row."""
     as_json: Callable[[], str] | None = None
 
     def document(self, format_name: str, noun: str) -> DataDocument:
@@ -56,6 +58,8 @@ class Table:
                 yield Section(label, facts, inline=True, total=len(self.facts), share=3)
             if self.starts and self.is_uniform:
                 yield from describe(profile, titles, hints, is_keyed=bool(self.key))
+            if profile.is_sample and not self.has_header:
+                yield Section("", ["The columns below are a sample's; t has any others too."])
             if self.starts:
                 yield Section("Raw", [self._sample(titles)])
 

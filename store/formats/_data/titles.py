@@ -81,7 +81,7 @@ class Titles:
         return merit if column.shape in ("integer", "code", "text", "decimal") else 0
 
     def _as_name(self, column: Column) -> float:
-        named = _NAME_WORDS.get(column.words[-1], 0) if column.words else 0
+        named: float = _NAME_WORDS.get(column.words[-1], 0) if column.words else 0
         if column.shape == "json":
             named *= column.words[-1:] == ["title"]
         if len(column.counts) < 2 or column.shape not in ("text", "code", "opaque", "json"):
@@ -91,6 +91,7 @@ class Titles:
         if len(column.words) > 1 and column.words[-2] not in _NAME_PREFIXES:
             named = max(0, named - 1)
         depth = max(0, column.depth - self._top)
+        named += 0.1 * (column.words == ["full", "name"])  # owner/name says more than name
         merit = (2 + named) * column.coverage * min(1, 0.05 + column.variety * 1.5)
         return merit * 0.75**depth * (0.8 if column.length > _LONGEST else 1)
 

@@ -1,6 +1,7 @@
 """Divides text of no known format where a reader would: by headings, gaps and indentation."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _TERM = re.compile(r"\s*+(?:--?\w|\S.{0,28}(?<![.:?!\s])(?:  |\t)\s*+\S)")
 COMMENT = re.compile(r"(?:[#;%]++[:.,|~]?|--|//)(?:\s|$)")
 _PAGE_BREAK = re.compile(r"^(?=.*   )\S.*+\n++\f\n*+(?:(?=.*   )\S.*+)?", re.M)
 _CHUNK = re.compile(r"\s*+\S.*+(?:\n.*+){0,40}+\s*+")
+_COUNT = re.compile(r" *+\d[\d.,]*+(?=\S? )")
 _STATEMENTS = re.compile(r"(?:\w.*; *+\n){2,}+\s*+")
 
 Trail = tuple[str, ...]
@@ -48,6 +50,14 @@ def flat_opener(sample: str) -> LinePattern | None:
         return None
     margin = max((_indent(sample[block.own : block.end]) for block in blocks), default=0)
     return LinePattern(_at(margin, sample))
+
+
+def counted_lines(lines: Sequence[str]) -> LinePattern | None:
+    """Numbers set flush right, as by `uniq -c` and `wc`, only look like indentation."""
+    leads = [lead[0] for line in lines if (lead := _COUNT.match(line))]
+    widths = Counter(map(len, leads))
+    is_flush = max(widths.values(), default=0) > 0.9 * len(lines)
+    return LinePattern(r" *+\d") if is_flush and len(set(map(_indent, leads))) > 1 else None
 
 
 def _at(margin: int, sample: str) -> str:

@@ -9,6 +9,8 @@ from store.documents import Section
 from store.excerpts import clip, size
 
 _PUNCTUATION = str.maketrans(":=\"',;()[]|", " " * 11, "-")
+_FEW_VALUES = 3
+_CODE = re.compile(r"(?:[\w.]{1,20}[=:])?-?\d{1,5}[,;.]?")
 
 
 def quote(text: str, room: int = 140) -> str:
@@ -52,6 +54,22 @@ def tally(label: str, counts: Counter[Any], room: int = 160) -> list[Section]:
 def wording(message: str) -> list[str]:
     """Its first words, less numbers, ids and paths: what messages of one kind have in common."""
     return [*filter(str.isalpha, message[:200].translate(_PUNCTUATION).split())][:6]
+
+
+def alike(messages: Sequence[str], shown: str) -> str:
+    """One message for many, saying so if they differ, and how if in a code of few values."""
+    if len(set(messages)) == 1:
+        return f"{len(messages)}× {shown}"
+    rows = [message[:400].split() for message in messages]
+    ways = ""
+    for place, column in enumerate(zip(*rows, strict=False)):
+        values = Counter(column)
+        is_few = 1 < len(values) <= min(_FEW_VALUES, len(messages) / 4)
+        if is_few and all(map(_CODE.fullmatch, values)):
+            counts = ", ".join(f"{code.rstrip(',;')} ×{n}" for code, n in values.most_common())
+            name = rows[0][place - 1] if place else ""
+            ways = f" [{clip(name, 20)} {counts}]" if name.isalpha() else f" [{counts}]"
+    return f"{len(messages)}× like {shown}{ways}"
 
 
 def tally_families(names: Sequence[str], room: int = 350) -> list[Section]:

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from store.documents import Section
-from store.formats._text.brief import listing, quote, quotes, tally, wording
+from store.formats._text.brief import alike, listing, quote, quotes, tally, wording
 from store.formats._text.log_layout import ERROR, FATAL, ROUTINE, SEVERITY, WARNING, Head, Layout
 from store.formats._text.scan import LinePattern, line_at
 
@@ -38,15 +38,18 @@ class Template:
     head: Head
     entry: str
     severity: int
-    count: int = 0
+    messages: list[str] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return len(self.messages)
 
     def describe(self, width: int, counted: bool) -> str:
-        count = f"{self.count}× " if counted and self.count > 1 else ""
         level = f"{self.head.level} … " if self.head.level and self.severity else ""
-        line = count + level + _both_ends(self.head.message.rstrip(), width)
+        line = level + _both_ends(self.head.message.rstrip(), width)
         if self.severity >= ERROR and (causes := _CAUSE.findall(self.entry.partition("\n")[2])):
             line = f"{line.removesuffix('…')} … {quote(causes[-1], 110)}"
-        return line
+        return alike(self.messages, line) if counted and self.count > 1 else line
 
 
 def outline(text: str, layout: Layout) -> Iterator[Section]:
@@ -124,7 +127,7 @@ def _mine(templates: dict[Key, Template], layout: Layout, entries: Iterable[str]
         key = (head.level, status and status[1], *wording(head.message))
         if key not in templates:
             templates[key] = Template(head, entry, _severity(head, status and status[1]))
-        templates[key].count += 1
+        templates[key].messages.append(head.message)
 
 
 def _merged(templates: dict[Key, Template]) -> dict[Key, Template]:
@@ -136,9 +139,10 @@ def _merged(templates: dict[Key, Template]) -> dict[Key, Template]:
     merged: dict[Key, Template] = {}
     for key, template in sorted(templates.items(), key=lambda item: -item[1].count):
         blank = max(blanked(key), key=variants.__getitem__, default=key)
-        alike = variants[blank] >= _VARIANTS and template.severity < ERROR
-        kept = merged.setdefault(blank if alike else key, template)
-        kept.count += template.count if kept is not template else 0
+        is_variant = variants[blank] >= _VARIANTS and template.severity < ERROR
+        kept = merged.setdefault(blank if is_variant else key, template)
+        if kept is not template:
+            kept.messages += template.messages
     return merged
 
 

@@ -7,7 +7,16 @@ from collections.abc import Iterator, Sequence
 from store.documents import Record, Section
 from store.excerpts import clip, size
 from store.formats._text.blocks import Trail
-from store.formats._text.brief import favour, listing, quote, quotes, tally, tally_families, wording
+from store.formats._text.brief import (
+    alike,
+    favour,
+    listing,
+    quote,
+    quotes,
+    tally,
+    tally_families,
+    wording,
+)
 from store.formats._text.naming import decoded
 from store.formats._text.scan import LinePattern, first_lines, last_lines, sample_lines
 from store.formats._text.stanzas import values_of
@@ -138,7 +147,7 @@ def _patterns(titles: list[str], note: str, hints: Sequence[str], room: int) -> 
     kinds.pop((), None)
     groups = sorted(kinds.values(), key=len, reverse=True)
     recurring = [group for group in groups[:5] if len(group) > max(3, len(titles) / 20)]
-    common = [f"{len(group)}× {quote(group[0], 70)}" for group in recurring]
+    common = [alike(group, quote(group[0], 70)) for group in recurring]
     yield from listing(f"Commonest patterns{note}", common, room // 2, share=2)
     usual = {title for group in recurring for title in group}
     others = favour([quote(t, 70) for t in dict.fromkeys(titles) if t not in usual], hints)
