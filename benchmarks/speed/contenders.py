@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from pathlib import Path
 
 from benchmarks.hooks import LAUNCHER
@@ -125,7 +126,7 @@ class Jmunch(Contender):
 
 
 class ContextMode(Contender):
-    """Not a proxy: it indexes the log from disk, which spares it the transfer."""
+    """Not a proxy: it reads the log from disk, which spares it the transfer."""
 
     name = "context-mode"
     abilities = frozenset({"search", "hook"})
@@ -139,10 +140,12 @@ class ContextMode(Contender):
         return self.program
 
     def fetch(self, client, log):
-        return client.call("ctx_index", path=str(log), source="log")
+        # Without an intent it keeps the log as one section, in which a search takes many seconds.
+        code = f"cat {shlex.quote(str(log))}"
+        return client.call("ctx_execute", language="shell", code=code, intent="failures")
 
     def search(self, client, fetched, query):
-        return client.call("ctx_search", source="log", queries=[query])
+        return client.call("ctx_search", source="execute:shell", queries=[query])
 
     def hook(self, event, policy):
         return [*self.program, "hook", "claude-code", event.lower()]
