@@ -8,9 +8,9 @@ from difflib import get_close_matches
 
 from policies.errors import UserError
 from sandbox.query import messages, tables
+from sandbox.query.cautions import cautions
 from sandbox.query.messages import Answer
 from store.documents import Document
-from store.excerpts import clip
 from store.payloads import MAX_BYTES
 
 _READING = frozenset(
@@ -20,7 +20,6 @@ _QUOTING = re.compile(
     r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|\Z)|"((?:[^"]|"")*+)\"""", re.DOTALL
 )
 _POSITIONAL = re.compile(r"no such column: (?:\w+\.)?c\d+")
-_COMPARES = re.compile(r"(?i)[<>]|\b(?:max|min|avg|between|order)\b")
 _NEEDS_QUOTES = re.compile(r'[\t\n\r]|^"')
 
 
@@ -73,25 +72,9 @@ class Database:
         notices = []
         if self._rows and self._rows.left_out and "*" in sql.replace("(*)", ""):
             notices.append(self._left_out())
-        notices += self._text_among_numbers(sql)
+        notices += cautions(self._db, sql, self._rows.names if self._rows else ())
         count = len(lines) - 1
         return Answer("\n".join(lines if count else [*lines, "(no rows)"]), count, notices)
-
-    def _text_among_numbers(self, sql: str) -> Iterator[str]:
-        """In SQLite any text is greater than any number, which silently skews a comparison."""
-        if not self._rows or not _COMPARES.search(sql) or "typeof" in sql.lower():
-            return
-        for name in self._rows.mixed:
-            if re.search(rf"(?i)(?<![\w.]){re.escape(name)}(?!\w)|\bt\.{re.escape(name)}\b", sql):
-                column = tables.quoted(name)
-                query = (
-                    f"SELECT count(*), min({column}) FROM main.t WHERE typeof({column}) = 'text'"
-                )
-                count, example = self._db.execute(query).fetchone()
-                yield (
-                    f"{column} is text in {count:,} of its rows, such as {clip(example, 30)!r}. "
-                    f"Text sorts above every number; typeof({column}) != 'text' leaves them out."
-                )
 
     @contextlib.contextmanager
     def _positional_names(self, names: list[str]) -> Iterator[None]:

@@ -2,11 +2,12 @@
 
 import re
 import sqlite3
+from collections import defaultdict
 
 from store import excerpts
 from store.cleaning import clean
 from store.documents import Document, Value
-from store.formats._data.values import Written, distinct_names
+from store.formats._data.values import distinct_names
 
 _MOST_COLUMNS = 990
 """SQLite allows 2,000, and each may get a positional name as well."""
@@ -30,8 +31,6 @@ class Rows:
     def __init__(self, db: sqlite3.Connection, document: Document) -> None:
         self.names: list[str] = []
         self.left_out: set[str] = set()
-        self.mixed: list[str] = []
-        """Columns of numbers that also hold text."""
         self._db = db
         self._places: dict[str, int] = {}
         self._types: list[set[type]] = []
@@ -53,6 +52,7 @@ class Rows:
                 db.execute(self._insert_for(row), list(row.values()))
         for name in document.columns:
             self._admit(name)
+        self._mark_objects()
         self._finish()
 
     def _admit(self, name: str) -> bool:
@@ -74,13 +74,21 @@ class Rows:
         columns = "".join(f", c{self._places[name]}" for name in row)
         return f"INSERT INTO staged (spare{columns}) VALUES (NULL{', ?' * len(row)})"
 
+    def _mark_objects(self) -> None:
+        """An object that is null in some rows has a column, which must not be NULL in the rest."""
+        members = defaultdict(list)
+        for name, place in self._places.items():
+            for dot in re.finditer(r"\.", name):
+                members[name[: dot.start()]].append(f"c{place}")
+        for name in members.keys() & self._places.keys():
+            place = self._places[name]
+            if self._types[place] == {type(None)}:
+                any_member = f"coalesce({', '.join(members[name][:100])}, NULL) NOTNULL"
+                self._db.execute(f"UPDATE staged SET c{place} = '{{…}}' WHERE {any_member}")
+
     def _finish(self) -> None:
         names = (excerpts.well_formed(name).replace("\0", " ") for name in self._places)
         self.names = distinct_names(names) or ["value"]
-        kinds = zip(self.names, self._types, strict=False)
-        self.mixed = [
-            name for name, types in kinds if str in types and types & {int, float, Written}
-        ]
         typed = [f"{quoted(name)} {self._affinity(i)}" for i, name in enumerate(self.names)]
         staged = ", ".join(f"c{place}" for place in self._places.values()) or "spare"
         self._db.execute(f"CREATE TABLE t ({', '.join(typed)})")

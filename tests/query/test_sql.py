@@ -94,8 +94,32 @@ def test_a_word_among_numbers_leaves_them_numbers_and_is_pointed_out():
     table = "id,amount\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
     skewed = select("SELECT count(*) n FROM t WHERE amount > 9", table)
     assert skewed.text == "n\n41"
-    assert "text in 1 of its rows, such as 'TBD'" in skewed.notices[0]
+    assert "text among its numbers, such as 'TBD'" in skewed.notices[0]
     sound = select(
         "SELECT min(amount) a, max(amount) b FROM t WHERE typeof(amount) != 'text'", table
     )
     assert (sound.text, sound.notices) == ("a\tb\n-5.0\t100.0", [])
+
+
+def test_an_object_that_may_be_null_is_null_only_there():
+    issues = [{"id": n, "owner": {"login": "ana"} if n % 3 else None} for n in range(9)]
+    assert select("SELECT count(*) n FROM t WHERE owner IS NULL", issues).text == "n\n3"
+
+
+@pytest.mark.parametrize(
+    ("condition", "caution"),
+    [
+        ("price > 50", "CAST"),
+        ("CAST(price AS REAL) > 50", None),
+        ("draft = 'true'", "without quotes"),
+        ("draft = true", None),
+        ("t.active = TRUE", "such as 'true'"),
+        ("active = 'true' AND name > 'a'", None),
+    ],
+)
+def test_a_comparison_that_the_type_defeats_gets_a_notice(condition, caution):
+    items = [
+        {"name": "b", "price": f"{n**3}.50", "draft": n > 2, "active": "true"} for n in range(9)
+    ]
+    notices = select(f"SELECT count(*) FROM t WHERE {condition}", items).notices
+    assert [caution in notice for notice in notices] == [True] * bool(caution)
