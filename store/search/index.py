@@ -47,12 +47,15 @@ class Index:
         return records[row] if row < len(records) else self.document.loose[row - len(records)]
 
     def body(self, record: Record) -> str:
-        """What is searched. A key that every record has would match them all, so it is left out."""
+        """What is searched. A key that all records fill would match them all, so it is left out."""
         if record.text is not None:
             return record.text
-        shared = self._shared_keys
+        silent = self._filled_keys
         pairs = ((key, value) for key, value in record.fields.items() if value is not None)
-        text = "\n".join(f"{value}" if key in shared else f"{key} {value}" for key, value in pairs)
+        text = "\n".join(
+            f"{value}" if key in silent or value is False else f"{key} {value}"
+            for key, value in pairs
+        )
         # Lists are JSON text, whose escapes would stick to the next word.
         return text.replace("\\n", "  ").replace("\\t", "  ") if "\\" in text else text
 
@@ -97,6 +100,12 @@ class Index:
     def _shared_keys(self) -> set[str]:
         keys = map(set, self._sample)
         return set.intersection(*keys) - {"text"} if len(self._sample) > 1 else set()
+
+    @cached_property
+    def _filled_keys(self) -> set[str]:
+        """Of the shared keys, those that are never null or false."""
+        pairs = (pair for row in self._sample for pair in row.items())
+        return self._shared_keys - {key for key, value in pairs if value is None or value is False}
 
     @cached_property
     def _sample(self) -> list[dict[str, Value]]:

@@ -20,8 +20,8 @@ _FILLER = re.compile(
 )
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _JOINERS = re.compile(r"[\w\s./-]+")
-# A date, a time, a version or an address, whose pieces mean nothing apart.
-_FIGURE = re.compile(r"v?\d+(?:[-./:T]\d+)+Z?")
+# A date, a time, a version, an address or a signed number, whose pieces mean nothing apart.
+_FIGURE = re.compile(r"-\d+|[-v]?\d+(?:[-./:T]\d+)+Z?")
 _THOUSANDS = re.compile(r"\d{1,3}(?:[,_' ]\d{3})+")
 _MOST_FORMS = 60
 _MOST_SPOTS = 200

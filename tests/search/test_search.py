@@ -230,3 +230,10 @@ def test_a_date_or_version_is_found_beside_letters_and_never_in_pieces(search, q
     notes = ["2024-01-15T10:30:00Z", "app-2024-01-15.log", "2024-01-16T15:17:00Z 2024-01-150"]
     notes += ["tag v1.2.3", "ticket 123 or 311 for 11.2.3 and 1-2-3", "python3.11", "1234 units"]
     assert sorted(quoted(search(issues(notes), query))) == expected
+
+
+@pytest.mark.parametrize(("query", "expected"), [("deprecated", [3]), ("error", [5]), ("-5", [7])])
+def test_a_flag_a_rarely_filled_field_and_a_sign_tell_rows_apart(search, query, expected):
+    rows = [{"name": f"api{n}", "deprecated": n == 3, "error": None, "delta": 5} for n in range(20)]
+    rows[5]["error"], rows[7]["delta"] = "disk full", -5
+    assert quoted(search(rows, query)) == expected
