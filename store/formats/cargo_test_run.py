@@ -4,15 +4,17 @@ import re
 from collections import Counter
 
 from store.documents import Document
-from store.formats._text.runs import FAILED, PASSED, SKIPPED, Case, run_document
+from store.formats._text.runs import FAILED, PASSED, SKIPPED, UNKNOWN, Case, run_document
 from store.formats._text.scan import LinePattern, line_end, spans
 
 _EVENT = LinePattern(
-    r"test (?P<name>\S.{0,1000}?)(?: - should panic)? \.\.\. (?P<outcome>ok|FAILED|ignored)"
+    r"test (?P<name>\S.{0,1000}?)(?: - should panic)? \.\.\. "
+    r"(?:(?P<outcome>ok|FAILED|ignored)(?=$|, | <))?"
     r"|---- (?P<report>.+) stdout ----$"
     r"| ++(?:Running (?:unittests )?|Doc-tests )(?P<target>\S+)"
     r"|(?:failures|successes):$|(?P<result>test result: .*)"
 )
+_LATE_OUTCOME = re.compile(r"(?:ok|FAILED)$", re.M)
 _OUTCOMES = {"ok": PASSED, "FAILED": FAILED, "ignored": SKIPPED}
 
 
@@ -30,8 +32,11 @@ def parse(text: str) -> Document:
     events = list(_EVENT.scan(text))
     for event, span in zip(events, spans([m.start() for m in events], len(text)), strict=True):
         if name := event["name"]:
-            end = line_end(text, span[0])
-            latest[name] = Case(span[0], end, name, _OUTCOMES[event["outcome"]], target)
+            word, end = event["outcome"], line_end(text, span[0])
+            # With `--nocapture`, what the test printed comes before its outcome.
+            if not word and (late := [*_LATE_OUTCOME.finditer(text, *span)]):
+                word, end = late[-1][0], late[-1].end()
+            latest[name] = Case(span[0], end, name, _OUTCOMES.get(word, UNKNOWN), target)
             cases.append(latest[name])
         elif event["report"] in latest:
             latest[event["report"]].details.append(span)

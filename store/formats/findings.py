@@ -30,7 +30,7 @@ _LAYOUTS = [
         # Maven
         rf"\[{_LEVEL}\] {_FILE}:\[{_LINE}(?:,\d+)?\] {_MESSAGE}{_MORE}",
         # rustc, and Ruff at full length
-        rf"(?=\w){_MARK}{_MESSAGE}\n ++--> {_FILE}:{_LINE}.*{_MORE}",
+        rf"(?=\w){_MARK}{_MESSAGE}\n *+--> {_FILE}:{_LINE}.*{_MORE}",
         # ESLint and stylelint, under the file's name
         rf" ++{_LINE}:\d+ ++(?:{_LEVEL}|[✖⚠]) ++{_MESSAGE}",
         # ShellCheck

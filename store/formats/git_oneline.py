@@ -10,6 +10,11 @@ from store.formats._text.brief import listing, quote, quotes, tally
 from store.formats._text.scan import LinePattern, consecutive, loose, sample_lines
 
 _COMMIT = LinePattern(r"(?:[*|\\/_][*|\\/_ ]{0,80}+)?([0-9a-f]{7,12}|[0-9a-f]{40})(?=[ \t|])")
+# What `-p`, `--name-only`, `--name-status` and `--numstat` put under a commit.
+_CHANGED_FILE = re.compile(r"(?:[A-Z]\d*\t|[\d-]+\t[\d-]+\t).+|\S+")
+_WITH_FILES = re.compile(
+    rf"(?:[0-9a-f]{{7,12}} \S.*\n)++(?:diff --git |(?:{_CHANGED_FILE.pattern})\n)"
+)
 _DATE = re.compile(
     r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?(?:Z| ?[+-]\d\d:?\d\d)?)?"
     r"|\d+ (?:second|minute|hour|day|week|month|year)s?(?:, \d+ months?)? ago"
@@ -27,6 +32,10 @@ class _Layout(NamedTuple):
 
 def bid(sample: str) -> float:
     lines = [line for line in sample_lines(sample) if line[0] != " " and line.strip("*|\\/_ ")]
+    if _WITH_FILES.match(sample):
+        if "\ndiff --git " in sample:
+            return 0.92
+        lines = [line for line in lines if not _CHANGED_FILE.fullmatch(line)]
     found = [match for line in lines if (match := _COMMIT.match(line))]
     hashes = [match[1] for match in found]
     if len(found) < max(2, 0.8 * len(lines)) or len(set(hashes)) < 0.9 * len(hashes):
@@ -39,7 +48,7 @@ def bid(sample: str) -> float:
 
 def parse(text: str) -> Document:
     starts = _COMMIT.starts(text)
-    if not starts:
+    if len(starts) < 2:
         raise NotThisFormat
     layout = _learn([found.string[found.end() :] for found in _sampled(text)])
     commits = consecutive(text, starts, lambda start, commit: _read(start, commit, layout))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from store.documents import Document
-from store.formats._text.runs import FAILED, PASSED, SKIPPED, Case, run_document, seconds
+from store.formats._text.runs import FAILED, PASSED, SKIPPED, UNKNOWN, Case, run_document, seconds
 from store.formats._text.scan import LinePattern, line_end, sample_lines, spans
 
 _EVENT = LinePattern(
@@ -36,6 +36,10 @@ def parse(text: str) -> Document:
             case.seconds, case.details = seconds(event["seconds"]), output.pop(case.name, [])
             cases.append(case)
         elif event["package"]:
+            # A timeout or a crash leaves tests that began and never ended.
+            for name, (first, *rest) in output.items() if event["verdict"] == "FAIL" else ():
+                cases.append(Case(*first, name, UNKNOWN, details=rest))
+            output = {}
             for case in cases[unplaced:]:
                 case.file = event["package"]
             unplaced = len(cases)

@@ -13,6 +13,7 @@ _PATH = r"(?:[A-Za-z]:\\)?(?=[^:\s]*?[A-Za-z])(?![^:\s]*?-\d++-(?!\S*\.\w+:\d))[
 _SPACED_PATH = r"(?:(?: [^:\s]++){1,4}?(?=:\d+:)(?<=[a-z]))?"
 _NUMBERED = LinePattern(rf"(?P<file>{_PATH}{_SPACED_PATH})(?<!T\d\d):(?P<line>\d{{1,9}}):")
 _UNNUMBERED = LinePattern(r"(?P<file>(?=[^:\s]*?(?:/|\.[a-z]\w{0,4}:))[\w./@+~-]++):(?!//)")
+_COUNTED = LinePattern(r"[^:\n]++:\d++$")  # `grep -c`, in which a line is no match
 _HEADED = LinePattern(r"(?P<line>\d{1,9}):(?!\d\d:\d\d|[A-Z] \d\d )")  # not a clock, or Redis
 _HEADING = LinePattern(r"(?!\d+[:-]|--$)(\S.*)(?=\n\d+[:-])")
 _CONTEXT = re.compile(r"--$|(?:\S+?-)?\d+-(?!\d\d-\d\d)")
@@ -20,7 +21,7 @@ _CONTEXT = re.compile(r"--$|(?:\S+?-)?\d+-(?!\d\d-\d\d)")
 
 def bid(sample: str) -> float:
     layout, share = _layout(sample)
-    if share < 0.7:
+    if share < 0.7 or _COUNTED.share(sample_lines(sample)) > 0.95:
         return 0.0
     return 0.5 + (0.1 if layout is _UNNUMBERED else 0.33) * share
 

@@ -29,6 +29,7 @@ def render(html: str, base_url: str | None = None) -> Page:
     options = ConversionOptions(
         base_url=base_url,
         compact_tables=True,
+        sup_symbol="^",  # or else 10<sup>6</sup> reads 106
         # What is dropped here could never be found by a search.
         preprocessing=PreprocessingOptions(remove_navigation=False, remove_forms=False),
     )

@@ -13,6 +13,7 @@ _LONG = LinePattern(
 _TAGGED = LinePattern(r"\[(DIR|FILE)\] (.+)")
 _PATH = LinePattern(r"(?:[A-Za-z]:)?[\w.@+~/\\\[\]()#%=,-]++(?: [\w.@+~/\\()&'-]++){0,3}$")
 _FOLDER = LinePattern(r"(\S.*):$")
+_UNITS = "KMGT"
 _TYPES = {"d": "directory", "DIR": "directory", "l": "link"}
 
 
@@ -45,7 +46,27 @@ def parse(text: str) -> Document:
             if name not in (".", ".."):
                 entries.append(Entry(start, start + len(line), folder + name, kind, size))
         start, after_blank = start + len(written) + 1, not line
-    return listing_document("file list", text, entries)
+    is_rounded = any(found[2][-1] in _UNITS for found in _LONG.scan(text[:32_000]))
+    note = "size is in bytes, from figures that were rounded" if is_rounded else ""
+    if bare and _may_be_folders(entries):
+        note = "type is NULL where the list does not show whether a name is a file or a folder"
+        return listing_document("file list", text, entries, note, leaves=None)
+    return listing_document("file list", text, entries, note)
+
+
+def _may_be_folders(entries: list[Entry]) -> bool:
+    """As from `find -type d`: folders are listed, none is marked, and few names have a suffix."""
+    paths = {entry.path for entry in entries}
+    has_folders = len(paths & {path.rpartition("/")[0] for path in paths}) > 1
+    suffixed = sum(bool(re.search(r"[^/]\.[A-Za-z]\w{0,5}$", path)) for path in paths)
+    return has_folders and suffixed < len(paths) / 5 and not any(e.type for e in entries)
+
+
+def _bytes(size: str) -> int | None:
+    if size.isdigit():
+        return int(size)
+    number = re.fullmatch(r"\d{1,4}(?:\.\d)?", size[:-1].replace(",", "."))
+    return round(float(number[0]) * 1024 ** (_UNITS.index(size[-1]) + 1)) if number else None
 
 
 def _read(line: str, bare: bool) -> tuple[str, str | None, int | None] | None:
@@ -55,7 +76,7 @@ def _read(line: str, bare: bool) -> tuple[str, str | None, int | None] | None:
         return line.removesuffix("/"), "directory" if line.endswith("/") else None, None
     if found := _LONG.match(line):
         name = found[3].partition(" -> ")[0] if found[1] == "l" else found[3].removesuffix("/")
-        return name, _TYPES.get(found[1], "file"), int(found[2]) if found[2].isdigit() else None
+        return name, _TYPES.get(found[1], "file"), _bytes(found[2])
     if found := _TAGGED.match(line):
         return found[2], _TYPES.get(found[1], "file"), None
     return None

@@ -8,7 +8,8 @@ from store.formats._text.runs import ERROR, FAILED, Case, run_document
 from store.formats._text.scan import LinePattern, line_end, spans
 
 _OUTCOME = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
-_NODE = r"[^\s:]++(?::(?!:)[^\s:]++)?::[^\s\[]++(?:\[.{0,2000}?\](?= |$))?"
+_PARAMETERS = r"\[(?:(?:[^\[\]\n]++|\[[^\[\]\n]*+\])*+|.{0,2000}?)\](?= |$)"
+_NODE = rf"[^\s:]++(?::(?!:)[^\s:]++)?::[^\s\[]++(?:{_PARAMETERS})?"
 _VERBOSE = LinePattern(rf"(?P<node>{_NODE})(?: <- \S+)?(?: (?P<outcome>{_OUTCOME})\b| )")
 _REPORTED = LinePattern(
     rf"(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?P<outcome>{_OUTCOME}) (?P<node>{_NODE}|\S+\.py\b(?!:))"
@@ -40,8 +41,7 @@ def parse(text: str) -> Document:
     ):
         if found["outcome"]:
             _note(cases, found["node"], found["outcome"], start, line_end(text, start))
-        elif late := _LATE_OUTCOME.search(text, start, min(end, start + 20_000)):
-            # With `-s` or live logs, what the test printed comes before its outcome.
+        elif late := _late_outcome(text, start, min(end, start + 20_000)):
             _note(cases, found["node"], late[1], start, late.end())
     for found in _REPORTED.scan(text):
         _note(cases, found["node"], found["outcome"], found.start(), line_end(text, found.start()))
@@ -51,6 +51,15 @@ def parse(text: str) -> Document:
     unlisted = _attach_reports(text, list(cases.values()))
     summary = [found[0].strip() for found in _SUMMARY.scan(text)]
     return run_document("pytest run", text, [*cases.values(), *unlisted], summary)
+
+
+def _late_outcome(text: str, start: int, end: int) -> re.Match[str] | None:
+    """With `-s` or live logs, what the test printed comes first, and may hold the same words."""
+    report = text.find("\n===", start, end)
+    found = [*_LATE_OUTCOME.finditer(text, start, end if report < 0 else report)]
+    return next(
+        (one for one in found if text[one.start() - 1] == "\n"), found[0] if found else None
+    )
 
 
 def _note(cases: dict[str, Case], node: str, word: str, start: int, end: int) -> None:

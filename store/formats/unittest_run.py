@@ -3,7 +3,7 @@
 import re
 
 from store.documents import Document
-from store.formats._text.runs import ERROR, FAILED, PASSED, SKIPPED, Case, run_document
+from store.formats._text.runs import ERROR, FAILED, PASSED, SKIPPED, UNKNOWN, Case, run_document
 from store.formats._text.scan import LinePattern, line_end, spans
 
 _TEST = LinePattern(r"(\w++) \(([\w.]++)\)(?:\n.*)?? \.\.\. ")
@@ -30,7 +30,7 @@ def parse(text: str) -> Document:
     ):
         outcome = _OUTCOME.search(text, found.end() - 1, end)
         end = line_end(text, outcome.end() if outcome else found.end() - 1)
-        word = _OUTCOMES[outcome[1]] if outcome else "unknown"
+        word = _OUTCOMES[outcome[1]] if outcome else UNKNOWN
         cases.append(Case(start, end, found[1], word, suite=_suite(found[1], found[2])))
     known = {(case.suite, case.name): case for case in cases}
     for found, span in zip(reports, spans([m.start() for m in reports], len(text)), strict=True):

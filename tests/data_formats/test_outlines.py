@@ -85,3 +85,8 @@ def test_a_failure_is_a_word_of_the_state_and_not_some_of_its_letters(state, is_
 
 def test_columns_from_a_sample_say_so():
     assert "sample" in outline_of(table(lambda n: {"id": n}, 21_000))[""][0]
+
+
+def test_a_range_says_what_it_leaves_out():
+    document = table(lambda n: {"name": f"web {n}", "restarts": n % 30 if n else "57 (2m ago)"})
+    assert outline_of(document)["Ranges"] == ["restarts 0 to 29 and 1 like 57 (2m ago)"]

@@ -141,3 +141,7 @@ def test_a_section_whose_title_repeats_is_named_with_its_parent():
 
 def test_control_characters_do_not_stop_a_page_from_rendering():
     assert render("<!DOCTYPE html><p>Tea" + "\x0e" * 200).markdown.strip() == "Tea"
+
+
+def test_a_power_is_not_run_into_its_base():
+    assert "10^6" in render("<p>About 10<sup>6</sup> rows.</p>").markdown

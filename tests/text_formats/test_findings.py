@@ -14,6 +14,7 @@ FINDINGS = [
     ("[ERROR] src/a.c:[7,5] cannot find symbol\n  symbol: x\n", "error", None),
     ("error[E0308]: mismatched types\n --> src/a.c:7:5\n  |\n7 | x\n\n", "error", "E0308"),
     ("F401 [*] `os` is unused\n --> src/a.c:7:8\n  |\nhelp: Remove it\n\n", None, "F401"),
+    ("CPY001 No copyright notice\n--> src/a.c:7:1\n\n", None, "CPY001"),
     ("src/a.c\n  7:1  warning  Missing semicolon  semi\n\n", "warning", "semi"),
     ("In src/a.c line 7:\necho $x\n     ^-- SC2086 (info): Quote it.\n\n", "info", "SC2086"),
 ]
@@ -76,3 +77,7 @@ def test_a_finding_is_named_with_the_function_that_gcc_gave_above_it():
         "a.c: At top level:\na.c:9:1: warning: never called\n"
     )
     assert titles(parse(text)) == ["a.c:3 in load", "a.c:4 in load", "a.c:9"]
+
+
+def test_greps_counts_are_not_matches():
+    assert parse("".join(f"src/f{n}.py:{n % 2}\n" for n in range(30))).format == "text"

@@ -108,3 +108,24 @@ def test_a_series_of_patches_is_read_commit_by_commit():
     )
     document = parse(patch.format("a" * 40, 1) + patch.format("b" * 40, 2))
     assert column(document, "author", "subject") == [("Zoë", "Fix 1"), ("Zoë", "Fix 2")]
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "src/a.py\ndocs/b.md\nMakefile\n",
+        "M\tsrc/a.py\nA\tmy notes.md\n",
+        "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y\n",
+    ],
+)
+def test_one_line_commits_keep_the_files_below_them(below):
+    document = parse("".join(f"{n}f3e71a Change {n}\n{below}" for n in range(1, 7)))
+    assert column(document, "subject") == [f"Change {n}" for n in range(1, 7)]
+
+
+def test_a_diff_summary_has_a_row_for_each_file():
+    files = "".join(f" src/f{n}.py | {n:3} ++-\n" for n in range(1, 9))
+    document = parse(f"{files} a b.png   | Bin 0 -> 9 bytes\n 9 files changed, 30 insertions(+)\n")
+    rows = column(document, "file", "changed")
+    assert (rows[0], rows[-1], len(rows)) == (("src/f1.py", 1), ("a b.png", None), 9)
+    assert outline(document)["Ends"] == ["9 files changed, 30 insertions(+)"]

@@ -40,3 +40,17 @@ def test_a_long_recursive_listing():
 def test_the_filesystem_servers_listing():
     document = parse("[DIR] empty\n[FILE] a.txt\n")
     assert column(document, "path", "type") == [("empty", "directory"), ("a.txt", "file")]
+
+
+def test_sizes_for_people_are_bytes_and_said_to_be_rounded():
+    lines = (
+        f"-rw-r--r-- 1 a a {size:>4} Jan  5 10:00 f{size}\n" for size in ("970", "1.5K", "95M")
+    )
+    document = parse("".join(lines))
+    assert column(document, "size") == [970, 1536, 95 * 2**20]
+    assert "rounded" in outline(document)["Note"][0]
+
+
+def test_a_list_that_may_be_all_folders_calls_nothing_a_file():
+    document = parse("".join(f"src/p{n}\nsrc/p{n}/unit\n" for n in range(9)))
+    assert column(document, "type") == ["directory", None] * 9

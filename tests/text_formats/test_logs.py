@@ -120,3 +120,30 @@ def test_a_pattern_does_not_hide_that_its_lines_end_differently(head):
     assert outline(parse(text))["Commonest patterns"] == [
         "400× like job 0 left with code 0 [code 0 ×300, 137 ×100]"
     ]
+
+
+@pytest.mark.parametrize(
+    ("crash", "cause"),
+    [
+        ("Traceback (most recent call last):\n  File 'a.py'\nKeyError: 'id'", "KeyError: 'id'"),
+        ("panic: nil map\n\ngoroutine 1 [running]:\nmain.main()", "panic: nil map"),
+        ("Segmentation fault (core dumped)", "Segmentation fault (core dumped)"),
+    ],
+)
+@pytest.mark.parametrize("entries", [400, 40_000])
+def test_a_crash_that_the_logger_never_saw_is_shown(crash, cause, entries):
+    sections = outline(parse(f"{routine(entries)}{crash}\n"))
+    assert sections["Failures between entries"] == [cause]
+    assert sections["Ends"] == crash.splitlines()[-1:]
+
+
+@pytest.mark.parametrize(
+    ("rest", "level"),
+    [
+        (f"[exec-1] [trace={'f' * 64} span={'a' * 16}] ERROR paid", "ERROR"),
+        ('msg="retrying after ERROR from peer" level=info', "info"),
+        (f'msg="{"word " * 40}" level=warn', "warn"),
+    ],
+)
+def test_the_level_is_the_loggers_wherever_it_stands(rest, level):
+    assert column(parse(f"2024-03-01 10:00:02 {rest}\n" * 9), "level") == [level] * 9

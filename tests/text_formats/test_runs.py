@@ -162,3 +162,27 @@ def test_other_runners(runner):
     assert column(document, "name", "outcome") == expected
     assert ["off by half" in text for text in column(document, "text")] == [False, True, False]
     assert "off by half" in outline(document)["Failed"][0]
+
+
+def test_what_a_test_prints_is_not_its_outcome():
+    pytest_run = (
+        "=== test session starts ===\na.py::test_db connection FAILED\nPASSED\n"
+        "a.py::test_p[[1] + [2]] PASSED\na.py::test_p[[1] - [2]] FAILED\n"
+    )
+    assert column(parse(pytest_run), "name", "outcome") == [
+        ("test_db", "passed"),
+        ("test_p[[1] + [2]]", "passed"),
+        ("test_p[[1] - [2]]", "failed"),
+    ]
+    cargo_run = "running 2 tests\ntest loud ... ok so far\nboom\nFAILED\ntest calm ... ok\n"
+    assert column(parse(cargo_run), "outcome") == ["failed", "passed"]
+
+
+def test_a_go_test_that_hangs_is_named():
+    text = (
+        "=== RUN   TestQuick\n--- PASS: TestQuick (0.00s)\n=== RUN   TestHang\n"
+        "panic: test timed out after 2s\n\ngoroutine 7 [running]:\nFAIL\tex/a\t2.004s\n"
+    )
+    assert outline(parse(text))["Without an outcome"] == [
+        "TestHang (ex/a): panic: test timed out after 2s"
+    ]

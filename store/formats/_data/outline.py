@@ -137,7 +137,9 @@ def _range(column: Column) -> str:
         times = sorted(value for value in column.counts if isinstance(value, str) and value < ":")
         return f"{column.name} {_brief(times[0])} to {_brief(times[-1])}"
     numbers = [v for v in column.counts if isinstance(v, int | float) and abs(v) < math.inf]
-    return f"{column.name} {min(numbers, default='NaN')} to {max(numbers, default='NaN')}"
+    span = f"{column.name} {min(numbers, default='NaN')} to {max(numbers, default='NaN')}"
+    texts = [value for value in column.values if isinstance(value, str)]
+    return f"{span} and {len(texts):,} like {_brief(texts[0], 20)}" if texts else span
 
 
 def _is_trouble(state: Value, column: Column) -> bool:

@@ -19,12 +19,15 @@ class Entry(NamedTuple):
     size: int | None = None
 
 
-def listing_document(kind: str, text: str, entries: Sequence[Entry]) -> Document:
+def listing_document(
+    kind: str, text: str, entries: Sequence[Entry], note: str = "", leaves: str | None = "file"
+) -> Document:
+    """`leaves` is the type of an entry that has neither a mark nor children."""
     if not entries:
         raise NotThisFormat
     parents = {entry.path.replace("\\", "/").rpartition("/")[0] for entry in entries}
     types = [
-        entry.type or ("directory" if entry.path.replace("\\", "/") in parents else "file")
+        entry.type or ("directory" if entry.path.replace("\\", "/") in parents else leaves)
         for entry in entries
     ]
     sized = any(entry.size is not None for entry in entries)
@@ -44,13 +47,16 @@ def listing_document(kind: str, text: str, entries: Sequence[Entry]) -> Document
         text,
         LazyRecords([entry.start for entry in entries], read),
         ("path", "type", "size") if sized else ("path", "type"),
-        lambda hints: _outline(text, entries, types, rest),
+        lambda hints: [
+            *quotes("Note", filter(None, [note])),
+            *_outline(text, entries, types, rest),
+        ],
         rest,
     )
 
 
 def _outline(
-    text: str, entries: Sequence[Entry], types: list[str], rest: list[Record]
+    text: str, entries: Sequence[Entry], types: list[str | None], rest: list[Record]
 ) -> Iterator[Section]:
     if rest and rest[-1].start > entries[-1].start:
         yield from quotes("Ends", [str(rest[-1].text)], share=3)
@@ -67,12 +73,13 @@ def _outline(
         top[parts[0] + "/" * (len(parts) > 1)] += kind != "directory"
         if len(parts) > 2:
             second[f"{parts[0]}/{parts[1]}/"] += kind != "directory"
+    noun = "leaves" if None in types else "files"
     folders = [
         f"{quote(name, 60)} {n or ''}".rstrip() for name, n in top.items() if name[1:][-1:] == "/"
     ]
-    yield from listing("Top folders, with their files", folders, 520, inline=True, share=4)
+    yield from listing(f"Top folders, with their {noun}", folders, 520, inline=True, share=4)
     files = [quote(name, 60) for name in top if name and not name.endswith("/")]
-    yield from listing("Top files", files, 220 if folders else 600, inline=True, share=2)
+    yield from listing(f"Top {noun}", files, 220 if folders else 600, inline=True, share=2)
     yield from tally("Largest below", +second, 150)
     suffixes = (re.search(r"\.\w{1,10}$", path[-12:]) for path in paths)
     yield from tally("Extensions", Counter(found[0] for found in suffixes if found), 80)

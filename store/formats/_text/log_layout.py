@@ -44,6 +44,8 @@ _LEVEL = re.compile(
     rf"|^npm ({_ANY_CASE})\b"
     r"|^(?: +\d+ +\d+ ([VDIWEF]) | ([VDIWEF])/)"
 )
+_LEVEL_KEY = re.compile(rf' (?:level|lvl|severity)="?({_ANY_CASE})\b')
+_IN_A_VALUE = re.compile(r'="[^"]++$')
 _LEVEL_REACH = 90
 _LEVEL_LED = LinePattern(
     rf"(?!NOTE:)(?=(?:npm |\[ ?){_ANY_CASE}\b|(?:{_UPPER})[: ]|level=\w)(?P<time>)"
@@ -77,13 +79,25 @@ class Layout(NamedTuple):
         time, before, rest = line[start:end] or None, line[:start], line[end:]
         if before[-1:] in ("I", "W", "E", "F"):
             level: str | None = before[-1]
-        elif marked := _LEVEL.search(rest, 0, _LEVEL_REACH):
-            level, rest = marked[marked.lastindex or 0], rest[marked.end() :]
+        elif marked := _level_in(rest):
+            message = rest.find('msg="', 0, marked.start())
+            level = marked[marked.lastindex or 0]
+            rest = rest[marked.end() if message < 0 else message :]
         else:
             marked = _LEVEL.search(before) if before else None
             level = marked[marked.lastindex or 0] if marked else None
         context = _CONTEXT.match(rest)
         return Head(time, level, rest[context.end() if context else 0 :] or rest.strip())
+
+
+def _level_in(rest: str) -> re.Match[str] | None:
+    """The level near the start, past however long a context, unless that is inside a value."""
+    context = _CONTEXT.match(rest)
+    reach = _LEVEL_REACH + (context.end() if context else 0)
+    found = _LEVEL.search(rest, 0, reach + 40)
+    if found is None or found.start() > reach - 5 or _IN_A_VALUE.search(rest, 0, found.start()):
+        return _LEVEL_KEY.search(rest)
+    return found
 
 
 def learn(sample: str) -> Layout | None:

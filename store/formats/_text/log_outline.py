@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from store.documents import Section
 from store.formats._text.brief import alike, listing, quote, quotes, tally, wording
 from store.formats._text.log_layout import ERROR, FATAL, ROUTINE, SEVERITY, WARNING, Head, Layout
-from store.formats._text.scan import LinePattern, line_at
+from store.formats._text.scan import LinePattern, last_lines, line_at
 
 READ_WHOLE = 1_000_000
 """Past this many characters a log is sampled, so that its digest takes a bounded time."""
 _WINDOWS, _WINDOW = 50, 1500
 _PROBES = 40
+_TAIL = 20_000
 
 _VARIANTS = 4
 """A word that takes this many values in otherwise equal messages is a name, not their wording."""
@@ -26,6 +27,11 @@ _WRITER = LinePattern(
     r"(?:(?=\S+\[\d++\]:)|(?:[a-z]\w*+\.)++(?=[A-Z]))([A-Za-z][\w()/$.-]*+)"
 )
 _CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception)\b.*", re.M)
+_CRASH = LinePattern(
+    r"(?:[\w.$]{0,200}(?:Error|Exception)(?::|$)|(?:panic|[Ff]atal(?: error)?|ERROR|CRITICAL):"
+    r"|FATAL |thread '.*' (?:\(\d+\) )?panicked|Exception in thread|Killed$"
+    r"|(?:\S++ ){0,5}(?:Segmentation fault|Aborted \(core)).*"
+)
 
 
 Key = tuple[str | None, ...]
@@ -55,9 +61,9 @@ class Template:
 def outline(text: str, layout: Layout) -> Iterator[Section]:
     whole = len(text) <= READ_WHOLE
     templates: dict[Key, Template] = {}
-    windows = [(0, len(text))] if whole else _windows(text)
-    for start, end in windows:
-        _mine(templates, layout, _entries(text[start:end], layout))
+    parts = [text] if whole else [text[start:end] for start, end in _windows(text)]
+    for part in parts:
+        _mine(templates, layout, _entries(part, layout))
     templates = _merged(templates)
     levels: Counter[str | None] = Counter()
     for template in templates.values():
@@ -72,9 +78,10 @@ def outline(text: str, layout: Layout) -> Iterator[Section]:
 
     yield from _ends(text, layout)
     yield from tally(f"Levels{note}", levels)
-    writers = Counter(name for a, b in windows for name in _WRITER.findall(text[a:b]))
+    writers = Counter(name for part in parts for name in _WRITER.findall(part))
     if len(writers) > 1 and writers.total() > levels.total() / 2:
         yield from tally(f"Written by{note}", writers, 130)
+    yield from _crashes(parts if whole else [*parts, text[-_TAIL:]], layout, whole)
     failures = [template for template in templates.values() if template.severity >= ERROR]
     failures.sort(key=lambda template: -template.severity)
     described = (t.describe(280 if t.severity == FATAL else 150, whole) for t in failures)
@@ -94,14 +101,29 @@ def _ends(text: str, layout: Layout) -> list[Section]:
     """One raw entry, against which the rest can be checked, and how the log ends."""
     first = layout.entry.first(text[:100_000])
     sections = quotes("First", [line_at(text, first.start())] if first else [], 150)
-    tail = text[-20_000:]
+    tail = text[-_TAIL:]
     entries = _entries(tail if len(tail) == len(text) else tail.partition("\n")[2], layout)
     for head in map(layout.head, entries[-1:]):
         sections += quotes("Last", [" … ".join(filter(None, head))], 120)
+    if not entries or "\n" in entries[-1].rstrip():
+        sections += quotes("Ends", last_lines(text, 1), 160, share=3)
     if entries and not layout.head(entries[-1]).time:  # a build, whose verdict comes near its end
         verdicts = re.findall(r"^.{0,12}(?:BUILD [A-Z]+|Tests run: ).*", tail, re.M)
         sections += quotes("Result", verdicts[-2:], share=3)
     return sections
+
+
+def _crashes(parts: list[str], layout: Layout, whole: bool) -> list[Section]:
+    """What went wrong without the logger's knowing, and so stands under an innocent entry."""
+    kinds: dict[tuple[str, ...], list[str]] = {}
+    for entry in (entry for part in parts for entry in _entries(part, layout)):
+        lines = _CRASH.findall(entry.partition("\n")[2])
+        if lines and _severity(layout.head(entry), None) == ROUTINE:
+            for line in lines:
+                kinds.setdefault(tuple(wording(line)), []).append(quote(line, 160))
+    latest_first = reversed(kinds.values())
+    shown = [alike(same, same[0]) if whole and same[1:] else same[0] for same in latest_first]
+    return listing("Failures between entries", shown, 400, share=4)
 
 
 def _both_ends(message: str, width: int) -> str:

@@ -10,10 +10,12 @@ from store.formats._text.brief import listing, quote, quotes, tally, tally_files
 from store.formats._text.scan import last_lines, line_at, loose
 
 PASSED, FAILED, ERROR, SKIPPED = "passed", "failed", "error", "skipped"
+UNKNOWN = "unknown"
 _REASONS = (
     re.compile(r"^E {2,}+(\S.*)", re.M),
     re.compile(r"^[ \t]*+([\w.$]{0,200}(?:Error|Exception)\b.*)", re.M),
     re.compile(r"panicked at .*:\n(.+)"),
+    re.compile(r"^(panic: .+)", re.M),
     re.compile(r"^[ \t]*+(\S++(?<=\d:) .+|expect\(.*|error: .*)", re.M),
 )
 
@@ -84,9 +86,8 @@ def _outline(
     files = Counter(case.file for case in cases if case.file)
     if PASSED in outcomes and len(files) > 1:
         yield from tally_files(f"In {len(files)} files", files, 130)
-    failures = [
-        pair for pair in zip(cases, records, strict=True) if pair[0].outcome in (FAILED, ERROR)
-    ]
+    pairs = list(zip(cases, records, strict=True))
+    failures = [pair for pair in pairs if pair[0].outcome in (FAILED, ERROR)]
     if len(failures) <= 5:
         described = [_describe(case, str(record.text)) for case, record in failures]
         yield from listing("Failed", described, 1100, share=6)
@@ -95,6 +96,8 @@ def _outline(
         yield from listing("Failed", names, 1000, inline=True, share=6)
         reasons = Counter(_reason(case, str(record.text)) for case, record in failures[:2000])
         yield from tally("Reasons", reasons, 240)
+    unfinished = [_describe(c, str(r.text)) for c, r in pairs if c.outcome == UNKNOWN]
+    yield from listing("Without an outcome", unfinished, 300, share=4)
     skipped = [quote(case.name, 80) for case in cases if case.outcome == SKIPPED]
     yield from listing("Skipped", skipped, 160, inline=True)
     timed = sorted((case for case in cases if case.seconds), key=lambda case: -(case.seconds or 0))
