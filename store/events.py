@@ -7,6 +7,8 @@ from typing import NamedTuple
 MAX_EVENTS = 5000
 # A user may take a while to approve the call that a hook announced.
 CALL_SECONDS = 600
+# A call that deletes may have waited overnight, and must not be taken for a newer one.
+PURGE_SECONDS = 86_400
 # Not every client says when a session ends, so one that is silent for this long counts as over.
 IDLE_SECONDS = 3600
 
@@ -78,12 +80,23 @@ class Session:
         what: str | None = self.db.execute(query, (self.id,)).fetchone()[0]
         return what
 
-    def announce(self, call: str | None) -> None:
-        """Say which gateway call this session is about to make; None when it is over."""
+    def announce(self, call: str) -> None:
+        """Add a gateway call to those that this session has under way, which take a line each."""
         self.db.execute(
             "UPDATE hook_sessions SET calling = ?, calling_since = ? WHERE id = ?",
-            (call, time.time(), self.id),
+            ("\n".join([*self._calls(), call]), time.time(), self.id),
         )
+
+    def withdraw(self, call: str | None = None) -> None:
+        """Say that an announced call is over, or that all are."""
+        left = [each for each in self._calls() if each != call] if call else []
+        update = "UPDATE hook_sessions SET calling = ? WHERE id = ?"
+        self.db.execute(update, ("\n".join(left) or None, self.id))
+
+    def _calls(self) -> list[str]:
+        query = "SELECT coalesce(calling, '') FROM hook_sessions WHERE id = ?"
+        lines: str = self.db.execute(query, (self.id,)).fetchone()[0]
+        return lines.splitlines()
 
     def advance_transcript(self, size: int) -> int:
         """Record how much of the transcript has been read, and return the previous amount."""
@@ -140,14 +153,16 @@ class Session:
         )
 
 
-def calling_session(db: sqlite3.Connection, client: str | None, call: str) -> str | None:
-    """The session whose hook announced `call`. A gateway cannot see client session ids itself."""
-    row = db.execute(
-        "SELECT id FROM hook_sessions WHERE client = coalesce(?, client)"
-        " AND calling = ? AND calling_since > ? ORDER BY calling_since DESC",
-        (client, call, time.time() - CALL_SECONDS),
-    ).fetchone()
-    return row[0] if row else None
+def calling_sessions(
+    db: sqlite3.Connection, client: str | None, call: str, seconds: float = CALL_SECONDS
+) -> list[str]:
+    """Those whose hooks announced `call`, newest first. A gateway cannot see their ids itself."""
+    rows = db.execute(
+        "SELECT id, calling FROM hook_sessions WHERE client = coalesce(?, client)"
+        " AND calling IS NOT NULL AND calling_since > ? ORDER BY calling_since DESC",
+        (client, time.time() - seconds),
+    )
+    return [session for session, calls in rows if call in calls.splitlines()]
 
 
 def latest_session(db: sqlite3.Connection, client: str | None) -> str | None:

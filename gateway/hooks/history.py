@@ -48,8 +48,8 @@ def search_history(
     with workspace.store.reading() as db:
         if db.execute("SELECT 1 FROM sources WHERE label = ?", (source,)).fetchone():
             return None
-        caller = events.calling_session(db, client, search_call(queries))
-        caller = caller or events.latest_session(db, client)
+        callers = events.calling_sessions(db, client, search_call(queries))
+        caller = callers[0] if callers else events.latest_session(db, client)
         if caller and source == "compaction" and (guide := session_guide(Session(db, caller))):
             return clip(guide, budget)
         notes = Session(db, caller).notes() if caller else []

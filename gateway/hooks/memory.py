@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections.abc import Mapping
 from contextlib import closing
 
 from gateway.hooks.capture import Recorder
@@ -36,6 +37,8 @@ def remember(event: Event, policy: Policy, places: Places) -> str:
 def announced_call(event: Event) -> str | None:
     """How a gateway will know this call of one of its tools, if it needs to know the caller."""
     tool = next((tool for tool in _ANNOUNCED_TOOLS if event.call.name.endswith(tool)), None)
+    if tool == "ctx_purge":
+        return purge_call(event.call.arguments)
     if tool != "ctx_search":
         return tool
     return search_call(event.call.arguments.get("queries") or event.call.arguments.get("query"))
@@ -45,6 +48,12 @@ def search_call(queries: object) -> str:
     """The same for a list of queries and for its JSON text, and keeps none of their words."""
     text = "".join(map(str, queries)) if isinstance(queries, list | tuple) else str(queries or "")
     return f"ctx_search {zlib.crc32(''.join(filter(str.isalnum, text)).encode())}"
+
+
+def purge_call(arguments: Mapping[str, object]) -> str:
+    """The same before and after the gateway has turned `"true"` into a boolean."""
+    telling = (str(arguments.get("confirm")).strip().lower(), arguments.get("sessionId"))
+    return f"ctx_purge {zlib.crc32(ascii(telling).encode())}"
 
 
 def session_guide(session: Session) -> str:
@@ -72,10 +81,20 @@ def _follow(event: Event, policy: Policy, session: Session) -> None:
         session.owe("guide")
     elif starting and not new and event.source in ("resume", ""):
         session.owe("guide")
-    if call := announced_call(event):
-        session.announce(call if event.moment == "before-tool" else None)
+    _follow_calls(event, session)
     if event.moment == "end":
         session.end()
+
+
+def _follow_calls(event: Event, session: Session) -> None:
+    call = announced_call(event)
+    if call and event.moment == "before-tool":
+        session.announce(call)
+    elif call:
+        session.withdraw(call)
+    elif event.moment in ("prompt", "stop", "end") and not event.agent:
+        # No event says that the user declined a call, but none outlasts its turn.
+        session.withdraw()
 
 
 def _summary_appeared(event: Event, session: Session) -> bool:

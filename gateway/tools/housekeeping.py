@@ -58,7 +58,7 @@ def _selection(gateway: Gateway, call: Call) -> Selection:
     if source is not None:
         return purge.of_source(store, source)
     if session == _CURRENT:
-        return purge.of_sessions(store, _own_sessions(gateway, call), known=True)
+        return purge.of_sessions(store, _certain_sessions(gateway, call), known=True)
     if session is not None:
         return purge.of_sessions(store, [session])
     return purge.of_project(store)
@@ -87,8 +87,25 @@ def _own_sessions(gateway: Gateway, call: Call) -> list[str]:
     from store import events
 
     with gateway.workspace.store.reading() as db:
-        hooked = events.calling_session(db, gateway.client, call.name)
-    return [gateway.session, *([hooked] if hooked else [])]
+        return [gateway.session, *events.calling_sessions(db, gateway.client, call.name)[:1]]
+
+
+def _certain_sessions(gateway: Gateway, call: Call) -> list[str]:
+    """As `_own_sessions`, for a purge, which may not guess."""
+    from gateway.hooks.memory import purge_call
+    from store import events
+
+    announced = purge_call(call.arguments)
+    with gateway.workspace.store.reading() as db:
+        hooked = events.calling_sessions(db, gateway.client, announced, events.PURGE_SECONDS)
+        unannounced = not hooked and events.latest_session(db, gateway.client)
+    if unannounced or len(hooked) > 1:
+        cause = "no hook announced this call" if unannounced else "several are making this call"
+        raise UserError(
+            f'Nothing was deleted: it is not certain which session is "{_CURRENT}", as {cause}. '
+            "Ask the user for its id; `ctx-gateway stats --by session` lists them."
+        )
+    return [gateway.session, *hooked]
 
 
 TOOLS = [

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.scratch import upstream
 
+PURGE = {"confirm": True, "sessionId": "current"}
+
 
 @pytest.fixture
 def search(serve):
@@ -53,10 +55,43 @@ def test_a_client_without_hooks_gets_what_the_gateway_saw(claude, serve, big_out
     assert "another client" not in reply
 
 
-def test_purging_a_session_deletes_its_events_and_no_others(claude, other_claude, serve):
+@pytest.fixture
+def purge(claude, other_claude, serve):
+    """Makes the call, and gives its reply and the sessions that still have their prompt."""
     gateway = serve("", "--client", "claude-code")
     claude.say("Paint it red.")
-    claude.send("PreToolUse", tool_name="mcp__ctx-gateway__ctx_purge")
     other_claude.say("Paint it blue.")
-    gateway.call("ctx_purge", confirm=True, sessionId="current")
-    assert (claude.notes(None), other_claude.notes(None)) == ([], ["Paint it blue."])
+
+    def run():
+        reply = gateway.text("ctx_purge", **PURGE)
+        return reply, [each.session for each in (claude, other_claude) if each.notes("user-prompt")]
+
+    return run
+
+
+def announce(session, tool, event="PreToolUse", **arguments):
+    session.send(event, tool_name=f"mcp__ctx-gateway__{tool}", tool_input=arguments)
+
+
+def test_a_purge_finds_its_caller_among_other_calls(claude, other_claude, purge):
+    announce(claude, "ctx_purge", confirm="true", sessionId="current")
+    announce(claude, "ctx_stats")
+    announce(claude, "ctx_stats", "PostToolUse")
+    announce(other_claude, "ctx_purge", confirm=False, source="x")
+    assert purge()[1] == ["second"]
+
+
+def test_a_purge_that_two_sessions_await_is_refused_until_one_moves_on(claude, other_claude, purge):
+    announce(claude, "ctx_purge", **PURGE)
+    announce(other_claude, "ctx_purge", **PURGE)
+    reply, left = purge()
+    assert "several are making this call" in reply
+    assert left == ["first", "second"]
+    other_claude.say("No, keep it.")
+    assert purge()[1] == ["second"]
+
+
+def test_a_purge_that_no_hook_announced_is_refused(purge):
+    reply, left = purge()
+    assert "no hook announced" in reply
+    assert left == ["first", "second"]
