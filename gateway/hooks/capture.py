@@ -26,6 +26,7 @@ _RULE_FOLDERS = (".cursor/rules/", ".claude/rules/", ".kiro/steering/")
 _NOTE_BYTES = 1000
 _PROSE_BYTES = 20_000
 _PATCH_HEADS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+_EXECUTION_TOOLS = ("ctx_execute", "ctx_execute_file", "ctx_batch_execute")
 _FINISHED = ("completed", "done", "cancelled", "canceled", "deleted")
 
 
@@ -93,11 +94,20 @@ class Recorder:
             self._files(call)
         else:
             self._other(call)
+        if call.name.endswith(_EXECUTION_TOOLS):
+            self._scripts(call)
         if call.role != "shell" and not call.failed:
             self.session.settle("error", self.mask(self._target(call)))
 
     def changed(self, path: str) -> None:
         self._file("file-change", path)
+
+    def _scripts(self, call: Call) -> None:
+        from gateway.hooks.script_capture import shell_calls
+        from gateway.hooks.shell_capture import record_command
+
+        for command in shell_calls(call, self.mask):
+            record_command(self, command)
 
     def _target(self, call: Call) -> str:
         return f"{call.name} {self._relative(call.path) or call.subject[:100]}".strip()

@@ -32,6 +32,8 @@ class Call(NamedTuple):
     response: Any = None
     # Set once the output is stored.
     handle: str = ""
+    # Where the client says its shell is.
+    folder: str = ""
 
     def argument(self, *names: str) -> str:
         """The first of these arguments that holds text: clients spell them differently."""

@@ -17,6 +17,7 @@ _FAILURE_PHRASES = (" ... FAILED", ": error", ": command not found")
 _RUNNERS = ("python -m ", "python3 -m ", "uv run ", "poetry run ", "npx ", "bundle exec ")
 _QUIET_OPTIONS = {"-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", "--no-header"}
 _TEST_WORDS = {"pytest", "test", "jest", "vitest", "rspec", "unittest", "mypy", "tsc"}
+_PASS_LINES = ("OK (", "ok  \t", "Success: ", "All checks passed", "BUILD SUCCESS", "Passed!")
 _EXAMINED_CHARACTERS = 20_000
 
 
@@ -31,6 +32,11 @@ def failure_lines(output: str) -> list[str]:
 
 def names_failed_test(output: str) -> bool:
     return any(line.startswith(_FAILURE_LINES[0]) for line in failure_lines(output))
+
+
+def count_passes(output: str) -> int:
+    """How many runs end in a line that says they passed."""
+    return sum(_says_passed(line.strip()) for line in _ends(output).splitlines())
 
 
 def describe(output: str, mask: Callable[[str], str]) -> str:
@@ -76,10 +82,21 @@ def _ends(output: str) -> str:
 
 def _counts_failures(line: str) -> bool:
     """As in a test run's last line: "2 failed, 10 passed"."""
-    words = line.replace(",", " ").split() if "fail" in line else []
+    return "fail" in line and _counts(line, "failed", "failing", "failures")
+
+
+def _says_passed(line: str) -> bool:
+    # Jest and Vitest count their files as well as their tests.
+    if line.startswith(("Test Suites:", "Test Files")) or _counts(line, "error", "errors"):
+        return False
+    said = line in ("OK", "PASS") or line.startswith(_PASS_LINES)
+    return said or line.endswith((" 0 failures", " fail 0")) or _counts(line, "passed", "passing")
+
+
+def _counts(line: str, *things: str) -> bool:
+    words = line.replace(",", " ").replace(";", " ").split()
     return any(
-        count.isdecimal() and count != "0" and word in ("failed", "failing", "failures")
-        for count, word in pairwise(words)
+        count.isdecimal() and count != "0" and word in things for count, word in pairwise(words)
     )
 
 

@@ -64,7 +64,7 @@ def read_event(client: str, name: str, payload: Json) -> Event | None:
         # Without ids, a start is the only sign that the earlier conversation is over.
         source=_text(payload, "source") if session else "clear",
         text=_said(moment, payload),
-        call=call,
+        call=call._replace(folder=_folder(payload)),
         transcript=transcript,
         messages=_items(_table(payload.get("llm_request")).get("messages")),
         can_replace=dialect.replaces and _replaceable(client, name, moment, payload, call),

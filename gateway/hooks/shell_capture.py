@@ -1,8 +1,11 @@
 """What a finished shell command adds to a session's notes."""
 
+import os
+from pathlib import Path
+
 from gateway.hooks import commands, failures
 from gateway.hooks.capture import Recorder
-from gateway.hooks.commands import Words
+from gateway.hooks.commands import Step, Words
 from gateway.hooks.event import Call
 from store.excerpts import clip
 
@@ -11,6 +14,7 @@ _GIT_CHANGES = (
     " worktree clone"
 )
 _BACKGROUND = ("run_in_background", "is_background", "isBackground", "background")
+_FOLDER = ("cwd", "Cwd", "workdir", "working_directory", "directory", "dir_path")
 _SETUP = ("export", "source", ".", "nvm", "pyenv", "conda", "asdf", "rustup")
 _INSTALLERS = (
     "pip pip3 uv poetry npm pnpm yarn bun cargo gem bundle apt apt-get brew python python3"
@@ -19,38 +23,85 @@ _INSTALLERS = (
 
 def record_command(recorder: Recorder, call: Call) -> None:
     command = recorder.mask(call.command[:8000])
-    pipelines = commands.pipelines(command)
-    acting = [first for first, *_ in pipelines if not commands.only_looks(first)]
-    stages = [words for pipeline in pipelines for words in pipeline]
+    steps = commands.steps(command)
+    acting = [step for step in steps if not commands.only_looks(step.stages[0])]
+    stages = [(step, words) for step in steps for words in step.stages]
     failed = call.failed or _failure_shows(call, acting, hidden=len(stages) > 1)
     # When a list of commands fails, it is rarely the edit at its start that did.
-    for words in stages[:-1] if failed else stages:
-        for path in commands.written_files(words):
-            recorder.changed(path)
+    for step, words in stages[:-1] if failed else stages:
+        for name in commands.written_files(words):
+            path = _locate(recorder, call, step, name)
+            if not commands.is_disposable(path):
+                recorder.changed(path)
     if failed:
         said = failures.describe(call.output, recorder.mask) or "no output"
-        key = failures.identity(_main(acting)) or command
+        key = _key(recorder, call, _checks(acting)[-1]) if acting else command
         shown = clip(" ".join(command.split()), 100)
         recorder.add("error", f"`{shown}`: {said}", key, settled=not acting)
         return
     recorder.add("command", command)
     still_running = any(call.arguments.get(key) for key in _BACKGROUND)
-    for words in [] if still_running else acting:
-        _resolve_errors(recorder, failures.identity(words))
-        _record_effect(recorder, words, call.output)
+    for step in [] if still_running else acting:
+        if _status_shows_pass(call, step, steps) or _output_shows_pass(call, step, acting):
+            _resolve_errors(recorder, _key(recorder, call, step))
+        _record_effect(recorder, step.stages[0], call.output)
 
 
-def _failure_shows(call: Call, acting: list[Words], hidden: bool) -> bool:
+def _failure_shows(call: Call, acting: list[Step], hidden: bool) -> bool:
     """A pipe or a later command hides the status, and some clients never tell it."""
     if acting and (hidden or call.exit_code is None):
         return bool(failures.failure_lines(call.output))
-    return any(map(failures.runs_tests, acting)) and failures.names_failed_test(call.output)
+    tested = any(failures.runs_tests(step.stages[0]) for step in acting)
+    return tested and failures.names_failed_test(call.output)
 
 
-def _main(acting: list[Words]) -> Words:
-    """The part of a command list that most likely failed: its tests, else its last step."""
-    tests = [words for words in acting if failures.runs_tests(words)]
-    return (tests or acting or [[]])[-1]
+def _checks(acting: list[Step]) -> list[Step]:
+    """The parts of a command list that its outcome is about: its tests, else its last step."""
+    return [step for step in acting if failures.runs_tests(step.stages[0])] or acting[-1:]
+
+
+def _status_shows_pass(call: Call, step: Step, steps: list[Step]) -> bool:
+    """Whether the list could not have ended as it did, had this step failed or been skipped."""
+    at = next(at for at, each in enumerate(steps) if each is step)
+    *leading, last = steps[at:]
+    if len(step.stages) > 1 or last.joint == "&" or (at and steps[at - 1].joint == "||"):
+        return False
+    if leading == [step] and last.stages[0][0] == "echo" and last.stages[0][-1].endswith("$?"):
+        return call.output.replace("=", " ").replace(":", " ").split()[-1:] == ["0"]
+    if call.exit_code is None and commands.redirects_output(step.stages[0]):
+        return False
+    return all(each.joint == "&&" for each in leading)
+
+
+def _output_shows_pass(call: Call, step: Step, acting: list[Step]) -> bool:
+    """Nothing tells whose line is whose, so each check needs one."""
+    checks = _checks(acting)
+    return step in checks and failures.count_passes(call.output) >= len(checks)
+
+
+def _key(recorder: Recorder, call: Call, step: Step) -> str:
+    """The same command in another folder is another command."""
+    folder, identity = _locate(recorder, call, step, "."), failures.identity(step.stages[0])
+    return identity if folder == "." else f"{recorder.mask(folder)} $ {identity}"
+
+
+def _locate(recorder: Recorder, call: Call, step: Step, name: str) -> str:
+    """A path that a step names, from the project's root if it is inside."""
+    project = str(recorder.project)
+    here = os.path.realpath(os.path.join(project, call.argument(*_FOLDER) or call.folder))
+    moves = step.moves
+    if call.folder and moves and _has_arrived(here, moves[0], project):
+        moves = moves[1:]
+    path = Path(os.path.normpath(os.path.join(here, *map(os.path.expanduser, (*moves, name)))))
+    return (path.relative_to(project) if path.is_relative_to(project) else path).as_posix()
+
+
+def _has_arrived(here: str, move: str, project: str) -> bool:
+    """A client whose shell keeps its folder may report the one that the command ended in."""
+    named = tuple(part for part in Path(move).parts if part != "..")
+    if not named:
+        return here == project
+    return Path(here).parts[-len(named) :] == named and not os.path.isdir(os.path.join(here, move))
 
 
 def _resolve_errors(recorder: Recorder, passed: str) -> None:

@@ -79,6 +79,44 @@ def test_only_a_finished_and_passing_run_settles_an_error(claude):
     assert claude.notes("error") == []
 
 
+@pytest.mark.parametrize(
+    ("command", "output", "fixed"),
+    [
+        ("pytest > out.log 2>&1; echo $?", "1", False),
+        ("pytest > out.log 2>&1; echo status=$?", "status=0", True),
+        ("pytest 2>&1 | head -5", "collected 4 items\n\ntests/a.py F...", False),
+        ("pytest | tail -1", "3 passed, 1 error in 0.1s", False),
+        ("pytest | tail -1", "=== 4 passed in 0.1s ===", True),
+        ("pytest > out.log || true", "", False),
+        ("pytest > out.log &", "", False),
+        ("(pytest) | wc -l", "9", False),
+        ("pytest > out.log && cd docs; ls", "", False),
+        ("pytest > out.log; mypy", "Success: no issues found", False),
+        ("pytest > out.log &&\n echo done\n", "done", True),
+    ],
+)
+def test_a_hidden_status_settles_an_error_only_if_a_pass_shows(claude, command, output, fixed):
+    claude.fail("pytest", FAILURE)
+    claude.shell(command, output)
+    assert (not claude.notes("error")) == fixed
+
+
+@pytest.mark.parametrize(
+    ("command", "reported"),
+    [("cd ./back/ && npm test", ""), ("npm test", "back"), ("cd back && npm test", "back")],
+)
+def test_an_error_is_settled_only_in_its_folder(claude, scratch, monkeypatch, command, reported):
+    (scratch.project / "back").mkdir()
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(scratch.project))
+    claude.fail("cd back && npm test", FAILURE)
+    claude.shell("cd front && npm test", "3 passed")
+    claude.shell("npm test", "3 passed")
+    assert len(claude.notes("error")) == 1
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    claude.send("PostToolUse", **call, cwd=str(scratch.project / reported))
+    assert claude.notes("error") == []
+
+
 def test_codex_exit_codes_come_from_its_transcript(hook, claude, scratch):
     item = {"id": "call_7", "exit_code": 2, "aggregated_output": "no rule for all"}
     transcript = scratch.root / "rollout.jsonl"
@@ -128,6 +166,13 @@ def test_tasks_made_one_by_one_are_closed_by_number(claude):
         ("uv pip install httpx", "environment", ["uv pip install httpx"]),
         ("sed -i 's/a/b/' x.py && echo 1 >> y.txt 2>/dev/null", "file-change", ["x.py", "y.txt"]),
         ("cat > new.py <<'END'\nif a > b: print(\"it's\")\nEND", "file-change", ["new.py"]),
+        ("cd pkg && sed -i s/a/b/ a.py ../b.py", "file-change", ["pkg/a.py", "b.py"]),
+        ("sed -i '' -e s/a/b/ -e s/c/d/ a.py b.py", "file-change", ["a.py", "b.py"]),
+        ("(cd pkg && touch a.py); touch b.py", "file-change", ["pkg/a.py", "b.py"]),
+        ("cd /tmp/elsewhere && touch a.py", "file-change", []),
+        ("git mv a.py b.py && git -C pkg rm -f c.py", "file-change", ["a.py", "b.py", "pkg/c.py"]),
+        ("git rm --cached a.py", "file-change", []),
+        ("if [[ 3 > 2 ]]; then echo $(( 5 > 3 )) > n; fi;((4 > 1))", "file-change", ["n"]),
         ("grep '>' page.html", "file-change", []),
         ("grep -c '>title' page.html", "file-change", []),
     ],
