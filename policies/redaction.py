@@ -34,6 +34,12 @@ _VALUE = (
     r"""(?:"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|\\"(?:[^"\\\n]|\\[^"])*+(?:\\")?"""
     r"""|(?:(?:bearer|basic)\ )?[^\s"'&]++)"""
 )
+# Names without digits, called with such names, or with a string at which the value stops.
+_CALL = r"[a-z_][A-Za-z_.]*+\((?:[A-Za-z_.(]*+(?:\)++[.,;]?|,))?"
+_FUNCTION_WORDS = (
+    "a an the it its this that these they we you is are was were be has have must should can"
+    " cannot could will would do does not and or but if when which to of in for from with"
+)
 _TOKEN_SHAPES = {
     "gh": r"gh[pousr]_\w{20,}",
     "github_pat_": r"github_pat_\w{20,}",
@@ -68,8 +74,8 @@ _PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("sig=", "key="), r"""(?i)[?&](?:sig|key)=(?P<secret>[^\s&"']+)"""),
     (
         _NAME_CUES,
-        rf"""(?i)(?P<name>{_NAME}[\w-]{{0,40}}+)\\?["']?[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))"""
-        rf"[ \t]{{0,8}}(?P<secret>{_VALUE})",
+        rf"""(?i)(?P<name>{_NAME}[\w-]{{0,40}}+)\\?["']?"""
+        rf"(?P<joint>[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,8}})(?P<secret>{_VALUE})",
     ),
     (
         ("--",),
@@ -107,10 +113,35 @@ def _mask_match(match: re.Match[str]) -> str:
     secret = match["secret"]
     if _counts_tokens(match.groupdict().get("name", ""), secret.rstrip(",;)}")):
         return match[0]
+    if "joint" in match.re.groupindex and (_is_call(match) or _is_prose(match)):
+        return match[0]
     quote = next((mark for mark in ('"', "'", '\\"') if secret.startswith(mark)), "")
     before = match.string[match.start() : match.start("secret")]
     after = match.string[match.end("secret") : match.end()]
     return f"{before}{quote}{MASK}{quote}{after}"
+
+
+def _is_call(match: re.Match[str]) -> bool:
+    """As in `token = next(lexer)`. People put brackets in passwords, so those need more proof."""
+    value = match["secret"]
+    if "(" not in value or not match["joint"].endswith(" ") or not re.fullmatch(_CALL, value):
+        return False
+    if "pass" not in match["name"].lower() and "pwd" not in match["name"].lower():
+        return True
+    called = value.partition("(")[0]
+    return "=" in match["joint"] and (called in ("input", "getpass") or not called.isalpha())
+
+
+def _is_prose(match: re.Match[str]) -> bool:
+    """As in "the password: must be long". A passphrase may itself be a sentence."""
+    following = match.string[match.end() : match.end() + 2]
+    return (
+        match["joint"] == ": "
+        and match["secret"] in _FUNCTION_WORDS.split()
+        and following[:1] == " "
+        and following[1:].isalpha()
+        and "phrase" not in match["name"].lower()
+    )
 
 
 def _counts_tokens(name: str, value: object) -> bool:
