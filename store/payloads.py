@@ -106,14 +106,21 @@ def find(store: Store, name: str) -> Source:
 
 
 def find_all(store: Store, name: str) -> list[Source]:
-    """By handle, else by label, else the newest of each label that contains `name`."""
+    """By handle, else by label, else the newest of each label that contains `name`.
+
+    A name that ends in a colon means a folder, so labels that start with it are preferred.
+    """
     name = excerpts.well_formed(name.strip())
-    sources = select(store, "handle = ?1 OR label = ?1", name, limit=1) or select(
-        store,
-        "sources.id IN (SELECT max(id) FROM sources WHERE instr(lower(label), lower(?))"
-        " GROUP BY label)",
-        name,
-    )
+    sources = select(store, "handle = ?1 OR label = ?1", name, limit=1)
+    if not sources:
+        sources = select(
+            store,
+            "sources.id IN (SELECT max(id) FROM sources WHERE instr(lower(label), lower(?))"
+            " GROUP BY label)",
+            name,
+        )
+    if name.endswith(":"):
+        sources = [s for s in sources if s.label.lower().startswith(name.lower())] or sources
     if not sources:
         raise _unknown(store, name)
     renew(store, sources)

@@ -47,6 +47,13 @@ def test_a_label_means_its_newest_and_a_part_of_one_must_be_clear(store):
         payloads.find(store, "docs")
 
 
+def test_a_name_with_a_colon_prefers_the_labels_that_start_with_it(store):
+    payloads.save(store, "text", Origin("tool", "api/docs:b.md"))
+    assert payloads.find(store, "docs:").label == "api/docs:b.md"
+    payloads.save(store, "text", Origin("tool", "docs:a.md"))
+    assert payloads.find(store, "docs:").label == "docs:a.md"
+
+
 def test_an_unknown_handle_says_so_and_names_real_ones(store):
     real = payloads.save(store, "text", Origin("tool")).handle
     with pytest.raises(UnknownSource, match=f"unknown or has expired.*{real}"):
