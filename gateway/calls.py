@@ -35,6 +35,12 @@ class Outcome(NamedTuple):
     """The payload that this reply retrieves from."""
     tool: str | None = None
     """The tool that did the work, when it is not the one called."""
+    saved: tuple[Source, ...] = ()
+    """Every payload, when the call saved several. `stored` is then the one that the reply names."""
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(source.size for source in {*self.saved, self.stored} if source)
 
     @classmethod
     def text(cls, *texts: str, is_error: bool = False, meta: Json | None = None) -> Outcome:

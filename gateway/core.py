@@ -175,7 +175,7 @@ class Gateway:
             delivered_bytes=0 if outcome.read else reply_bytes,
             retrieved_bytes=reply_bytes if outcome.read else 0,
             argument_bytes=excerpts.size(arguments),
-            stored_bytes=outcome.stored.size if outcome.stored else 0,
+            stored_bytes=outcome.stored_bytes,
             scripted=scripted,
             raw_text=outcome.raw,
             reply_text=reply,

@@ -65,7 +65,9 @@ async def run_batch(gateway: Gateway, call: Call) -> Outcome:
     results = await _run_all(gateway, call, commands)
     whole = join_lines(*(join_lines(result.heading, result.output) for result in results))
     try:
-        text, stored = await to_thread.run_sync(_present, gateway, call, results, whole, queries)
+        text, stored, saved = await to_thread.run_sync(
+            _present, gateway, call, results, whole, queries
+        )
     except StoreError:
         # Interception knows how to pass a result on when it cannot be saved.
         return await gateway.intercept(Outcome.text(whole).result, call)
@@ -76,7 +78,7 @@ async def run_batch(gateway: Gateway, call: Call) -> Outcome:
         or any(result.report.interruption for result in results),
         meta={HANDLE_KEY: stored.handle} if stored else None,
     )
-    return reply._replace(raw=join_lines(whole, hint), stored=stored)
+    return reply._replace(raw=join_lines(whole, hint), stored=stored, saved=saved)
 
 
 def _commands(items: list[object], gateway: Gateway) -> list[Command]:
@@ -141,13 +143,13 @@ async def _run_one(gateway: Gateway, sandbox: Sandbox, script: Script) -> Report
 
 def _present(
     gateway: Gateway, call: Call, results: list[Result], whole: str, queries: list[str]
-) -> tuple[str, Source | None]:
-    """The reply, and the largest of the outputs that it leaves out."""
+) -> tuple[str, Source | None, tuple[Source, ...]]:
+    """The reply, the largest of the outputs that it leaves out, and all that were saved."""
     workspace = gateway.workspace
     rule = rule_for(gateway.policy, call.name)
     threshold = interception.threshold_for(gateway.policy, rule, " ".join(queries))
     if threshold is None:
-        return whole, None
+        return whole, None, ()
     sources = {result.label: _save(gateway, call, result) for result in results if result.output}
     shown = _shown_whole(results, threshold // 2) if size(whole) > threshold else set(sources)
     left_out = [source for label, source in sources.items() if label not in shown]
@@ -170,7 +172,8 @@ def _present(
         room = max(threshold, gateway.policy.results.page) - sum(map(size, sections))
         budget = max(min(budget_for(workspace, queries, None), room), _SMALLEST_DIGEST)
         sections.append("\n" + workspace.library.search(scope, queries, budget).text)
-    return join_lines(*sections), max(left_out, key=lambda source: source.size, default=None)
+    largest = max(left_out, key=lambda source: source.size, default=None)
+    return join_lines(*sections), largest, tuple(sources.values())
 
 
 def _save(gateway: Gateway, call: Call, result: Result) -> Source:

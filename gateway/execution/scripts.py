@@ -145,6 +145,8 @@ async def _reply(gateway: Gateway, call: Call, job: Job, report: Report, running
         is_error=failed or any(part.result.get("isError") for part in (stdout, stderr)),
         meta={HANDLE_KEY: stored.handle} if stored else None,
     )
+    saved = tuple(part.stored for part in (stdout, stderr) if part.stored)
+    reply = reply._replace(stored=stored, saved=saved)
     if job.subject and job.subject.source:
-        return reply._replace(stored=stored, read=job.subject.source)
-    return reply._replace(stored=stored, raw=compose(report.stdout, report.stderr))
+        return reply._replace(read=job.subject.source)
+    return reply._replace(raw=compose(report.stdout, report.stderr))

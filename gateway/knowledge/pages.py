@@ -63,11 +63,16 @@ def _requests(arguments: Json) -> list[Request]:
 
 def _request(given: Any) -> Request:
     match given:
-        case {"url": str(url), "source": str(source)} if source and url.strip():
-            return Request(url.strip(), f"{source}::{url.strip()}")
-        case str(url) | {"url": str(url)} if url.strip():
-            return Request(url.strip(), url.strip())
+        case {"url": str(url), "source": str(source)} if source and _address(url):
+            return Request(_address(url), f"{source}::{_address(url)}")
+        case str(url) | {"url": str(url)} if _address(url):
+            return Request(_address(url), _address(url))
     raise UserError('Give a `url`, or `requests` such as [{"url": "https://…", "source": "docs"}].')
+
+
+def _address(url: str) -> str:
+    """A fragment never reaches the server, so it names no other page."""
+    return url.partition("#")[0].strip()
 
 
 def _joined(outcomes: list[Outcome]) -> Outcome:
@@ -77,7 +82,8 @@ def _joined(outcomes: list[Outcome]) -> Outcome:
     texts = [block["text"] for outcome in outcomes for block in outcome.result["content"]]
     failed = all(outcome.result.get("isError") for outcome in outcomes)
     raw = "".join(outcome.raw or "" for outcome in outcomes)
-    return Outcome.text("\n\n".join(texts), is_error=failed)._replace(raw=raw or None)
+    saved = tuple(outcome.stored for outcome in outcomes if outcome.stored)
+    return Outcome.text("\n\n".join(texts), is_error=failed)._replace(raw=raw or None, saved=saved)
 
 
 class _Visit(NamedTuple):

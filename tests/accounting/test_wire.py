@@ -164,3 +164,13 @@ def test_a_gateway_evicts_what_ended_sessions_left_and_nothing_of_live_ones(serv
     tidy(store, Retention(days=0, max_bytes=0))
     assert live.read_whole(kept) == LOG
     assert "expired" in live.text("ctx_read", source=left)
+
+
+def test_every_payload_of_a_call_counts_as_stored(serve, cli, log):
+    gateway = serve()
+    gateway.call("ctx_batch_execute", commands=["cat app.log", "cat app.log app.log"])
+    gateway.call("ctx_execute", language="shell", code="cat app.log; cat app.log >&2")
+    gateway.call("ctx_stats")  # Writes out the ledger.
+    rows = json.loads(cli("stats", "--json").stdout)["tools"]
+    stored = {row["tool"]: row["stored_bytes"] / len(LOG.encode()) for row in rows}
+    assert (stored["ctx_batch_execute"], stored["ctx_execute"]) == (3, 2)

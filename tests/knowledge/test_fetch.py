@@ -115,6 +115,11 @@ def test_a_page_is_cached_until_forced_or_too_old(get):
     assert handle_of(first) == handle_of(latest)
 
 
+def test_a_fragment_names_the_same_page(get, site):
+    assert len({handle_of(get(f"/parts{end}")) for end in ("#one", "", "#two")}) == 1
+    assert site.visits["/parts"] == 1
+
+
 def test_a_secret_in_an_address_is_not_stored_and_still_tells_pages_apart(get, module_scratch):
     results = [get(f"/private?token={token}") for token in ("hunter2hunter2", "swordfish99")]
     assert handle_of(results[0]) != handle_of(results[1])
