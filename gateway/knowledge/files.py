@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+from functools import lru_cache
 from pathlib import Path
 
 from gateway.knowledge import shelf
@@ -51,41 +52,49 @@ def find_current(workspace: Workspace, name: str) -> Source:
 
 
 def refresh(workspace: Workspace, only: Source | None = None) -> bool:
-    """Reads changed files again and drops deleted ones, and tells whether there were any.
+    """Reads changed files again, drops deleted and restricted ones, and tells whether any were.
 
     Costs one `stat` for an unchanged file.
     """
     store = workspace.store
-    if not store.path.exists():
+    indexed = shelf.files(store, only) if store.path.exists() else []
+    if not indexed:
         return False
-    query = "SELECT key, source, path, stamp FROM indexed WHERE path IS NOT NULL"
-    stale = []
+    rules = load_rules(workspace.policy, workspace.places)
+    restricted = [file for file in indexed if _is_now_restricted(rules, file.path)]
+    if restricted:
+        # If the store cannot be written the call fails, rather than show them.
+        shelf.drop(store, restricted)
+        if only:
+            reason = decide_read(rules, restricted[0].path).reason
+            raise UserError(f"Refused: {reason} Its indexed copy is deleted. Do without it.")
+    stale = [f for f in indexed if _stamp_now(f.path) != f.stamp and f not in restricted]
     # A store that cannot be written can still be searched.
     with contextlib.suppress(StoreError):
-        with store.reading() as db:
-            rows = db.execute(f"{query} AND source = ?", [only.id]) if only else db.execute(query)
-            stale = [row for row in rows.fetchall() if _stamp_now(row[2]) != row[3]]
-        if stale:
-            rules = load_rules(workspace.policy, workspace.places)
-            for key, source_id, path, _ in stale:
-                for source in payloads.select(store, "sources.id = ?", source_id):
-                    _update(store, rules, key, source, Path(os.fsdecode(path)))
-    return bool(stale)
+        for file in stale:
+            for source in payloads.select(store, "sources.id = ?", file.source):
+                _update(store, file, source)
+    return bool(restricted or stale)
 
 
 def is_restricted(rules: Rules, path: Path) -> bool:
     return decide_read(rules, path).verdict in ("deny", "ask")
 
 
-def _update(store: Store, rules: Rules, key: bytes, source: Source, path: Path) -> None:
+@lru_cache(maxsize=20_000)
+def _is_now_restricted(rules: Rules, path: Path) -> bool:
+    """Remembered, since each search asks about every indexed file and rules rarely change."""
+    return bool(rules.read) and is_restricted(rules, path)
+
+
+def _update(store: Store, file: shelf.File, source: Source) -> None:
     # What was permitted is this real path, not wherever a link put in its place leads.
-    if os.path.realpath(path) == str(path) and not is_restricted(rules, path):
+    if os.path.realpath(file.path) == str(file.path):
         origin = Origin(source.tool, source.label, source.session, source.arguments)
         with contextlib.suppress(Unindexable):
-            store_file(store, key, path, origin)
+            store_file(store, file.key, file.path, origin)
             return
-    with store.transaction() as db:
-        payloads.remove(db, [source.id])
+    shelf.drop(store, [file])
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -93,7 +102,7 @@ def _check_size(path: Path, size: int) -> None:
         raise Unindexable(path, "over the limit of 100 MB", "Split it, or run a script on it.")
 
 
-def _stamp_now(path: bytes) -> str | None:
+def _stamp_now(path: Path) -> str | None:
     try:
         return _stamp(os.stat(path))
     except OSError:

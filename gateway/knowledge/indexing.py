@@ -66,6 +66,7 @@ class Indexer:
             progress(done, len(chosen))
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
         left_out = f" Left out: {reasons}." if reasons else ""
+        left_out += self._review_earlier(root, label, selection, {s.id for s, _ in stored})
         if not stored:
             raise UserError(
                 f"No file to index in {root}.{left_out} "
@@ -79,6 +80,30 @@ class Indexer:
             f"Indexed {len(stored):,} file{'s' * (len(stored) > 1)} ({facts}).{left_out}\n"
             f'Search them with source "{shown}:", or one with "{shown}:PATH".'
         )
+
+    def _review_earlier(
+        self, root: Path, label: str, selection: tree.Selection, current: set[int]
+    ) -> str:
+        """Drop the label's other files if git now ignores them, and say what became of them all.
+
+        A narrower selection or a limit is no sign that a file is unwanted, so the rest stay.
+        """
+        store, prefix = self._workspace.store, f"{self._origin(label).label}:"
+        earlier = [
+            file
+            for file in shelf.files(store)
+            if file.label.startswith(prefix) and file.source not in current
+        ]
+        inside = [file.path for file in earlier if file.path.is_relative_to(root)]
+        ignored = tree.ignored(root, inside) if selection.gitignore else set()
+        dropped = [file for file in earlier if file.path in ignored]
+        note = ""
+        if dropped:
+            shelf.drop(store, dropped)
+            note += f" Removed {len(dropped):,} that git now ignores."
+        if kept := len(earlier) - len(dropped):
+            note += f" Kept {kept:,} more indexed earlier under this label."
+        return note
 
     def _choose(
         self, rules: permissions.Rules, root: Path, selection: tree.Selection, skipped: Counter[str]

@@ -6,11 +6,23 @@ on showing what a file no longer says.
 
 import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from store import excerpts, payloads
 from store.database import Store
 from store.payloads import Origin, Source
+
+
+class File(NamedTuple):
+    """An indexed file, as it was when it was read."""
+
+    key: bytes
+    source: int
+    label: str
+    path: Path
+    stamp: str
 
 
 def key_of(tool: str, label: str) -> bytes:
@@ -24,6 +36,24 @@ def find(store: Store, key: bytes, stamp: str | None = None) -> Source | None:
     found = payloads.select(store, condition, key, stamp)
     payloads.renew(store, found)
     return found[0] if found else None
+
+
+def files(store: Store, only: Source | None = None) -> list[File]:
+    query = (
+        "SELECT key, source, label, path, stamp FROM indexed JOIN sources ON id = source"
+        " WHERE path IS NOT NULL"
+    )
+    with store.reading() as db:
+        rows = db.execute(f"{query} AND source = ?", [only.id]) if only else db.execute(query)
+        return [
+            File(key, source, label, Path(os.fsdecode(path)), stamp)
+            for key, source, label, path, stamp in rows
+        ]
+
+
+def drop(store: Store, unwanted: Iterable[File]) -> None:
+    with store.transaction() as db:
+        payloads.remove(db, [file.source for file in unwanted])
 
 
 def put(

@@ -3,7 +3,8 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,6 +62,22 @@ def walk(
             elif path.resolve() not in visited:
                 visited.add(path.resolve())
                 pending.append((path, depth + 1, ignores))
+
+
+def ignored(root: Path, paths: Iterable[Path]) -> set[Path]:
+    """Those of these files under `root` that git ignores, by their own name or a folder's."""
+
+    @cache
+    def ignores_in(folder: Path) -> Ignores:
+        above = _inherited_ignores(root) if folder == root else ignores_in(folder.parent)
+        return (*above, *_read_ignores(folder, ".gitignore"))
+
+    def is_out(path: Path, is_folder: bool) -> bool:
+        return path != root and (
+            is_out(path.parent, True) or _is_ignored(path, is_folder, ignores_in(path.parent))
+        )
+
+    return {path for path in paths if is_out(path, False)}
 
 
 def _children(folder: Path, selection: Selection, skipped: Counter[str]) -> list[Path]:

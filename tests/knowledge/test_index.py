@@ -119,6 +119,35 @@ def test_refresh_follows_edits_and_deletions_and_keeps_the_handle(workspace, wri
     assert "2 unchanged" in text_of(index(workspace))
 
 
+def test_indexing_again_drops_what_git_now_ignores_and_keeps_the_rest(workspace, write):
+    write("a.md", "b.md", "c.txt", "out/d.md")
+    index(workspace)
+    index(workspace, "b.md", "own")
+    write(".gitignore", text="b.md\nout/\n")
+    assert "Removed" not in text_of(index(workspace, gitignore=False, max_files=1))
+    reply = text_of(index(workspace, include=["a.md"]))
+    assert "Removed 2 that git now ignores. Kept 1 more" in reply
+    assert set(stored(workspace)) == {"a.md", "c.txt", "own"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("ctx_read", {"source": "a.md"}),
+        ("ctx_search", {"queries": ["walrus"]}),
+        ("ctx_query", {"source": "a.md", "sql": "SELECT * FROM lines"}),
+        ("ctx_execute", {"source": "a.md", "language": "shell", "code": 'echo "$FILE_CONTENT"'}),
+    ],
+)
+def test_a_later_rule_covers_a_file_that_is_already_indexed(serve, write, tool, arguments):
+    write("a.md", text="The walrus sleeps.")
+    gateway = serve()
+    gateway.call("ctx_index", path="a.md")
+    assert "sleeps" in gateway.text(tool, **arguments)
+    write(".claude/settings.json", text='{"permissions": {"deny": ["Read(./a.md)"]}}')
+    assert "sleeps" not in gateway.text(tool, **arguments)
+
+
 def test_a_label_used_again_replaces_and_unlabelled_content_does_not(workspace):
     for text in ("one", "two"):
         Indexer(workspace).content(text, "notes token=hunter2hunter2")
