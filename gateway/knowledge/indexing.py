@@ -60,7 +60,7 @@ class Indexer:
         stored: list[tuple[Source, bool]] = []
         for done, (name, target) in enumerate(chosen, 1):
             try:
-                stored.append(self._file(target, f"{label}:{name}"))
+                stored.append(self._file(target, label, name))
             except files.Unindexable as error:
                 skipped[error.kind] += 1
             progress(done, len(chosen))
@@ -127,12 +127,15 @@ class Indexer:
                 skipped[f"beyond the maximum of {selection.max_files:,} files"] += 1
         return chosen
 
-    def _file(self, target: Path, label: str) -> tuple[Source, bool]:
+    def _file(self, target: Path, *names: str) -> tuple[Source, bool]:
         # The data folder holds login tokens, and lies inside a project that is the home folder.
         if target.is_relative_to(self._workspace.places.data.resolve()):
             raise files.Unindexable(target, "the gateway's own data", "It is never indexed.")
-        key = shelf.key_of(TOOL, label)
-        return files.store_file(self._workspace.store, key, target, self._origin(label))
+        key = shelf.key_of(TOOL, ":".join(names))
+        # Masked apart: together, `tokens:a.md` would read as a secret and its value.
+        label = ":".join(self._origin(name).label for name in names)
+        origin = self._origin("")._replace(label=label)
+        return files.store_file(self._workspace.store, key, target, origin)
 
     def _permitted(self, rules: permissions.Rules, name: str) -> Path:
         if self._by_user and not files.is_restricted(rules, Path(name)):

@@ -234,3 +234,9 @@ def test_a_folder_is_purged_by_its_label_and_a_colon(cli, write, workspace):
         cli("index", path)
     cli("purge", "--source", "docs:", "--yes")
     assert list(stored(workspace)) == ["docs.md"]
+
+
+def test_a_folder_named_like_a_secret_keeps_its_files_apart(workspace, write):
+    write("tokens/a.md", "tokens/b.md")
+    index(workspace, "tokens", "")
+    assert set(stored(workspace)) == {"tokens:a.md", "tokens:b.md"}
