@@ -89,11 +89,15 @@ class Writer:
             index = self.indexes[group.place]
             loose = (group.rows >> len(index.document.records)).bit_count()
             counts["all" if group.is_match else "some"] += group.rows.bit_count() - loose
+            if group.is_match and _is_inexact(group, ranking):
+                counts["inexact"] += group.rows.bit_count() - loose
             counts["loose"] += loose * group.is_match
         nouns = {index.document.noun for index in self.indexes}
         noun = nouns.pop() if len(nouns) == 1 else "records"
         summary = f'"{clip(query, 80)}": {counts["all"]:,} of '
         summary += f"{sum(len(index.document.records) for index in self.indexes):,} {noun} match"
+        if 0 < counts["inexact"] < counts["all"]:
+            summary += f", {counts['inexact']:,} of them loosely"
         if counts["loose"]:
             summary += f", and {counts['loose']:,} in other text"
         if counts["some"] and not counts["all"]:
@@ -121,6 +125,12 @@ class Writer:
 
 def _count(groups: list[Group]) -> int:
     return sum(group.rows.bit_count() for group in groups)
+
+
+def _is_inexact(group: Group, ranking: Ranking) -> bool:
+    """Whether a term is there only inside a longer word, or otherwise punctuated."""
+    pairs = zip(ranking.terms, group.strengths, strict=True)
+    return any(term.is_required and strength == INSIDE for term, strength in pairs)
 
 
 def _notes(ranking: Ranking) -> Iterator[str]:

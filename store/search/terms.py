@@ -137,12 +137,12 @@ def _find_word(finding: Finding, word: str, index: Index) -> None:
         inside = vocabulary.containing(word)
     if parts := identifier_parts(finding.term).lower():
         inside.append(parts)
+    # "inactive" is no match for "active", though worth showing when nothing is.
+    opposite = re.compile(f"(?:un|non|dis|i[nmlr]){re.escape(word)}")
+    related = [*vocabulary.relatives(word), *filter(opposite.match, inside)]
+    inside = [form for form in inside if not opposite.match(form)]
     seen: set[str] = set()
-    for strength, forms in (
-        (WHOLE, whole),
-        (INSIDE, inside),
-        (RELATED, vocabulary.relatives(word)),
-    ):
+    for strength, forms in ((WHOLE, whole), (INSIDE, inside), (RELATED, related)):
         fresh = [form for form in dict.fromkeys(forms) if form not in seen]
         seen.update(fresh)
         finding.add(strength, fresh, index.rows_with(fresh))

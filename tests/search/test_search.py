@@ -237,3 +237,9 @@ def test_a_flag_a_rarely_filled_field_and_a_sign_tell_rows_apart(search, query, 
     rows = [{"name": f"api{n}", "deprecated": n == 3, "error": None, "delta": 5} for n in range(20)]
     rows[5]["error"], rows[7]["delta"] = "disk full", -5
     assert quoted(search(rows, query)) == expected
+
+
+def test_an_opposite_is_no_match_and_a_longer_word_is_counted_apart(search):
+    reply = search(issues(["active", "inactive", "inactive", "hyperactive", "off"]), "active")
+    assert "2 of 5 items match, 1 of them loosely" in reply
+    assert quoted(reply) == [0, 3]
