@@ -13,6 +13,7 @@ from store.excerpts import GAP, clip, size
 from store.payloads import Source
 
 _NESTED_COLUMN_BYTES = 120
+_CUT = re.compile(r"(?i)\btruncated\b|\bnext page\b|\bmore (?:results|lines|items|rows)\b")
 _MORE = "More: ctx_search, ctx_query or ctx_read with this source."
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,8 @@ def digest(
     if room < 0:
         return clip(head, budget)
     columns = _columns(document.columns, room // 2) if document.records else []
-    sections = [*([lead] if lead else []), *_outline(document, hints)]
+    outline = _outline(document, hints)
+    sections = [*([lead] if lead else []), *_cut_notice(document.text, outline), *outline]
     body = pack(sections, room - sum(size(line) + 1 for line in columns))
     return "\n".join([head, *body, *columns, _MORE])
 
@@ -97,6 +99,14 @@ def _outline(document: Document, hints: Sequence[str]) -> list[Section]:
     except Exception:
         log.warning("The outline of %s failed.", document.format, exc_info=True)
         return [Section("Starts", [clip(document.text, 600)])]
+
+
+def _cut_notice(text: str, outline: list[Section]) -> list[Section]:
+    """The upstream's last line, if it says that there is more and the outline lacks it."""
+    last = text[-1000:].rstrip().rpartition("\n")[2].strip()
+    is_quoted = any(last in item for section in outline for item in section.items)
+    is_notice = len(last) <= 300 and _CUT.search(last) and not is_quoted
+    return [Section("Ends", [last], share=8)] if is_notice else []
 
 
 def _columns(columns: Sequence[str], room: int) -> list[str]:

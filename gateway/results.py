@@ -59,7 +59,8 @@ def dissect(result: Json) -> Anatomy:
         parts.append(Part("other blocks", "\n".join(map(compact_json, others))))
     structured = result.get("structuredContent")
     if structured is not None and not _only_repeats(structured, texts, blocks):
-        parts.append(Part("structuredContent", compact_json(_without(structured, texts))))
+        rest = _without(structured, list(_copies(texts, blocks)))
+        parts.append(Part("structuredContent", compact_json(rest)))
     return Anatomy(parts, kept)
 
 
@@ -115,10 +116,10 @@ def _copies(texts: list[str], blocks: list[Any]) -> Iterator[Any]:
     yield parsed
 
 
-def _without(value: Any, texts: list[str], depth: int = 3) -> Any:
-    """`value` with a pointer in place of each long string that the text already holds."""
-    if isinstance(value, str) and len(value) > _WORTH_REPLACING and value in texts:
+def _without(value: Any, copies: list[Any], depth: int = 3) -> Any:
+    """`value` with a pointer in place of each long part that the text already holds."""
+    if value in copies and len(compact_json(value)) > _WORTH_REPLACING:
         return SAME_AS_TEXT
     if isinstance(value, dict) and depth:
-        return {key: _without(item, texts, depth - 1) for key, item in value.items()}
+        return {key: _without(item, copies, depth - 1) for key, item in value.items()}
     return value

@@ -8,8 +8,9 @@ from sandbox.query.tables import quoted
 from store.excerpts import clip
 from store.formats._data.values import plain_number
 
-_COMPARES = re.compile(r"(?i)[<>]|\b(?:max|min|avg|between|order)\b")
+_COMPARES = re.compile(r"(?i)[<>]|\b(?:max|min|avg|sum|between|order)\b")
 _KNOWS = re.compile(r"(?i)\b(?:cast|typeof)\b")
+_WITH_UNIT = re.compile(r"\d[\d.,]{0,15} ?[A-Za-zµ]{0,7}")
 _SAMPLED = 200
 
 
@@ -35,6 +36,8 @@ def _about_numbers(db: sqlite3.Connection, column: str) -> Iterator[str]:
         )
     elif texts and all(plain_number(text) is not None for text in texts):
         yield f"{column} is text, in which '9' > '10'. CAST({column} AS REAL) compares numbers."
+    elif texts and all(map(_WITH_UNIT.fullmatch, texts)):
+        yield f"{column} is text with units, such as {texts[0]!r}, and does not sort by amount."
 
 
 def _about_truth(db: sqlite3.Connection, column: str, is_quoted: bool) -> Iterator[str]:

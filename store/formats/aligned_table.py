@@ -43,11 +43,13 @@ def parse(text: str) -> Document:
         raise NotThisFormat
     header, layout = found
     starts, ends = array("q"), array("q")
-    strays = []
+    strays, is_ours = [], True
     for line in _LINE.finditer(text, header.end()):
+        if _opens_a_table(line):
+            is_ours = line[0].split() == header[0].split()
         if line[0] == header[0] or _RULE.fullmatch(line[0]) or line[0].startswith("```"):
             continue
-        if sum(map(bool, layout.split(line[0]))) > 1:
+        if is_ours and sum(map(bool, layout.split(line[0]))) > 1:
             starts.append(line.start())
             ends.append(line.end())
         else:
@@ -60,6 +62,13 @@ def parse(text: str) -> Document:
     table.unparsed = len(strays)
     table.lead += remarks(text, gaps)
     return table.document("table", "rows")
+
+
+def _opens_a_table(line: re.Match[str]) -> bool:
+    """Names in capitals after a blank line, as between the tables of `kubectl get all`."""
+    if not (line.string.endswith("\n\n", 0, line.start()) and line[0].isupper()):
+        return False
+    return len(words := line[0].split()) > 1 and all(map(_NAME.fullmatch, words))
 
 
 def _find(sample: str) -> tuple[re.Match[str], _Layout] | None:

@@ -27,7 +27,7 @@ def bid(sample: str) -> float:
     if not header or not opening or opening[0][-1] != ":" or opening[0].isupper():
         return 0.25
     stanzas = len(header.starts(sample))
-    yaml = sample.count("\n---\n") >= stanzas - 1 and opening[0].islower()
+    yaml = sample.count("\n---\n") >= stanzas - 1 and opening[0][0].islower()
     return 0.25 if yaml or sample.count("\n") < 3 * stanzas else 0.85
 
 

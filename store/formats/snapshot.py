@@ -28,6 +28,9 @@ _PASSAGES = frozenset(
     ["caption", "cell", "columnheader", "gridcell", "heading", "paragraph", "rowheader", "term"]
 )
 _GROUPS = frozenset(("listitem", "article"))
+# What Playwright says beside the snapshot: console errors, an open dialog, other tabs.
+_REPORT = re.compile(r"^### (?!Ran |Page|Snapshot)(.+)\n((?:(?!###|```).+\n?)+)", re.M)
+_STATE = re.compile(r"\b(?:checked|disabled)\b(?!=\"?false)")
 _SMALL, _LARGEST_GROUP = 12, 60
 _FIELDS = ("searchbox", "textbox", "combobox", "spinbutton", "button", "checkbox", "switch", "tab")
 
@@ -52,7 +55,7 @@ def parse(text: str) -> Document:
         "elements",
         text,
         LazyRecords([element.start for element in elements], page.record),
-        ("ref", "role", "name", "url", "text"),
+        ("ref", "role", "name", "url", "text", "state"),
         lambda hints: page.outline(text, hints),
         loose(text, taken),
     )
@@ -72,7 +75,7 @@ class _Page:
         name = self._label(element) if self._is_named_by_content(element) else element.name
         own = " ".join(filter(None, (element.name, element.own_text)))
         fields: dict[str, Value] = {"ref": element.ref, "role": element.role, "name": name or None}
-        fields.update(url=element.url, text=own or None)
+        fields.update(url=element.url, text=own or None, state=element.states or None)
         if self._is_echo(element):
             title = f"{element.role} {element.mark}".rstrip()
             return Record(element.start, element.end, title, fields, "", weight=0.3)
@@ -175,6 +178,11 @@ class _Page:
         if first.role == "RootWebArea":
             facts.append(text[first.start : first.end])
         yield from quotes("Page", facts, 220, share=6)
+        for label, lines in _REPORT.findall(
+            f"{text[: first.start]}\n{text[self.elements[-1].end :]}"
+        ):
+            said = [quote(line.removeprefix("- ")) for line in lines.splitlines()]
+            yield from listing(quote(label, 40), said, 300, share=4)
         notices = [e for e in self.elements if e.role in ("alert", "alertdialog", "dialog")]
         said = [f"{self._title(e)} {quote(self._words(e), 100)}".rstrip() for e in notices[:5]]
         yield from listing("Notices", said, 240, share=3)
@@ -199,4 +207,5 @@ class _Page:
 
     def _value(self, element: Element) -> str:
         entered = element.own_text and not self._is_named_by_content(element)
-        return f": {quote(element.own_text, 50)}" if entered else ""
+        states = "".join(f" [{state}]" for state in _STATE.findall(element.states))
+        return states + (f": {quote(element.own_text, 50)}" if entered else "")

@@ -79,6 +79,19 @@ def test_whatever_differs_between_the_copies_is_kept(wire, tickets):
     assert "cursor" in wire.text("ctx_search", source=handle_of(result), queries=["zebra42"])
 
 
+def test_the_envelope_of_a_structured_copy_is_shown(wire, tickets):
+    sent = said(tickets, structuredContent={"items": json.loads(tickets), "next": "zebra42"})
+    result = wire.call("up__reply", result=sent)
+    assert "zebra42" in text_of(result)
+    assert wire.read_whole(handle_of(result)).count("item300") == 1
+
+
+def test_an_upstreams_word_that_it_cut_the_result_is_passed_on(wire):
+    page = "".join(f"## Part {n}\n\nSome words about part {n}.\n\n" for n in range(400))
+    notice = "<error>Content truncated. Go on from 10000.</error>"
+    assert notice in wire.text("up__echo", text=f"# Manual\n\n{page}{notice}")
+
+
 def test_structured_content_alone_is_stored(wire, tickets):
     result = wire.call(
         "up__reply", result={"content": [], "structuredContent": json.loads(tickets)}

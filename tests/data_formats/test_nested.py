@@ -182,3 +182,15 @@ def test_a_lock_file_has_a_row_for_each_package():
 
 def test_toml_with_arrays_of_several_names_is_not_one_table():
     assert parse("[[bin]]\nname = 'a'\n\n[[test]]\nname = 'b'\n\n" * 3).format != "TOML"
+
+
+def test_manifests_with_no_leading_rule_are_yaml():
+    manifest = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web-{}\nspec:\n  replicas: 1\n"
+    rows = rows_of(parse("---\n".join(manifest.format(n) for n in range(20))))
+    assert rows[19]["metadata.name"] == "web-19"
+
+
+@pytest.mark.parametrize(("key", "count"), [("orderId", 4), ("RequestId", 4 * len(ORDERS))])
+def test_values_in_a_row_are_pages_unless_each_is_a_thing(key, count):
+    values = (json.dumps({key: n, "lines": ORDERS}, indent=1) for n in range(4))
+    assert len(parse("\n".join(values)).records) == count

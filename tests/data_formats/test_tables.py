@@ -124,3 +124,14 @@ def test_a_name_in_a_wide_header_may_have_a_colon():
     header = "   ncalls  tottime  percall  cumtime file:line\n"
     lines = "".join(f"{n**4:9}    0.041    0.001    6.512 a.py:{n}\n" for n in range(12))
     assert rows_of(parse(header + lines))[11]["file:line"] == "a.py:11"
+
+
+def test_a_second_table_is_not_read_under_the_first_ones_header():
+    pods = "".join(f"web-{n:<4} 1/1    Running\n" for n in range(70))
+    document = parse(f"NAME     READY  STATUS\n{pods}\nNAME     READY  AGE\napi      0/3    5d\n")
+    assert (len(document.records), document.unparsed) == (70, 2)
+
+
+def test_tags_and_message_ids_keep_their_zeros():
+    rows = rows_of(parse("tag,thread,n\n3.10,1700000001.000100,1\n3.1,1700000002.000200,2\n"))
+    assert rows[0] == {"tag": "3.10", "thread": "1700000001.000100", "n": 1}

@@ -111,6 +111,7 @@ def test_an_object_that_may_be_null_is_null_only_there():
     [
         ("price > 50", "CAST"),
         ("CAST(price AS REAL) > 50", None),
+        ("memory > '1Gi'", "units"),
         ("draft = 'true'", "without quotes"),
         ("draft = true", None),
         ("t.active = TRUE", "such as 'true'"),
@@ -119,7 +120,14 @@ def test_an_object_that_may_be_null_is_null_only_there():
 )
 def test_a_comparison_that_the_type_defeats_gets_a_notice(condition, caution):
     items = [
-        {"name": "b", "price": f"{n**3}.50", "draft": n > 2, "active": "true"} for n in range(9)
+        {"name": "b", "memory": "96Mi", "price": f"{n**3}.50", "draft": n > 2, "active": "true"}
+        for n in range(9)
     ]
     notices = select(f"SELECT count(*) FROM t WHERE {condition}", items).notices
     assert [caution in notice for notice in notices] == [True] * bool(caution)
+
+
+def test_jq_gets_the_object_around_a_long_text():
+    subject = Subject(json.dumps({"state": "open", "body": "It fails on Tuesdays.\n\n" * 200}))
+    subject.prepare("jq", ".state")
+    assert subject.run("jq", ".state").text == '"open"'

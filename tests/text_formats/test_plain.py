@@ -177,3 +177,26 @@ def test_counts_set_flush_right_are_a_line_each():
 
 def test_mail_addresses_are_not_files():
     assert parse("".join(f"user{n}@example.com\n" for n in range(40))).format == "text"
+
+
+def test_rare_codes_are_counted_beside_the_usual_one():
+    codes = {7: 401, 50: 404, 90: 500}
+    text = "".join(f"[GET] https://a.example/{n} => [{codes.get(n, 200)}]\n" for n in range(99))
+    [pattern] = outline(parse(text))["Commonest patterns"]
+    assert pattern.endswith("[200 ×96, 401 ×1, 404 ×1, 500 ×1]")
+
+
+@pytest.mark.parametrize(("head", "between"), [("{}:\n", "\n---\n"), ("==> {} <==\n", "\n")])
+def test_files_read_together_stay_apart(head, between):
+    files = {"/p/a.md": "# Guide\n\n## One\n\nWalrus.\n", "/p/b.md": "## Two\n\nYak.\n"}
+    files["/p/c.csv"] = "id,name,n\n1,gnu,5\n2,emu,6\n"
+    document = parse(between.join(head.format(name) + text for name, text in files.items()))
+    rows = column(document, "file", "text")
+    assert [file for file, text in rows if "Yak" in text] == ["/p/b.md"]
+    assert ("/p/c.csv", "2,emu,6") in rows
+    assert all(text in files[file] for file, text in rows)
+
+
+def test_a_file_that_could_not_be_read_is_named():
+    document = parse("/p/a.txt:\nWalrus.\n\n---\n/p/b.txt: Error - ENOENT")
+    assert outline(document)["Not read"] == ["/p/b.txt: Error - ENOENT"]

@@ -1,5 +1,5 @@
 from store.formats import parse
-from tests.text_formats.reading import outline
+from tests.text_formats.reading import column, outline
 
 PAGE = """\
 ### Page
@@ -75,3 +75,14 @@ def test_chrome_devtools_style():
     assert element("1_3", page).text == "oolong focused"
     assert element("1_4", page).title == 'StaticText "Closed today" uid=1_4'
     assert "http://localhost/" in outline(parse(page))["Page"][0]
+
+
+def test_the_state_of_the_page_and_its_controls_is_shown():
+    document = parse(
+        '### Modal state\n- ["confirm" dialog]: Delete all?\n\n### Page state\n- Page Snapshot:\n'
+        '```yaml\n- checkbox "Gift" [checked] [ref=e1]\n- button "Pay" [disabled] [ref=e2]\n```\n'
+    )
+    sections = outline(document)
+    assert sections["Modal state"] == ['["confirm" dialog]: Delete all?']
+    assert sections["Controls"][1] == 'button "Pay" [ref=e2] [disabled]'
+    assert "checked" in column(document, "state")[0]

@@ -15,6 +15,7 @@ from store.formats._data import envelope
 from store.formats._data.main_list import Found, Path, step
 from store.formats._data.nodes import Node
 from store.formats._data.outline import within
+from store.formats._data.table import DataDocument
 from store.formats._data.values import as_json
 
 _SHARE = 0.7
@@ -74,7 +75,11 @@ def _wrapped(inner: Document, name: str, root: Node, taken: set[Path]) -> Docume
         yield Section("Envelope", within(facts, 300), inline=True, total=len(facts))
         yield from inner.outline(hints)
 
-    return replace(inner, format=name, text="\n".join(lines), loose=loose, outline=outline)
+    document = replace(inner, format=name, text="\n".join(lines), loose=loose, outline=outline)
+    if isinstance(document, DataDocument):
+        return document
+    # The sections of an issue's long body are of less use to jq than the issue is.
+    return DataDocument(**vars(document), as_json=lambda: as_json(root.value()))
 
 
 def _long_string(root: Node) -> tuple[Path, str] | None:

@@ -34,6 +34,8 @@ def _notation(point: str, group: str) -> re.Pattern[str]:
 _WITH_POINT = _notation(".", ",")
 _WITH_COMMA = _notation(",", ".")
 _ZERO_PADDED = re.compile(r"0[0-9]+")
+# Slack names a message by its time, of which a float would drop the last zeros.
+_EXACT_TIME = re.compile(r"[0-9]{10}\.[0-9]{6}")
 _UNIT = re.compile(r"[$€£¥%]")
 
 
@@ -116,6 +118,8 @@ def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
                     break
         else:
             fitting.append(notation)
+    if present and all(map(_EXACT_TIME.fullmatch, present)):
+        return []
     if not present or not fitting or len(set(_UNIT.findall("".join(present)))) > 1:
         return []
     return fitting

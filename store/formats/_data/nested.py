@@ -10,10 +10,13 @@ from store.formats._data.main_list import Found, main_list
 from store.formats._data.nodes import Node, list_of
 from store.formats._data.rows import table_of
 from store.formats._data.table import Table, remarks, stray_text
-from store.formats._data.values import Row, as_json
+from store.formats._data.values import Row, as_json, words_of
 
 _MOST_PAGES = 200
 _IDENTITY = frozenset({"id", "name", "title", "key", "metadata"})
+_PAGING = frozenset(
+    {"request", "response", "trace", "next", "last", "first", "page", "continuation"}
+)
 
 
 def nested_document(format_name: str, text: str, values: Sequence[Node]) -> Document:
@@ -58,7 +61,8 @@ def _pages(values: Sequence[Node]) -> list[tuple[Node, Found]]:
 
 
 def _is_page(found: Found, first: Found) -> bool:
-    is_a_thing = any(_IDENTITY.intersection(parent.keys or ()) for parent in found.parents)
+    keys = (words_of(key) for parent in found.parents for key in parent.keys or ())
+    is_a_thing = any(_IDENTITY.intersection(key[-1:]) and _PAGING.isdisjoint(key) for key in keys)
     item = found.members.node(0).members()
     has_objects = found.members.keys is None and item is not None and item.keys is not None
     return found.path == first.path and has_objects and not is_a_thing

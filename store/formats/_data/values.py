@@ -91,7 +91,7 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 def is_label(name: str) -> bool:
     """Whether values under this name only look like numbers, as version 1.10 does."""
-    return name.lower().endswith(("version", "phone", "zip", "postcode"))
+    return name.lower().endswith(("version", "phone", "zip", "postcode", "tag"))
 
 
 def words_of(name: str) -> list[str]:

@@ -10,7 +10,7 @@ from store.excerpts import clip, size
 
 _PUNCTUATION = str.maketrans(":=\"',;()[]|", " " * 11, "-")
 _FEW_VALUES = 3
-_CODE = re.compile(r"(?:[\w.]{1,20}[=:])?-?\d{1,5}[,;.]?")
+_CODE = re.compile(r"(?:[\w.]{1,20}[=:]|[\[(])?-?\d{1,5}[\]),;.]?")
 
 
 def quote(text: str, room: int = 140) -> str:
@@ -64,9 +64,10 @@ def alike(messages: Sequence[str], shown: str) -> str:
     ways = ""
     for place, column in enumerate(zip(*rows, strict=False)):
         values = Counter(column)
-        is_few = 1 < len(values) <= min(_FEW_VALUES, len(messages) / 4)
+        has_a_rule = max(values.values()) > 0.8 * len(messages)
+        is_few = 1 < len(values) <= min(_FEW_VALUES * (1 + 2 * has_a_rule), len(messages) / 4)
         if is_few and all(map(_CODE.fullmatch, values)):
-            counts = ", ".join(f"{code.rstrip(',;')} ×{n}" for code, n in values.most_common())
+            counts = ", ".join(f"{code.strip(',;[]()')} ×{n}" for code, n in values.most_common())
             name = rows[0][place - 1] if place else ""
             ways = f" [{clip(name, 20)} {counts}]" if name.isalpha() else f" [{counts}]"
     return f"{len(messages)}× like {shown}{ways}"
