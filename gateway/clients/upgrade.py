@@ -61,7 +61,8 @@ def commands(origin: Origin, environment: Path = Path(sys.prefix)) -> list[list[
     if (environment / "pipx_metadata.json").exists():
         return [["pipx", "install", "--force", *source]]
     if (environment / "uv-receipt.toml").exists():
-        python = f"{sys.version_info.major}.{sys.version_info.minor}"
+        # Given only a version, uv would download a Python if ours is not on the PATH.
+        python = getattr(sys, "_base_executable", sys.executable)
         return [["uv", "tool", "install", "--force", "--reinstall", "--python", python, *source]]
     if not util.find_spec("pip") and shutil.which("uv"):
         return [["uv", "pip", "install", "--reinstall", "--python", sys.executable, *source]]

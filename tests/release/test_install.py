@@ -87,7 +87,8 @@ class Stranger:
             home = USER_ENVIRONMENT.get("HOME", self.home)
             settings["XDG_CONFIG_HOME"] = USER_ENVIRONMENT.get("XDG_CONFIG_HOME", f"{home}/.config")
         folders = dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), str(self.bin))
-        return self.run(*command, env=settings | folders | {"PIPX_DEFAULT_BACKEND": "pip"})
+        choices = {"PIPX_DEFAULT_BACKEND": "pip", "UV_PYTHON_DOWNLOADS": "never"}
+        return self.run(*command, env=settings | folders | choices)
 
     def python(self, version):
         """One that this account may run, which root's own often is not."""
@@ -99,7 +100,9 @@ class Stranger:
         if not (micromamba := shutil.which("micromamba")):
             pytest.skip(f"This account can run no Python {version}, and micromamba is not there")
         create = [micromamba, "create", "-y", "-q", "-c", "conda-forge", f"python={version}", "-p"]
-        python = install_once(name, lambda into: [[*create, into]]) / "bin" / name
+        # pipx rightly distrusts an interpreter that its group may write to, as conda leaves it.
+        folder = install_once(name, lambda into: [[*create, into], ["chmod", "-R", "go-w", into]])
+        python = folder / "bin" / name
         if self._version_of(python) != version:
             pytest.skip(f"This account cannot run {python}")
         return python
