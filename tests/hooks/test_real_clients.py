@@ -77,7 +77,8 @@ def test_a_large_shell_output_becomes_a_handle_that_the_gateway_reads(name, clie
         handle = re.findall(HANDLE, request.text)[-1]
         return Mcp("ctx_query", {"source": handle, "sql": "SELECT text FROM lines ORDER BY n DESC"})
 
-    run = client.run("go", [AWAIT_GATEWAY, Shell(FLOOD), read_the_end])
+    # OpenCode drops what it has not yet read when a command ends.
+    run = client.run("go", [AWAIT_GATEWAY, Shell(f"{FLOOD}; sleep 2"), read_the_end])
     _, output, rows = run.results
     assert "step 05600" in rows
     # In code mode the output goes to a script, and a hook can only add the handle.
