@@ -61,7 +61,7 @@ def test_an_odd_result_passes_when_small_and_is_stored_when_large(wire, name):
 
 
 def test_no_depth_of_structure_leaves_a_call_unanswered(wire):
-    for depth in (500, 900, *range(950, 1000, 3), 1100):
+    for depth in (500, 900, *range(950, 1000, 3), 1100, 5000):
         nested = '{"a":' * depth + '"FILL"' + "}" * depth
         result = sent(wire, f'{{"content":[],"structuredContent":{nested}}}', 20_000)
         if depth == 500 or not result.get("isError"):

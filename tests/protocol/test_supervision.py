@@ -126,7 +126,7 @@ async def test_child_gets_a_safe_base_and_what_the_policy_declares(scratch, monk
         (ID_LAST % '{"content":[', "not valid"),
         ('{"result":{"content":[{"type":"te', "not valid"),
         (REPLY % "null", "not valid"),
-        (REPLY % ('{"a":' * 5000 + "1" + "}" * 5000), "nested too deeply"),
+        (REPLY % ('{"a":' * 200_000 + "1" + "}" * 200_000), "nested too deeply"),
     ],
     ids=["broken", "id last", "no id", "no object", "bottomless"],
 )
