@@ -5,8 +5,18 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from policies.base.excerpts import count_lines
 from store.formats.claims import WHOLE, Claims, Evidence
 from store.formats.line_scan import LinePattern, line_end, loose, sample_lines
+from store.formats.listings._grep_layouts import (
+    CONTEXT,
+    NUMBERED,
+    NUMBERED_ANYWHERE,
+    UNNUMBERED,
+    Layout,
+    numbered,
+    unnumbered,
+)
 from store.formats.model import (
     Document,
     Identity,
@@ -19,30 +29,23 @@ from store.formats.model import (
 )
 from store.formats.sections import quote, tally_files
 
-_PATH = r"(?:[A-Za-z]:\\)?(?=[^:\s]*?[A-Za-z])(?![^:\s]*?-\d++-(?!\S*\.\w+:\d))[^:\s\[\"]++"
-_SPACED_PATH = r"(?:(?: [^:\s]++){1,4}?(?=:\d+:)(?<=[a-z]))?"
-_NUMBERED = LinePattern(rf"(?P<file>{_PATH}{_SPACED_PATH})(?<!T\d\d):(?P<line>\d{{1,9}}):")
-_UNNUMBERED = LinePattern(r"(?P<file>(?=[^:\s]*?(?:/|\.[a-z]\w{0,4}:))[\w./@+~-]++):(?!//)")
-# What stands before the first colon has no extension, and the same word goes on to one or a folder.
-_COLON_IN_NAME = LinePattern(
-    r"(?![A-Za-z]:\\|[^:\s]*\.[A-Za-z]\w{0,4}:|\S*?://)[^:\s]++:"
-    r"\S{0,200}?(?:\.\d?[A-Za-z]\w{0,4}|/[\w-]++):"
-)
 _COUNTED = LinePattern(r"[^:\n]++:\d++$")  # `grep -c`, in which a line is no match
 _HEADED = LinePattern(r"(?P<line>\d{1,9}):(?!\d\d:\d\d|[A-Z] \d\d )")  # not a clock, or Redis
 _HEADING = LinePattern(r"(?!\d+[:=-]|--$)(\S.*)(?=\n\d+[:=-])")
-_CONTEXT = re.compile(r"--$|(?!\W?\d{4}-\d\d-\d\d)(?:\S+?-)?\d+-(?!\d\d-\d\d)|(?:\S+?=)?\d+=")
 _HOST = re.compile(r"[\w.-]+\.(?:com|net|org|io|dev|cloud|internal|local|lan|svc)|localhost")
 _LOWEST_PORT = 80
+_LEAST_SHARE = 0.7
+_COLON_DOUBT = "Some file names may hold a colon, so where they end is a guess."
 
 
 def bid(sample: str) -> float:
     layout, share = _layout(sample)
-    if share < 0.7 or _COUNTED.share(sample_lines(sample)) > 0.95:
+    if share < _LEAST_SHARE or _COUNTED.share(sample_lines(sample)) > 0.95:
         return 0.0
     if not _are_places([m.groupdict() for m in map(layout.match, sample_lines(sample)) if m]):
         return 0.0
-    return 0.5 + (0.1 if layout is _UNNUMBERED else 0.33) * share
+    is_plainly_numbered = layout.pattern is not UNNUMBERED and NUMBERED.first(sample)
+    return 0.5 + (0.33 if is_plainly_numbered or layout.pattern is _HEADED else 0.1) * share
 
 
 def _are_places(hits: Sequence[dict[str, str]]) -> bool:
@@ -58,27 +61,34 @@ def _are_places(hits: Sequence[dict[str, str]]) -> bool:
     return len(places) > len(hits) / 3 and not (are_ports and "/" not in "".join(files))
 
 
-def _layout(sample: str) -> tuple[LinePattern, float]:
-    lines = sample_lines(sample)
-    scores = []
-    for layout in (_NUMBERED, _HEADED, _UNNUMBERED):
-        hits = [line for line in lines if layout.match(line)]
-        context = sum(bool(_CONTEXT.match(line)) for line in lines if not layout.match(line))
-        if layout is _HEADED:
-            context += len(_HEADING.findall("\n".join(lines)))
-        share = min(1, (len(hits) + context) / len(lines)) if len(hits) > 1 else 0.0
-        if share >= 0.7:
-            return layout, share
-        scores.append((layout, share))
-    return scores[0]
+def _layout(text: str) -> tuple[Layout, float]:
+    """With the share of the first lines that it explains."""
+    lines = sample_lines(text[:32_000])
+    may_be_numbered = _share(NUMBERED_ANYWHERE, lines) >= _LEAST_SHARE
+    with_numbers = numbered(text) if may_be_numbered else Layout(NUMBERED)
+    if (share := _share(with_numbers.pattern, lines)) >= _LEAST_SHARE:
+        return with_numbers, share
+    if (headed := _share(_HEADED, lines)) >= _LEAST_SHARE:
+        return Layout(_HEADED), headed
+    if (bare := _share(UNNUMBERED, lines)) >= _LEAST_SHARE:
+        return unnumbered(text), bare
+    return with_numbers, share
+
+
+def _share(pattern: LinePattern, lines: Sequence[str]) -> float:
+    others = [line for line in lines if not pattern.match(line)]
+    hits, context = len(lines) - len(others), sum(bool(CONTEXT.match(line)) for line in others)
+    if pattern is _HEADED:
+        context += len(_HEADING.findall("\n".join(lines)))
+    return min(1, (hits + context) / len(lines)) if hits > 1 else 0.0
 
 
 def parse(text: str) -> Document:
-    layout, _ = _layout(text[:32_000])
-    starts = layout.starts(text)
+    layout, _ = _layout(text)
+    starts = layout.pattern.starts(text)
     if not starts:
         raise NotThisFormat
-    headings = list(_HEADING.scan(text)) if layout is _HEADED else []
+    headings = list(_HEADING.scan(text)) if layout.pattern is _HEADED else []
     heading_starts = [heading.start() for heading in headings]
 
     def heading_of(start: int) -> str | None:
@@ -99,24 +109,23 @@ def parse(text: str) -> Document:
         return Record(start, end, ":".join(filter(None, (file, line))), fields, text[start:end])
 
     def files() -> Counter[str | None]:
-        if layout is _HEADED:
+        if layout.pattern is _HEADED:
             return Counter(map(heading_of, starts))
-        return Counter(found["file"] for found in layout.scan(text))
+        return Counter(layout.files(text))
 
-    every_line = len(starts) == text.count("\n") + (not text.endswith("\n"))
+    every_line = len(starts) == count_lines(text)
     extents = [] if every_line else [*map(extent, range(len(starts)))]
     matches = LazyRecords([start for start, _ in extents] or starts, read)
     strays = [] if every_line else loose(text, extents)
     accounted = [*extents, *((heading.start(), heading.end()) for heading in headings)] or WHOLE
-    is_ambiguous = layout is not _HEADED and _COLON_IN_NAME.first(text)
-    doubts = ["Some file names may hold a colon, and are cut at it."] if is_ambiguous else []
+    doubts = [_COLON_DOUBT] if layout.is_in_doubt else []
     return Document(
         "grep output",
         "matches",
         text,
         matches,
         ("file", "line", "level", "code", "text", "match"),
-        lambda hints: _outline(text, starts, files),
+        lambda _: _outline(text, starts, files),
         [stray for stray in strays if stray.text != "--"],
         identity=Identity(["file", "match"]),
         claims=Claims(Evidence.SHAPE, accounted, "--".__eq__, doubts=doubts),
@@ -139,7 +148,7 @@ def _with_context(text: str, starts: Sequence[int], index: int) -> tuple[int, in
 
 
 def _is_context(text: str, start: int) -> bool:
-    found = _CONTEXT.match(text[start : start + 400].partition("\n")[0])
+    found = CONTEXT.match(text[start : start + 400].partition("\n")[0])
     return bool(found and found[0] != "--")
 
 

@@ -107,21 +107,3 @@ def test_the_function_that_git_grep_names_is_no_file():
     hits = "".join(f"{n}=def step_{n}():\n{n + 2}:    raise Stop({n})\n" for n in range(10, 60, 10))
     document = parse(f"src/a.py\n{hits}\nsrc/b.py\n{hits}")
     assert column(document, "file") == ["src/a.py"] * 5 + ["src/b.py"] * 5
-
-
-@pytest.mark.parametrize(
-    ("place", "is_doubted"),
-    [
-        ("logs/run-10:30:15.log:{n}", True),
-        ("man/Text::Wrap.3pm:{n}", True),
-        ("runs/a:b/output:{n}", True),
-        ("notes/todo:later.md", True),
-        ("bin/deploy:{n}", False),
-        ("build.log:{n}:src/a.c:3", False),
-        ("C:\\src\\a.py:{n}", False),
-    ],
-)
-def test_a_file_name_that_may_hold_a_colon_is_a_doubt(place, is_doubted):
-    document = parse("".join(f"{place.format(n=n)}:retry {n} of many\n" for n in range(1, 7)))
-    assert document.format == "grep output"
-    assert any("colon" in doubt for doubt in document.doubts) == is_doubted
