@@ -86,7 +86,7 @@ class Directory:
         if not UNSPACED.match(word) and (found := self._words.having([start], is_long)):
             return found
         # Reading the whole vocabulary is slow in a large store, so it is the second try.
-        vocabulary = Vocabulary(self._words.vocabulary())
+        vocabulary = Vocabulary.of(self._words.vocabulary())
         forms = vocabulary.containing(word) or vocabulary.corrections(word)
         if not forms and UNSPACED.match(word):
             pairs = (word[at : at + 2] for at in range(len(word) - 1))

@@ -1,26 +1,21 @@
-"""An FTS5 index of one document's records.
+"""The words of one document's records.
 
 It lives in memory and is rebuilt when needed, so it costs no disk, takes no lock on the store,
 and never disagrees with a newer parser.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain, pairwise
 
 from store.formats.model import Document, LazyRecords, Record, Value
+from store.search.fts import FtsTable
 from store.search.rows import Rows, pack
-from store.search.shard import Row, Shard, any_of
-from store.search.vocabulary import Vocabulary
+from store.search.scan import Scan
 from store.search.words import identifier_parts, indexable, roots_of
 
-# Above this, camel-case parts are left to substring matching, and lines are indexed unparsed.
+# Above this, camel-case parts are left to substring matching, and lines are searched unparsed.
 _LARGE = 2_000_000
-# Not the number of cores, since BM25 is reckoned by shard and replies must not vary by machine.
-_SHARDS = 2
-_ROWS_A_BATCH = 5_000
-_PHRASES_A_QUERY = 200
 _REMEMBERED = 256
 
 
@@ -36,11 +31,12 @@ class Index:
         if self.is_large and isinstance(records, LazyRecords) and records and records[0].text:
             self._starts = records.starts[:]
         self._found: dict[tuple[str, ...], Rows] = {}
-        count = _SHARDS if self.is_large else 1
-        runs = [range(self.size * n // count, self.size * (n + 1) // count) for n in range(count)]
-        with ThreadPoolExecutor(count) as threads:
-            self._shards = list(threads.map(self._shard, runs))
-        self.vocabulary = Vocabulary(*(shard.words for shard in self._shards))
+        self._words: Scan | FtsTable
+        if self.is_large and isinstance(records, LazyRecords):
+            self._words = Scan(map(indexable, self._whole_rows()))
+        else:
+            self._words = FtsTable(self._indexed(*self.texts(row)) for row in range(self.size))
+        self.vocabulary = self._words.vocabulary
 
     def record(self, row: int) -> Record:
         records = self.document.records
@@ -70,20 +66,15 @@ class Index:
         if not phrases:
             return 0
         if (rows := self._found.get(key := tuple(phrases))) is None:
-            batches = range(0, len(phrases), _PHRASES_A_QUERY)
-            expressions = (any_of(phrases[at : at + _PHRASES_A_QUERY]) for at in batches)
-            found = (shard.matching(one) for one in expressions for shard in self._shards)
-            rows = pack(chain.from_iterable(found), self.size)
+            rows = pack(self._words.rows_with(phrases), self.size)
             if len(self._found) < _REMEMBERED:
                 self._found[key] = rows
         return rows
 
     def bm25(self, phrases: Sequence[str], rows: Iterable[int]) -> dict[int, float]:
         """The scores of those `rows` that have any of the phrases; higher is better."""
-        chosen, expression = sorted(rows), any_of(phrases[:_PHRASES_A_QUERY])
-        if not phrases or not chosen:
-            return {}
-        return {r: s for shard in self._shards for r, s in shard.bm25(expression, chosen).items()}
+        chosen = list(rows)
+        return self._words.bm25(phrases, chosen) if phrases and chosen else {}
 
     @cached_property
     def own_words(self) -> frozenset[str]:
@@ -112,19 +103,12 @@ class Index:
         records = self.document.records
         return [record.fields for record in records[:: len(records) // 100 + 1]]
 
-    def _shard(self, run: range) -> Shard:
-        return Shard(self._batches(run), sized=not self._starts)
+    def _whole_rows(self) -> Iterator[str]:
+        text, unparsed = self.document.text, max(len(self._starts) - 1, 0)
+        entries = (text[start:end] for start, end in pairwise(self._starts))
+        return chain(entries, map("\n".join, map(self.texts, range(unparsed, self.size))))
 
-    def _batches(self, run: range) -> Iterator[tuple[int, Sequence[Row]]]:
-        for first in run[::_ROWS_A_BATCH]:
-            rows = range(first, min(first + _ROWS_A_BATCH, run.stop))
-            if rows.stop < len(self._starts):
-                text, starts = self.document.text, self._starts[first : rows.stop + 1]
-                yield first, [indexable(text[start:end]) for start, end in pairwise(starts)]
-            else:
-                yield first, [self._indexed(*self.texts(row)) for row in rows]
-
-    def _indexed(self, title: str, body: str) -> Row:
+    def _indexed(self, title: str, body: str) -> tuple[str, str]:
         if not self.is_large:
             title, body = (f"{part}\n{identifier_parts(part)}" for part in (title, body))
-        return (indexable(title), indexable(body)) if title else indexable(body)
+        return indexable(title), indexable(body)

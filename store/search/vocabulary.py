@@ -5,7 +5,7 @@ times the text) or its three-character minimum.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 from store.search.words import stem, stems
@@ -14,12 +14,22 @@ _SHORTEST_ROOT = 4
 
 
 class Vocabulary:
-    def __init__(self, *lists: str) -> None:
-        """Each list is sorted, with a word a line. As one string it takes a sixth of the memory."""
-        self._lists = [f"{lines}\n" for lines in lists if lines]
+    def __init__(self, words_with: Callable[[str], str]) -> None:
+        """`words_with` gives at least the words that have a piece, in which a space is an edge.
+
+        For no piece it gives at least those without digits. They come sorted, a line each, which
+        takes a sixth of the memory of a list.
+        """
+        self._words_with = words_with
+
+    @classmethod
+    def of(cls, lines: str) -> "Vocabulary":
+        ended = lines and f"{lines}\n"
+        return cls(lambda _: ended)
 
     def __contains__(self, word: str) -> bool:
-        return any(lines.startswith(f"{word}\n", _place(lines, word)) for lines in self._lists)
+        lines = self._words_with(f" {word} ")
+        return lines.startswith(f"{word}\n", _place(lines, word))
 
     def inflections(self, word: str) -> list[str]:
         """The words with the same Porter stem."""
@@ -32,12 +42,11 @@ class Vocabulary:
         return [other for other, its_root in stems(alphabetic).items() if its_root == root]
 
     def starting(self, start: str) -> list[str]:
-        after = start + "\U0010ffff"
-        runs = (lines[_place(lines, start) : _place(lines, after)] for lines in self._lists)
-        return sorted({word for run in runs for word in run.split()})
+        lines = self._words_with(f" {start}")
+        return lines[_place(lines, start) : _place(lines, start + "\U0010ffff")].split()
 
     def containing(self, part: str) -> list[str]:
-        return sorted({word for lines in self._lists for word in _containing(lines, part)})
+        return list(_containing(self._words_with(part), part))
 
     def relatives(self, word: str) -> list[str]:
         """Longer and shorter words of the same root: "scheduler", or "config" and "addr"."""
@@ -75,7 +84,7 @@ class Vocabulary:
 
     @cached_property
     def _words(self) -> list[str]:
-        return sorted({word for lines in self._lists for word in lines.split() if word.isalpha()})
+        return list(filter(str.isalpha, self._words_with("").split()))
 
 
 def _word_at(lines: str, offset: int) -> str:

@@ -52,7 +52,7 @@ def fold(text: str) -> str:
 
 def indexable(text: str) -> str:
     """`text` as FTS5's quick ASCII tokenizer must get it, to find the words of `words_of`."""
-    text = text.replace("\0", " ")  # SQLite's JSON ends a string there.
+    text = text.replace("\0", " ")
     if not text.isascii():
         text = UNSPACED.sub(r" \g<0> ", _SEPARATOR.sub(" ", fold(_ACCENT.sub("", text))))
     return _OVERLONG.sub(_in_pieces, text) if len(text) > _PIECE else text

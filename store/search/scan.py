@@ -1,0 +1,106 @@
+"""Finds words in rows by reading through them, for a text that would take long to index.
+
+A result is seldom searched more than a few times, and an index costs as much as a hundred passes.
+The words and phrases that are found are exactly those of `fts.py`.
+"""
+
+import math
+import re
+from array import array
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, chain, islice
+
+from store.search.vocabulary import Vocabulary
+
+# As FTS5's ASCII tokenizer sees them. No row holds a NUL, so that can stand between two.
+_PLAIN = bytes(
+    ord(chr(byte).lower()) if chr(byte).isalnum() else byte and ord(" ") for byte in range(128)
+) + bytes(range(128, 256))
+_BETWEEN_ROWS = b" \0 "
+_ROWS_A_BATCH = 5_000
+_PHRASES_A_PASS = 200
+# A word's forms and relatives begin alike, so one pass for this much of it finds them all.
+_SHARED_START = 4
+_REMEMBERED = 256
+_SATURATION = 1.2  # BM25's k1
+_LETTERS = re.compile(rb" [a-z\x80-\xff]++(?= )")
+
+Places = dict[bytes, "array[int]"]
+"""The offsets of each of some words."""
+
+
+class Scan:
+    def __init__(self, rows: Iterable[str]) -> None:
+        """Each row is `indexable`."""
+        pieces, self._ends = [_BETWEEN_ROWS], array("I")
+        encoded = map(str.encode, rows)
+        while batch := list(islice(encoded, _ROWS_A_BATCH)):
+            sizes = (len(row) + len(_BETWEEN_ROWS) for row in batch)
+            edges = accumulate(sizes, initial=self._ends[-1] if self._ends else 0)
+            self._ends.extend(islice(edges, 1, None))
+            pieces.append(_BETWEEN_ROWS.join([*batch, b""]).translate(_PLAIN))
+        self._text = b"".join(pieces)
+        self._passes: dict[bytes, Places] = {}
+        self.vocabulary = Vocabulary(self._words_with)
+
+    def rows_with(self, phrases: Sequence[str]) -> Iterator[int]:
+        """A row comes once for each time that it has one of the phrases."""
+        words = (phrase.encode() for phrase in phrases if _is_word(phrase))
+        single = (self._places(b" %s " % word).get(word, ()) for word in words)
+        longer = self._offsets([phrase for phrase in phrases if not _is_word(phrase)])
+        return map(partial(bisect, self._ends), chain(*single, longer))
+
+    def bm25(self, phrases: Sequence[str], rows: Sequence[int]) -> dict[int, float]:
+        """Without regard to the rows' lengths."""
+        scores: defaultdict[int, float] = defaultdict(float)
+        for phrase in phrases:
+            counts = Counter(self.rows_with([phrase]))
+            rarity = math.log(1 + len(self._ends) / (len(counts) or 1))
+            for row in counts.keys() & rows:
+                scores[row] += rarity * counts[row] / (counts[row] + _SATURATION)
+        return scores
+
+    def _words_with(self, piece: str) -> str:
+        if piece:
+            words: Iterable[bytes] = self._places(piece.encode())
+        else:
+            words = {found[0][1:] for found in _LETTERS.finditer(self._text)}
+        return b"".join(word + b"\n" for word in sorted(words)).decode()
+
+    def _places(self, piece: bytes) -> Places:
+        """Of the words that have the piece, and maybe others. A space in it is a word's edge."""
+        for sought, places in self._passes.items():
+            if sought in piece:
+                return places
+        if len(start := piece.strip()[:_SHARED_START]) >= _SHARED_START - 1 and start.isalpha():
+            piece = start
+        if len(self._passes) >= _REMEMBERED:
+            self._passes.clear()
+        self._passes[piece] = places = self._pass(piece)
+        return places
+
+    def _pass(self, piece: bytes) -> Places:
+        text, places, end = self._text, defaultdict(partial(array, "I")), 0
+        while (at := text.find(piece, end)) >= 0:
+            start, end = text.rfind(b" ", 0, at + 1) + 1, text.find(b" ", at + 1)
+            places[text[start:end]].append(start)
+        return places
+
+    def _offsets(self, phrases: Sequence[str]) -> Iterator[int]:
+        for at in range(0, len(phrases), _PHRASES_A_PASS):
+            either = "|".join(map(_pattern, phrases[at : at + _PHRASES_A_PASS]))
+            for found in re.finditer(f" (?:{either})".encode(), self._text):
+                yield found.start() + 1
+
+
+def _is_word(phrase: str) -> bool:
+    return " " not in phrase and not phrase.endswith("*")
+
+
+def _pattern(phrase: str) -> str:
+    """Phrases hold only words and spaces, and may end in `*`."""
+    spaced = " +".join(phrase.split())
+    return spaced[:-1] if spaced.endswith("*") else f"{spaced}(?= )"
