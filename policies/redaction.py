@@ -84,6 +84,7 @@ _PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
     ),
     *(((cue,), rf"(?a)(?<![\w-])(?P<secret>{shape})") for cue, shape in _TOKEN_SHAPES.items()),
 )
+_CUES = {cue for cues, _ in _PATTERNS for cue in cues}
 
 
 def mask_text(text: str, secrets: Iterable[str] = ()) -> str:
@@ -91,9 +92,9 @@ def mask_text(text: str, secrets: Iterable[str] = ()) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, MASK)
-    lowered = text.lower()
-    for cues, pattern in _PATTERNS:
-        if any(cue in lowered for cue in cues):
+    present = set(filter(text.lower().__contains__, _CUES))
+    for cues, pattern in _PATTERNS if present else ():
+        if not present.isdisjoint(cues):
             text = re.sub(pattern, _mask_match, text)
     return text
 

@@ -62,7 +62,7 @@ class Sources:
                 f"The result has {len(data):,} bytes; the limit is 100 MB. Ask for less."
             )
         checksum = self.checksum(data)
-        packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+        packed = zstandard.ZstdCompressor(level=1, write_checksum=True, threads=2).compress(data)
         origin = Origin(*map(excerpts.well_formed, origin))
         with tables.transaction():
             # An equal text is kept once, and saving it again mends a copy that was damaged.

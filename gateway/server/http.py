@@ -32,7 +32,8 @@ def run(launch: Launch, address: access.Address) -> None:
             "Give --project a folder that is meant for the users."
         )
     _allow_many_descriptors()
-    with _listen(address) as listener, lifecycle.serving(launch, policy) as workspace:
+    workspace = Workspace(launch.places, policy)
+    with _listen(address) as listener, lifecycle.serving(workspace):
         address = address._replace(port=listener.getsockname()[1])
         asyncio.run(_serve(launch, workspace, address, listener))
 

@@ -25,12 +25,12 @@ _ORDER_SECONDS = 1
 
 
 @contextlib.contextmanager
-def serving(launch: Launch, policy: Policy) -> Iterator[Workspace]:
+def serving(workspace: Workspace) -> Iterator[None]:
     logging.basicConfig(level=logging.WARNING, format="ctx-gateway: %(message)s")
-    announce(policy)
+    announce(workspace.policy)
     gc.freeze()  # The SDK's models live for ever, and every full collection would visit them.
-    with contextlib.closing(Workspace(launch.places, policy)) as workspace, workspace.serving():
-        yield workspace
+    with contextlib.closing(workspace), workspace.serving():
+        yield
 
 
 def announce(policy: Policy) -> None:

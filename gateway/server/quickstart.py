@@ -49,9 +49,15 @@ def serve_stdio(launch: Launch) -> None:
 
     started = start_all(policy.upstreams)
 
+    from gateway.pipeline.workspace import Workspace
+
+    workspace = Workspace(launch.places, policy)
+    if started:  # Where all upstreams are lazy, the worker waits for a call as they do.
+        workspace.library.warm()
+
     from gateway.server import stdio
 
-    stdio.run(launch, policy, opening, started)
+    stdio.run(launch, workspace, opening, started)
 
 
 def _stdio_is_piped() -> bool:

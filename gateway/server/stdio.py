@@ -23,7 +23,6 @@ from gateway.server.requests import Request
 from gateway.server.session import Session, check_request
 from policies.base.errors import UserError
 from policies.base.json_values import Json
-from policies.file.model import Policy
 from upstreams.pool import Pool
 from upstreams.transports.process import Child
 from upstreams.wire.background import Background
@@ -32,8 +31,10 @@ from upstreams.wire.framing import Unreadable
 from upstreams.wire.pipes import PipeReader, PipeWriter
 
 
-def run(launch: Launch, policy: Policy, opening: Opening | None, started: dict[str, Child]) -> None:
-    with lifecycle.serving(launch, policy) as workspace:
+def run(
+    launch: Launch, workspace: Workspace, opening: Opening | None, started: dict[str, Child]
+) -> None:
+    with lifecycle.serving(workspace):
         server = _Server(launch, workspace, started)
         asyncio.run(_over_pipes(server, opening) if opening else _over_stock(server, workspace))
 

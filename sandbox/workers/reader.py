@@ -3,6 +3,7 @@
 It is sent texts and nothing else: no path, no environment, no connection to the store.
 """
 
+import gc
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -159,4 +160,7 @@ def _about(
 
 if __name__ == "__main__":
     parse("Every format compiles its patterns as it bids for this.\n" * 10)
+    # Rows come in their hundreds of thousands and form no cycles, so collecting seldom pays.
+    gc.freeze()
+    gc.set_threshold(100_000)
     serve(Reader().answer)

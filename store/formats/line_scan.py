@@ -4,7 +4,8 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
+from operator import add
 from typing import Any, overload
 
 from store.formats.model import LazyRecords, Record
@@ -52,8 +53,7 @@ class LinePattern:
         return self._anywhere.findall("\n" + text)
 
     def starts(self, text: str) -> Sequence[int]:
-        # Not `map`, under which no other thread would run until the end of the text.
-        later = (found.start() + 1 for found in self._anywhere.finditer(text))
+        later = map(add, map(re.Match.start, self._anywhere.finditer(text)), repeat(1))
         return array("q", chain([0] if self.match(text) else [], later))
 
     def others(self, text: str) -> Iterator[re.Match[str]]:

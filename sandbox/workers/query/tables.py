@@ -3,12 +3,15 @@
 import re
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import compress, islice
+from operator import itemgetter
 
 from policies.base import excerpts
 from sandbox.workers.query import dates
 from store.formats.model import NamedTable, Value
-from store.formats.rows.values import distinct_names, is_label, plain_number
+from store.formats.rows.values import Row, distinct_names, is_label, plain_number
 
 _MOST_COLUMNS = 990
 """SQLite allows 2,000, and each may get a positional name as well."""
@@ -16,6 +19,10 @@ _RESERVED_COLUMNS = 700
 _EXACT_IN_FLOAT = 2**53
 _EXACT_DIGITS = 15
 _SAMPLED = 200
+_ROWS_A_BATCH = 1_000
+
+_Numbered = tuple[Value, ...]
+"""A rowid, and then the values of that row."""
 
 
 def quoted(name: str) -> str:
@@ -39,17 +46,10 @@ class SqlTable:
         self._width = min(len(source.columns), _MOST_COLUMNS)
         columns = "".join(f", c{place}" for place in range(self._width))
         db.execute(f"CREATE TABLE staged (spare{columns})")
-        inserts: dict[tuple[object, ...], str] = {}
-        for row in source.rows():
-            if not row.keys() <= self._places.keys():
-                row = {name: value for name, value in row.items() if self._admit(name)}
-            shape = (*row, *map(type, row.values()))
-            insert = inserts.get(shape) or inserts.setdefault(shape, self._insert_for(row))
-            try:
-                db.execute(insert, list(row.values()))
-            except (OverflowError, UnicodeEncodeError):
-                row = {name: _storable(value) for name, value in row.items()}
-                db.execute(self._insert_for(row), list(row.values()))
+        numbered = enumerate(source.rows(), 1)
+        while alike := _by_names(islice(numbered, _ROWS_A_BATCH)):
+            for names, rows in alike.items():
+                self._stage(names, rows)
         for name in source.columns:
             self._admit(name)
         self._mark_objects()
@@ -86,11 +86,22 @@ class SqlTable:
         self._types.append(set())
         return True
 
-    def _insert_for(self, row: dict[str, Value]) -> str:
-        for name, value in row.items():
-            self._types[self._places[name]].add(type(value))
-        columns = "".join(f", c{self._places[name]}" for name in row)
-        return f"INSERT INTO staged (spare{columns}) VALUES (NULL{', ?' * len(row)})"
+    def _stage(self, names: Sequence[str], rows: Sequence[_Numbered]) -> None:
+        is_admitted = list(map(self._admit, names))
+        if not all(is_admitted):
+            rows = [tuple(compress(row, [True, *is_admitted])) for row in rows]
+        places = [self._places[name] for name in compress(names, is_admitted)]
+        try:
+            self._insert(places, rows)
+        except (OverflowError, UnicodeEncodeError):
+            self._insert(places, [tuple(map(_storable, row)) for row in rows])
+
+    def _insert(self, places: Sequence[int], rows: Sequence[_Numbered]) -> None:
+        for position, place in enumerate(places, 1):
+            self._types[place].update(map(type, map(itemgetter(position), rows)))
+        columns = "".join(f", c{place}" for place in places)
+        insert = f"INSERT OR REPLACE INTO staged (rowid{columns}) VALUES (?{', ?' * len(places)})"
+        self._db.executemany(insert, rows)
 
     def _mark_objects(self) -> None:
         """An object that is null in some rows has a column, which must not be NULL in the rest."""
@@ -151,6 +162,13 @@ class SqlTable:
         if str in types or self._db.execute(f"SELECT 1 FROM staged WHERE {large}").fetchone():
             return ""
         return "REAL"
+
+
+def _by_names(rows: Iterable[tuple[int, Row]]) -> dict[tuple[str, ...], list[_Numbered]]:
+    alike = defaultdict(list)
+    for rowid, row in rows:
+        alike[tuple(row)].append((rowid, *row.values()))
+    return alike
 
 
 def _are_numbers(texts: list[str]) -> bool:

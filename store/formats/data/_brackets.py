@@ -1,6 +1,6 @@
-"""Finds the members of bracketed values, as JSON and Python write them, without keeping them.
+"""Finds the members of bracketed values, as JSON and Python write them.
 
-Only offsets are held. A record is decoded from its slice of the text when it is asked for.
+Mostly only offsets are held, and a record is decoded from the text when it is asked for.
 """
 
 import re
@@ -28,6 +28,7 @@ class Syntax(ABC):
         self.text = text
         # Opening an envelope as it is met saves reading the list inside it twice.
         self.eager = _EAGER_NODES
+        self.decoded: dict[int, Any] = {}
 
     @abstractmethod
     def opening(self, start: int) -> tuple[int, str, bool] | None:
@@ -45,7 +46,7 @@ class Syntax(ABC):
     def decode(self, node: "Bracketed") -> Any: ...
 
     def run(self, start: int) -> tuple[list[int], int]:
-        """For speed: the lengths of some plain items from here on, and of the gap after each."""
+        """For speed: the lengths of some items from here on, and of the gap after each."""
         return [], 0
 
     def after_separator(self, position: int) -> int:
@@ -138,10 +139,10 @@ class Bracketed(Node):
         def node(index: int) -> Node:
             return opened.get(index) or Bracketed(syntax, values[index], ends[index])
 
-        self._members = Members(keys if keyed else None, starts, ends, node)
+        self._members = Members(keys if keyed else None, starts, ends, node, syntax.decoded)
 
     def _take_runs(self, position: int, starts: "array[int]", ends: "array[int]") -> int:
-        """Gives where the next item begins. Nothing here runs Python code for each item."""
+        """Gives where the next item begins."""
         while (run := self.syntax.run(position))[0]:
             lengths, gap = run
             edges = list(accumulate(map(add, lengths, repeat(gap)), initial=position))

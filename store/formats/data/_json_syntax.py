@@ -3,6 +3,7 @@
 import json
 import re
 from array import array
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -22,6 +23,8 @@ _ITEM = f"(?:{_PLAIN}|{_SHORT.format(_CELL)})"
 # Each is followed by the same separator, and the last of them by one more.
 # It is compiled when first needed.
 _RUN = rf"{_ITEM}(,\s*+)(?:{_ITEM}\1){{8,20000}}(?=[-\w\[])"
+# Decoded objects take about six times the memory of their text.
+_KEPT_TEXT = 12_000_000
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(range(256)).translate(None, b"[{]}")
 
@@ -31,6 +34,10 @@ _decode = json.JSONDecoder(strict=False, parse_float=decimal).raw_decode
 
 
 class JsonSyntax(Syntax):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._room = len(text) if len(text) <= _KEPT_TEXT else 0
+
     def opening(self, start: int) -> tuple[int, str, bool] | None:
         bracket = self.text[start : start + 1]
         if bracket == "{":
@@ -55,13 +62,30 @@ class JsonSyntax(Syntax):
         return end
 
     def run(self, start: int) -> tuple[list[int], int]:
-        if self.text.startswith(("{", '"'), start) or not (
+        if self.text.startswith("{", start):
+            return self._run_of_objects(start)
+        if self.text.startswith('"', start) or not (
             found := re.compile(_RUN).match(self.text, start)
         ):
             return [], 0
         run, gap = found[0], found[1]
         items = re.findall(_ITEM, run) if "[" in run else run.split(gap)[:-1]
         return list(map(len, items)), len(gap)
+
+    def _run_of_objects(self, start: int) -> tuple[list[int], int]:
+        text, lengths, onward = self.text, list[int](), ""
+        with suppress(ValueError, RecursionError):  # The scanner meets it again, and decides.
+            while True:
+                value, end = _decode(text, start)
+                onward = onward or text[end : self.after_separator(end)] + "{"
+                if not text.startswith(onward, end):
+                    break
+                lengths.append(end - start)
+                self._room -= end - start
+                if self._room > 0:
+                    self.decoded[start] = value
+                start = end + len(onward) - 1
+        return lengths, len(onward) - 1
 
     def decode(self, node: Bracketed) -> Any:
         try:

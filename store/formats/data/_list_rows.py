@@ -49,7 +49,9 @@ def _joined(pages: Sequence[Members]) -> Members:
     places = [(page, index) for page in pages for index in range(len(page.starts))]
     starts = [page.starts[index] for page, index in places]
     ends = [page.ends[index] for page, index in places]
-    return Members(None, starts, ends, lambda index: places[index][0].node(places[index][1]))
+    return Members(
+        None, starts, ends, lambda index: places[index][0].node(places[index][1]), pages[0].decoded
+    )
 
 
 def _map_rows(members: Members, count: int) -> _Rows:
@@ -72,7 +74,7 @@ def _item_rows(found: Found, members: Members, count: int) -> _Rows:
             names, skipped = distinct_names(first), 1
 
     def item(index: int) -> Any:
-        value = members.node(index + skipped).value()
+        value = members.value(index + skipped)
         if names and isinstance(value, list) and len(value) <= len(names):
             return dict(zip(names, value, strict=False))
         return value

@@ -1,7 +1,7 @@
 """A nested value together with where each of its parts lies in the text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 MAX_DEPTH = 500
@@ -18,6 +18,11 @@ class Members(NamedTuple):
     """Where each member begins, its key included."""
     ends: Sequence[int]
     node: Callable[[int], "Node"]
+    decoded: Mapping[int, Any] = {}
+    """Objects kept from the first reading, by offset. A digest and a query read them all."""
+
+    def value(self, index: int) -> Any:
+        return self.decoded.get(self.starts[index]) or self.node(index).value()
 
     def size(self, index: int) -> int:
         return self.ends[index] - self.starts[index]

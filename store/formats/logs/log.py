@@ -5,7 +5,7 @@ import re
 from store.formats.claims import Claims, Evidence
 from store.formats.documents._block_titles import Vocabulary
 from store.formats.git import git_blame
-from store.formats.line_scan import Deferred, consecutive, line_end, loose, sample_lines
+from store.formats.line_scan import consecutive, line_end, loose, sample_lines
 from store.formats.logs._layout import SEVERITY, Layout, learn
 from store.formats.logs._outline import outline
 from store.formats.model import Document, NotThisFormat, Record
@@ -55,7 +55,7 @@ def parse(text: str) -> Document:
         return Record(start, start + len(entry), title, {**fields}, entry, weight=weight)
 
     own = text[: _end_of_entries(text, layout)]
-    starts = Deferred(layout.entry.count(own), lambda: layout.entry.starts(own))
+    starts = layout.entry.starts(own)
     if len(own) < len(text) and len(starts) < _FEWEST_BESIDE_ANOTHER:
         raise NotThisFormat  # a line or two that the other tool printed
     missed = "Lines that name a level, in a layout that was not recognised, are inside entries."

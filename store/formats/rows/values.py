@@ -12,6 +12,7 @@ Row = dict[str, Value]
 _MOST_POSITIONS = 980  # SQL has 990 columns.
 _POSITIONS = [f"c{position}" for position in range(1, _MOST_POSITIONS + 1)]
 _DEEPEST_COLUMN = 8
+_NESTED = frozenset({dict, list})
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
@@ -64,6 +65,8 @@ def flatten(value: Any, as_text: Callable[[Any], str] = compact_json) -> Row:
         value = dict(zip(_POSITIONS, value, strict=False)) | rest
     elif not isinstance(value, dict):
         return {"value": value}
+    if _NESTED.isdisjoint(map(type, value.values())):
+        return {**value}
     row: Row = {}
     _flatten_into(row, "", value, _DEEPEST_COLUMN, as_text)
     return row
@@ -79,7 +82,7 @@ def _flatten_into(
             continue
         while name in row:  # {"a.b": 1, "a": {"b": 2}} keeps both
             name += "_"
-        row[name] = as_text(value) if type(value) in (dict, list) else value
+        row[name] = as_text(value) if type(value) in _NESTED else value
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

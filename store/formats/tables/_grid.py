@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby, islice
+from operator import call
 
 from policies.base.excerpts import clip
 from store.formats.claims import Claims, Evidence, Total
@@ -82,7 +83,7 @@ def grid_table(
     def row(index: int) -> Row:
         cells = split(text[starts[index] : ends[index]])
         cells += [""] * (len(names) - len(cells))
-        return {name: read(cell) for name, read, cell in zip(names, readers, cells, strict=False)}
+        return dict(zip(names, map(call, readers, cells), strict=True))
 
     table = Table(text, starts, ends, row, has_header=True)
     gaps = [(0, lines.framing[0][0]), *aside, *lines.strays, *lines.footers]

@@ -48,7 +48,7 @@ class _Dialect:
 
     def split(self, row: str) -> list[str]:
         if '"' not in row:
-            return [cell.strip() for cell in row.split(self.delimiter)]
+            return list(map(str.strip, row.split(self.delimiter)))
         # The space keeps an empty first cell from being matched twice.
         cells = self._cell.findall(" " + row)
         return [quoted[1:-1].replace('""', '"') or bare.strip() for quoted, bare in cells]
