@@ -54,15 +54,18 @@ class Sources:
         self._tables = tables
 
     def save(self, text: str, origin: Origin) -> Source:
+        return self.save_bytes(excerpts.encode(text), origin)
+
+    def save_bytes(self, data: bytes, origin: Origin) -> Source:
         import zstandard
 
-        data, tables = excerpts.encode(text), self._tables
+        tables = self._tables
         if len(data) > MAX_BYTES:
             raise UserError(
                 f"The result has {len(data):,} bytes; the limit is 100 MB. Ask for less."
             )
         checksum = self.checksum(data)
-        packed = zstandard.ZstdCompressor(level=1, write_checksum=True, threads=2).compress(data)
+        packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
         origin = Origin(*map(excerpts.well_formed, origin))
         with tables.transaction():
             # An equal text is kept once, and saving it again mends a copy that was damaged.

@@ -6,12 +6,12 @@ is read as plain lines from then on. Every method blocks, and stops when its tas
 
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 from policies.base import excerpts
 from policies.base.errors import UserError
-from policies.base.json_values import Json
 from sandbox.workers.child import Message
 from sandbox.workers.parent import Worker, WorkerError
 from sandbox.workers.pool import Pool
@@ -19,11 +19,12 @@ from store.api import Store
 from store.digest import unparsed
 from store.paging import Selection
 from store.search import DEFAULT_LIMIT
-from store.sources import Source
+from store.sources import MAX_BYTES, Origin, Source
 
 DIGEST_SECONDS = 5
 QUERY_SECONDS = 10
 _SECONDS_A_MEGABYTE = 2
+_PARSED_MEANWHILE = 1_000_000
 _EARLIER_RESULTS = 3
 # Reading a larger one back to compare it would keep the agent waiting.
 _COMPARED_BYTES = 4_000_000
@@ -54,11 +55,29 @@ class Library:
         self._only_lines: set[str] = set()
         self.warm, self.close = self._pool.warm, self._pool.close
 
+    def save(self, text: str, origin: Origin, deadline: float) -> Source:
+        """A worker parses a large text while it is stored, for the digest that will follow."""
+        sources, data = self._store.sources, excerpts.encode(text)
+        if not _PARSED_MEANWHILE <= len(data) <= MAX_BYTES:
+            return sources.save_bytes(data, origin)
+        with ThreadPoolExecutor(1) as aside, suppress(WorkerError, UserError):
+            saving = aside.submit(sources.save_bytes, data, origin)
+            name = sources.checksum(data).hex()
+            with self._pool.lending([name], deadline - time.monotonic()) as worker:
+                self._open(worker, name, [name], data, "document", deadline - time.monotonic())
+        return saving.result()
+
     def digest(
-        self, source: Source, text: str, budget: int, hints: list[str], intent: str | None = None
+        self,
+        source: Source,
+        text: str,
+        budget: int,
+        hints: list[str],
+        intent: str | None = None,
+        deadline: float | None = None,
     ) -> Reply:
-        """The records that match `intent`, else the digest; after `DIGEST_SECONDS`, a plain one."""
-        deadline = time.monotonic() + DIGEST_SECONDS
+        """The records that match `intent`, else the digest; after the deadline, a plain one."""
+        deadline = deadline or digest_deadline()
         with suppress(WorkerError, UserError):
             if intent and (matches := self._matches(source, text, budget, intent, deadline)):
                 return matches
@@ -71,12 +90,12 @@ class Library:
     def outline(self, source: Source, text: str, budget: int) -> Reply:
         """For a file. That of code or prose takes three times the budget."""
         options = {"handle": source.handle, "size": source.size, "budget": budget}
-        deadline = time.monotonic() + DIGEST_SECONDS
+        deadline = digest_deadline()
         return _reply(self._ask("outline", [source], "document", options, deadline, text))
 
     def headline(self, source: Source, text: str) -> Reply:
         try:
-            return self._headline(source, text, time.monotonic() + DIGEST_SECONDS)
+            return self._headline(source, text, digest_deadline())
         except WorkerError:
             return Reply(unparsed.headline(source.handle, source.size, text))
 
@@ -145,8 +164,7 @@ class Library:
 
         It has none of these if it cannot be converted within the limits.
         """
-        request = Message({"method": "render", "sizes": {}, "form": "", "url": url})
-        request.body = excerpts.encode(html)
+        request = Message({"method": "render", "url": url}, excerpts.encode(html))
         seconds = _patience(len(request.body))
         with suppress(WorkerError), self._pool.lending((), seconds) as worker:
             reply = worker.ask(request, seconds)
@@ -221,11 +239,8 @@ class Library:
             return _patience(size) if deadline is None else deadline - time.monotonic()
 
         names = [source.checksum.hex() for source in sources]
-        sizes = {name: source.size for name, source in zip(names, sources, strict=True)}
-        total = sum(sizes.values())
-        request = Message(
-            {**options, "method": method, "names": names, "sizes": sizes, "form": form}
-        )
+        total = sum({source.checksum: source.size for source in sources}.values())
+        request = Message({**options, "method": method, "names": names, "form": form})
         with self._pool.lending(names, allowed(total)) as worker:
             reply = worker.ask(request, seconds or allowed(total))
             for name in reply.fields.get("unready", ()):
@@ -234,23 +249,28 @@ class Library:
                     body = excerpts.encode(first_text)
                 elif name in reply.fields["absent"]:
                     body = self._store.sources.load_bytes(source)
-                self._open(worker, name, body, form, allowed(source.size), deadline is None)
+                try:
+                    self._open(worker, name, names, body, form, allowed(source.size))
+                except WorkerError as error:
+                    is_last_try = deadline is None and str(error) != "was cancelled"
+                    if not is_last_try or form == "json" or name in self._only_lines:
+                        raise
+                    self._only_lines.add(name)
+                    raise _Unparsable from error
             if "unready" in reply.fields:
                 reply = worker.ask(request, seconds or allowed(total))
         return reply
 
     def _open(
-        self, worker: Worker, name: str, body: bytes, form: str, seconds: float, is_last_try: bool
+        self, worker: Worker, name: str, names: list[str], body: bytes, form: str, seconds: float
     ) -> None:
-        as_lines = name in self._only_lines
-        fields: Json = {"method": "open", "sizes": {name: 0}, "form": form, "as_lines": as_lines}
-        try:
-            worker.ask(Message(fields, body), seconds)
-        except WorkerError as error:
-            if as_lines or not is_last_try or form == "json" or str(error) == "was cancelled":
-                raise
-            self._only_lines.add(name)
-            raise _Unparsable from error
+        """To make room for it, the worker may forget any text but those in `names`."""
+        fields = {"method": "open", "name": name, "names": names, "form": form}
+        worker.ask(Message({**fields, "as_lines": name in self._only_lines}, body), seconds)
+
+
+def digest_deadline() -> float:
+    return time.monotonic() + DIGEST_SECONDS
 
 
 def _patience(size: int) -> float:

@@ -33,23 +33,30 @@ class Reader:
 
     def answer(self, request: Message) -> Message:
         fields = request.fields
-        method, sizes, form = fields.pop("method"), fields.pop("sizes"), fields.pop("form")
+        method = fields.pop("method")
         if method == "render":
             return self._render(request.take_text(), **fields)
         if method == "open":
-            (name,) = sizes
-            if name not in self._texts:
-                self._texts[name] = Text(request.take_text(), fields["as_lines"])
-            getattr(self._texts[name], form)
-            return Message({})
-        if absent := [name for name in sizes if name not in self._texts]:
-            self._database = None
-        self._texts.make_room(sum(sizes[name] for name in absent), sizes)
-        if unready := [n for n in sizes if n in absent or not self._texts[n].has(form)]:
+            return self._open(request, **fields)
+        names, form = fields.pop("names"), fields.pop("form")
+        self._texts.make_room(0, names)
+        absent = [name for name in dict.fromkeys(names) if name not in self._texts]
+        unready = [n for n in dict.fromkeys(names) if n in absent or not self._texts[n].has(form)]
+        if unready:
             return Message({"unready": unready, "absent": absent})
-        texts = [self._texts[name] for name in fields.pop("names")]
+        texts = [self._texts[name] for name in names]
         reply: Message = getattr(self, f"_{method}")(texts, **fields)
         return reply
+
+    def _open(
+        self, request: Message, name: str, names: list[str], form: str, as_lines: bool
+    ) -> Message:
+        if name not in self._texts:
+            self._database = None
+            self._texts.make_room(len(request.body), names)
+            self._texts[name] = Text(request.take_text(), as_lines)
+        getattr(self._texts[name], form)
+        return Message({})
 
     def _headline(self, texts: Sequence[Text], handle: str, size: int) -> Message:
         (text,) = texts

@@ -56,7 +56,7 @@ class Texts(OrderedDict[str, Text]):
     """By name, the least recently used first."""
 
     def make_room(self, characters: int, keep: Collection[str]) -> None:
-        """Before the next texts arrive, since old and new may not fit together."""
+        """Before the next text is parsed, since old and new may not fit together."""
         characters += sum(len(text.content) for text in self.values())
         for name in list(self):
             if name in keep:
