@@ -58,9 +58,7 @@ class Call:
         self.http_status: int | None = None
         self.questions = 0
         self.timeout = timeout or math.inf
-        self.scope = anyio.CancelScope(
-            deadline=anyio.current_time() + timeout if timeout else math.inf
-        )
+        self.scope = anyio.CancelScope(deadline=anyio.current_time() + self.timeout)
         self.relaying: asyncio.Task[None] | None = None
         self._queue: deque[tuple[str, Json]] = deque(maxlen=_MAX_QUEUED_NOTIFICATIONS)
 

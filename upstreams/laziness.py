@@ -55,9 +55,8 @@ class Memory:
         return None
 
     def keep(self, known: Known) -> None:
-        with suppress(
-            OSError, ValueError, RecursionError
-        ):  # It only costs the next session a start.
+        """A failure only costs the next session a start."""
+        with suppress(OSError, ValueError, RecursionError):
             if not self._is_personal:
                 private_folder(self._folder)
                 write_atomically(self._path(), json.dumps(known), private=True)

@@ -16,7 +16,7 @@ from mcp_types import HEADER_MISMATCH
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.places import Places
-from policies.file.model import Upstream
+from policies.file.model import SHORTEST_CREDENTIAL, Upstream
 from policies.redaction import names_secret
 from upstreams.caller import Agent, Caller
 from upstreams.connection import Call
@@ -253,9 +253,10 @@ class LastingLink:
     async def _send(
         self, session: UpstreamSession, method: str, params: Json, caller: Caller
     ) -> Json:
-        tool = self._originals.get(params.get("name", ""), {}) if method == "tools/call" else {}
+        tool: Json = {}
         if method == "tools/call":
             self._check_approved(params["name"])
+            tool = self._originals.get(params["name"], {})
         is_read_only = eras.part(tool, "annotations").get("readOnlyHint") is True
         self._idle.called(may_leave_state=method == "tools/call" and not is_read_only)
         timeout = self.upstream.timeout
@@ -344,7 +345,11 @@ class LastingLink:
 def _credentials(upstream: Upstream) -> list[str]:
     """Those written into the policy, or inherited, have no reference there."""
     given = {**environment(upstream), **upstream.headers, "token": upstream.bearer_token or ""}
-    return [value for name, value in given.items() if len(value) >= 8 and names_secret(name)]
+    return [
+        value
+        for name, value in given.items()
+        if len(value) >= SHORTEST_CREDENTIAL and names_secret(name)
+    ]
 
 
 def _task_support(tool: Json) -> object:

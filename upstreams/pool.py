@@ -152,8 +152,7 @@ class Pool:
 
 
 def _prefix(link: LastingLink) -> str:
-    prefix = link.name if link.upstream.prefix is None else link.upstream.prefix
-    return prefix and f"{prefix}__"
+    return link.upstream.listed_prefix(link.name)
 
 
 def _same_server(before: Upstream, after: Upstream) -> bool:

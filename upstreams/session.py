@@ -91,9 +91,9 @@ class UpstreamSession:
         result = await self.connection.request(method, params, Call(caller, seconds), options)
         return eras.bare(result) if self.stateless else result
 
-    async def notify(self, method: str, params: Json | None = None) -> None:
+    async def notify(self, method: str) -> None:
         options = self._options(method, {}, None)
-        await self.connection.transport.dispatcher.notify(method, params, options)
+        await self.connection.transport.dispatcher.notify(method, None, options)
 
     async def list_all(self, method: str, key: str, identity: str) -> list[Json]:
         """Every page of a list, without items that lack their `identity` or repeat one."""
@@ -145,7 +145,7 @@ class UpstreamSession:
             raise
         return eras.without_meta(result, eras.RELATED_TASK)
 
-    async def _discover(self, seconds: float | None) -> bool:
+    async def _discover(self, seconds: float) -> bool:
         self.version = eras.STATELESS_VERSION
         params = {"_meta": self._envelope(None)}
         options = self._options("server/discover", params, None)

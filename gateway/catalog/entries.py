@@ -82,8 +82,7 @@ def _distinct(upstream: str, tools: Sequence[Json], notices: list[str]) -> list[
 def _entry(policy: Policy, upstream: str, tool: Json, taken: set[str]) -> tuple[UpstreamTool, str]:
     """The entry, and the name that it would have had without a collision."""
     settings = policy.upstreams.get(upstream, Upstream())
-    prefix = upstream if settings.prefix is None else settings.prefix
-    full = f"{prefix}__{tool['name']}" if prefix else tool["name"]
+    full = settings.listed_prefix(upstream) + tool["name"]
     wanted = name = _fit(rule_for(policy, full, _fit(full)).alias or full)
     attempt = 0
     while name in taken:

@@ -8,7 +8,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from policies.rules.command_wrappers import SHELLS, UNKNOWN, WRAPPERS, program, wrapped
-from policies.rules.commands import literal_word, syntax_tree
+from policies.rules.commands import literal_word, node_text, syntax_tree
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -129,7 +129,7 @@ class _Walk:
         found = self._redirected(found, body, node)
         for child in node.children:
             if child.type == "heredoc_body" and found:
-                found[-1] = found[-1]._replace(fed=_text(child))
+                found[-1] = found[-1]._replace(fed=node_text(child))
             elif child.type == "pipeline":
                 found = self._piped(found, body, child.named_children)
         rest = node.children_by_field_name("operator") + node.children_by_field_name("right")
@@ -151,16 +151,12 @@ def _redirection(node: "Node") -> Words:
     if ">" not in operator or ">&" in operator or not target:
         return []
     descriptor = node.child_by_field_name("descriptor")
-    return [ERRORS_TO_FILE if descriptor and _text(descriptor) != "1" else TO_FILE, *target]
+    return [ERRORS_TO_FILE if descriptor and node_text(descriptor) != "1" else TO_FILE, *target]
 
 
 def _word(node: "Node") -> str:
     word = literal_word(node)
     if UNKNOWN in word:
-        return _text(node).replace('"', "").replace("'", "")
+        return node_text(node).replace('"', "").replace("'", "")
     # Quotes stay where they are all that tells a word from a redirection.
-    return _text(node) if word in (TO_FILE, ERRORS_TO_FILE) else word
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode("utf-8", "replace")
+    return node_text(node) if word in (TO_FILE, ERRORS_TO_FILE) else word

@@ -236,7 +236,6 @@ def _resolve(policy: Policy, defined_in: Mapping[str, Path], expander: Expander)
         # Left as it is, it fails. SQLite would give handles that no other replica knows.
         store = policy.store
         notices += (f"store.url is unknown, so nothing can be stored: {reason}",)
-    secrets = sorted(expander.secrets, key=lambda secret: (-len(secret), secret))
     return policy._replace(
         upstreams=upstreams,
         unavailable=unavailable,
@@ -244,5 +243,5 @@ def _resolve(policy: Policy, defined_in: Mapping[str, Path], expander: Expander)
         store=store,
         personal=personal,
         notices=notices,
-        secrets=tuple(secrets),
+        secrets=tuple(sorted(expander.secrets)),
     )

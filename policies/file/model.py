@@ -12,6 +12,8 @@ Mode = Literal["auto", "full", "compact", "deferred"]
 Pack = Literal["off", "json", "table"]
 Strings = tuple[str, ...]
 RULED_TOOLS = ("Bash", "Read", "Edit")
+SHORTEST_CREDENTIAL = 8
+"""A shorter value is not masked for its name alone, since innocent text may hold it too."""
 
 
 class AtLeast(NamedTuple):
@@ -56,6 +58,11 @@ class Upstream(NamedTuple):
     read_only: Annotated[bool, "Offer only the tools that it marks read-only."] = False
     allow: Annotated[Strings, "Globs over its own tool names; if given, only these exist."] = ()
     deny: Annotated[Strings, "Globs over its own tool names that are withheld."] = ()
+
+    def listed_prefix(self, name: str) -> str:
+        """What its tools' names begin with, such as `git__`. `name` is its key in the policy."""
+        prefix = name if self.prefix is None else self.prefix
+        return prefix and f"{prefix}__"
 
 
 class Results(NamedTuple):

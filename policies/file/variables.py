@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from policies.base.files import read_text
 from policies.base.places import Places, key_of
-from policies.file.model import Upstream
+from policies.file.model import SHORTEST_CREDENTIAL, Upstream
 
 Settings = TypeVar("Settings")
 
@@ -18,7 +18,6 @@ _REFERENCE = (
 )
 _SECRET_NAME = r"(?i)token|secret|passw|pwd|key|auth|cookie|credential|signature|dsn|(?:\b|_)pat\b"
 _USER_SECRET = r"\$\{user:([A-Za-z_][\w-]*)\}"
-_SHORTEST_SECRET = 8
 
 
 class Unavailable(Exception):
@@ -91,7 +90,7 @@ class Expander:
         return expanded
 
     def _note(self, name: str, value: str) -> None:
-        if len(value) >= _SHORTEST_SECRET and re.search(_SECRET_NAME, name):
+        if len(value) >= SHORTEST_CREDENTIAL and re.search(_SECRET_NAME, name):
             self.secrets.add(value)
 
 

@@ -60,16 +60,16 @@ def _split(script: str, depth: int) -> Iterator[Command]:
         node = pending.pop()
         pending.extend(reversed(node.children))
         if node.type == "command":
-            yield from unwrap(Command(_words(node), _text(node)), depth)
+            yield from unwrap(Command(_words(node), node_text(node)), depth)
         elif node.type in ("declaration_command", "unset_command"):
-            yield Command(tuple(map(_text, node.children)), _text(node))
+            yield Command(tuple(map(node_text, node.children)), node_text(node))
         elif node.type in ("pipeline", "redirected_statement"):
-            yield Command((), _text(node))
+            yield Command((), node_text(node))
         elif node.type == "file_redirect" and (file := node.child_by_field_name("destination")):
-            operator = "".join(_text(each) for each in node.children if not each.is_named)
-            yield Command((), _text(node), (operator, literal_word(file)))
+            operator = "".join(node_text(each) for each in node.children if not each.is_named)
+            yield Command((), node_text(node), (operator, literal_word(file)))
         elif _hides_backticks(node):
-            yield Command((UNKNOWN,), _text(node))
+            yield Command((UNKNOWN,), node_text(node))
     if root.has_error or UNKNOWN in script:
         yield Command((UNKNOWN,), script.replace(UNKNOWN, "…"))
 
@@ -96,7 +96,7 @@ def _grammar() -> ModuleType:
     return tree_sitter_bash
 
 
-def _text(node: "Node") -> str:
+def node_text(node: "Node") -> str:
     return (node.text or b"").decode("utf-8", "replace")
 
 
@@ -104,11 +104,11 @@ def _hides_backticks(node: "Node") -> bool:
     """Whether this is one of the places where tree-sitter overlooks a backtick substitution."""
     if node.type == "heredoc_body" and node.parent:
         start = next((n for n in node.parent.children if n.type == "heredoc_start"), None)
-        is_literal = start is not None and any(mark in _text(start) for mark in "'\"\\")
-        return not is_literal and "`" in _text(node)
+        is_literal = start is not None and any(mark in node_text(start) for mark in "'\"\\")
+        return not is_literal and "`" in node_text(node)
     if node.type == "command_substitution":
-        return _text(node).startswith("`") and "\\`" in _text(node)
-    return node.type == "expansion" and "`" in _text(node)
+        return node_text(node).startswith("`") and "\\`" in node_text(node)
+    return node.type == "expansion" and "`" in node_text(node)
 
 
 def _words(command: "Node") -> tuple[str, ...]:
@@ -130,7 +130,7 @@ def _trailing_redirects(node: "Node") -> Iterator["Node"]:
 
 
 def literal_word(node: "Node") -> str:
-    text = _text(node)
+    text = node_text(node)
     if node.type == "command_name":
         name = "".join(map(literal_word, node.children))
         is_glob = name != "[" and any(mark in name for mark in "*?[")
@@ -144,7 +144,7 @@ def literal_word(node: "Node") -> str:
     if node.type == "string":
         return _double_quoted(node)
     if node.type == "concatenation":
-        if "{" in map(_text, node.children) and ("," in text or ".." in text):
+        if "{" in map(node_text, node.children) and ("," in text or ".." in text):
             return re.sub(r"(?s)\{.*", UNKNOWN, "".join(map(literal_word, node.children)))
         return "".join(map(literal_word, node.children))
     return UNKNOWN

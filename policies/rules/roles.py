@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from policies.file.model import Policy, Role, ToolRule, Upstream
+from policies.file.model import SHORTEST_CREDENTIAL, Policy, Role, ToolRule, Upstream
 from policies.file.variables import user_secrets_of, with_user_secrets
 
 _SCRIPT_TOOLS = ("ctx_execute*", "ctx_batch_execute", "ctx_index", "ctx_fetch_and_index")
@@ -45,14 +45,14 @@ def policy_for(policy: Policy, roles: Sequence[str], secrets: Mapping[str, str])
             upstreams[name] = with_user_secrets(upstream, secrets)
     closed = (*_OPERATOR_TOOLS, *(() if role.scripts else _SCRIPT_TOOLS))
     closed += tuple(glob for glob in role.deny if glob.startswith("ctx_"))
-    masked = {*policy.secrets, *(value for value in secrets.values() if len(value) >= 8)}
+    masked = (value for value in secrets.values() if len(value) >= SHORTEST_CREDENTIAL)
     return policy._replace(
         role=role,
         upstreams=upstreams,
         unavailable=unavailable,
         personal={},
         notices=() if known else ("This user has no role here. Ask the gateway's operator.",),
-        secrets=tuple(sorted(masked, key=lambda secret: (-len(secret), secret))),
+        secrets=tuple(sorted({*policy.secrets, *masked})),
         tools={**policy.tools, **dict.fromkeys(closed, ToolRule(deny=True))},
         sandbox=policy.sandbox._replace(confinement="required"),
         fetch=policy.fetch._replace(strict=True),
@@ -61,8 +61,7 @@ def policy_for(policy: Policy, roles: Sequence[str], secrets: Mapping[str, str])
 
 def _may_reach(role: Role, policy: Policy, name: str, upstream: Upstream) -> bool:
     """Whether the role could allow any of its tools, which are unknown until it is started."""
-    prefix = name if upstream.prefix is None else upstream.prefix
-    start = f"{prefix}__" if prefix else ""
+    start = upstream.listed_prefix(name)
     if any(glob.endswith("*") and fnmatchcase(start, glob) for glob in role.deny):
         return False
     if _matches(role.allow, [rule.alias for rule in policy.tools.values() if rule.alias]):

@@ -36,6 +36,10 @@ class Level(NamedTuple):
     advice: str = ""
     """How to get a stronger level, if there is one."""
 
+    @property
+    def confines(self) -> bool:
+        return self.name not in ("off", "none")
+
 
 def level(settings: Sandbox) -> Level:
     if mechanism := _strongest(settings):

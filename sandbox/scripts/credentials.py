@@ -10,9 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from policies.base.files import read_text
+from policies.file.model import SHORTEST_CREDENTIAL
 from policies.redaction import MASK, names_secret
-
-SHORTEST = 8
 
 # A variable that may name another place, the default under the home folder, and the file in it.
 _FILES = (
@@ -58,12 +57,12 @@ def _describes_secret(name: str) -> bool:
 def _is_distinctive(value: str) -> bool:
     """Masking a password such as `postgres`, or a path, would garble innocent output."""
     is_word = value.isalpha() and value.islower() and len(value) < 16
-    return len(value) >= SHORTEST and not is_word and not os.path.exists(value)
+    return len(value) >= SHORTEST_CREDENTIAL and not is_word and not os.path.exists(value)
 
 
 def _files() -> Iterator[Path]:
     for variable, default, pattern in _FILES:
-        chosen = os.environ.get(variable, "") if variable else ""
+        chosen = os.environ.get(variable, "")
         places = [Path(place) for place in chosen.split(os.pathsep) if place]
         for place in places or ([Path.home() / default] if default else []):
             yield from place.glob(pattern) if pattern else [place]

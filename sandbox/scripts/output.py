@@ -1,4 +1,4 @@
-"""Turns the bytes that a script printed, or was given, into text or a description."""
+"""Tells text from binary data, and decodes what a script printed."""
 
 import codecs
 import re
@@ -17,7 +17,7 @@ def is_binary(data: bytes) -> bool:
     return len(_CONTROL.findall(text)) > len(text) * (0.3 if is_utf8 else 0.02)
 
 
-def as_text(data: bytes) -> str:
+def decode_output(data: bytes) -> str:
     if is_binary(data):
         return (
             f"(binary output: {len(data):,} bytes, starting {data[:12].hex(' ')}. "

@@ -20,7 +20,7 @@ from sandbox.confinement.boundary import Boundary, Launch, draw_boundary, real, 
 from sandbox.confinement.guard import Guard
 from sandbox.scripts.credentials import known_credentials, mask_credentials
 from sandbox.scripts.mailbox import Mailbox
-from sandbox.scripts.output import as_text
+from sandbox.scripts.output import decode_output
 from sandbox.scripts.process import Limits, Process, Setting
 from sandbox.scripts.runtimes import LANGUAGES, command_line, require_runtime
 
@@ -77,7 +77,7 @@ class Run(NamedTuple):
     """Once it has ended, what it left in a /tmp of its own."""
 
     def text(self, printed: bytes) -> str:
-        return self.mask(as_text(printed))
+        return self.mask(decode_output(printed))
 
     def errors(self, printed: bytes) -> str:
         """Without the script's folder, which is long and differs from run to run."""

@@ -80,7 +80,7 @@ def r(code: str, has_input: bool) -> Files:
 def elixir(code: str, has_input: bool) -> Files:
     content = 'NAME = File.read!(System.get_env("CTX_INPUT"));'
     # Upper-case names are aliases in Elixir, and cannot be bound.
-    lower_case = re.sub("FILE_CONTENT", "", code)
+    lower_case = code.replace("FILE_CONTENT", "")
     path = 'NAME = System.get_env("CTX_INPUT_PATH");'
     return {"script.exs": _bindings(lower_case, has_input, content, path) + code}
 
@@ -92,7 +92,8 @@ def go(code: str, has_input: bool) -> Files:
         if not re.search(r"\bfunc\s+main\s*\(", body):
             body = f"func main() {{ {body}\n}}"
         fmt = 'import "fmt"; ' if re.search(r"\bfmt\.", body) and '"fmt"' not in head else ""
-        code = f"package main; {fmt}{head}{';' if head.endswith((')', chr(34))) else ''}{body}"
+        joint = ";" if head.endswith((")", '"')) else ""
+        code = f"package main; {fmt}{head}{joint}{body}"
     content = (
         "var NAME = func() string "
         '{ data, _ := os.ReadFile(os.Getenv("CTX_INPUT")); return string(data) }();'

@@ -7,7 +7,7 @@ import pytest
 
 from sandbox import confinement
 from sandbox.scripts import process
-from sandbox.scripts.output import as_text
+from sandbox.scripts.output import decode_output
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="orphans are adopted on Linux only")
 
@@ -94,7 +94,9 @@ def test_credentials_can_be_used_but_not_printed(run, monkeypatch):
 
 @pytest.mark.parametrize("data", [bytes(100), random.Random(1).randbytes(3000)])
 def test_binary_output_is_described(data):
-    assert as_text(data).startswith(f"(binary output: {len(data):,} bytes, starting {data[0]:02x}")
+    assert decode_output(data).startswith(
+        f"(binary output: {len(data):,} bytes, starting {data[0]:02x}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,4 +112,4 @@ def test_binary_output_is_described(data):
     ],
 )
 def test_odd_text_is_still_text(data, text):
-    assert as_text(data) == text
+    assert decode_output(data) == text
