@@ -27,6 +27,11 @@ class _File(NamedTuple):
     text: str
     document: Document
 
+    @property
+    def is_unread(self) -> bool:
+        """Whether the filesystem server gave an error in its place."""
+        return self.text.startswith(" Error - ")
+
 
 def bid(sample: str) -> float:
     return 0.98 if any(opener.match(sample[:1000]) for opener in _OPENERS) else 0.0
@@ -74,12 +79,12 @@ def _parts(file: _File) -> Iterator[Record]:
 
 
 def _outline(files: Sequence[_File], hints: Sequence[str]) -> Iterator[Section]:
-    failed = [file for file in files if file.text.startswith(" Error - ")]
+    failed = [file for file in files if file.is_unread]
     yield Section("Not read", [(f"{f.name}:", f" {quote(f.text)}") for f in failed], Rank.VITAL)
     described = [
         (file.name, f": {size(file.text):,} B of {file.document.format}")
         for file in files
-        if not file.text.startswith(" Error - ")
+        if not file.is_unread
     ]
     yield Section("Files", favour(described, hints), Rank.VITAL)
     for file in files[:_OUTLINED_FILES]:

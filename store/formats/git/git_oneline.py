@@ -73,7 +73,7 @@ def parse(text: str) -> Document:
         text,
         commits,
         ("hash", "author", "date", "subject", "text"),
-        lambda hints: _outline(commits),
+        lambda _: _outline(commits),
         rest,
         identity=Identity(["hash"]),
         claims=Claims(Evidence.SHAPE),

@@ -20,6 +20,8 @@ from store.formats.model import (
 )
 from store.formats.sections import common_folder, quotes, tally
 
+ROUNDED_NOTE = "size is in bytes, from figures that were rounded"
+
 
 class ListedPath(NamedTuple):
     start: int
@@ -63,7 +65,7 @@ def listing_document(
         text,
         LazyRecords([entry.start for entry in entries], read, [entry.end for entry in entries]),
         ("path", "type", "size") if sized else ("path", "type"),
-        lambda hints: _outline(text, entries, types, rest, note),
+        lambda _: _outline(text, entries, types, rest, note),
         rest,
         identity=Identity(["path"], "size" if sized else None),
         claims=claims,

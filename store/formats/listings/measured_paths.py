@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from store.formats.claims import Claims, Evidence, Total
 from store.formats.line_scan import LinePattern, around, sample_lines
-from store.formats.listings._listed_paths import in_bytes
+from store.formats.listings._listed_paths import ROUNDED_NOTE, in_bytes
 from store.formats.model import Document, Identity, NotThisFormat, Rank, Record, Section, Value
 from store.formats.sections import favour, quotes
 
@@ -71,7 +71,7 @@ def parse(text: str) -> Document:
 
 def _notes(rows: Sequence[Record]) -> Iterator[str]:
     if any(str(row.text).partition("\t")[0][-1].isalpha() for row in rows):
-        yield "size is in bytes, from figures that were rounded"
+        yield ROUNDED_NOTE
     paths = {row.title for row in rows}
     if any(path.rpartition("/")[0] in paths for path in paths):
         yield "a folder's size includes its contents, so sum(size) counts them again"

@@ -4,7 +4,12 @@ import re
 
 from store.formats.claims import Claims, Evidence, Total
 from store.formats.line_scan import LinePattern, sample_lines
-from store.formats.listings._listed_paths import ListedPath, in_bytes, listing_document
+from store.formats.listings._listed_paths import (
+    ROUNDED_NOTE,
+    ListedPath,
+    in_bytes,
+    listing_document,
+)
 from store.formats.model import Document
 
 _LONG = LinePattern(
@@ -53,7 +58,7 @@ def parse(text: str) -> Document:
             if name not in (".", ".."):
                 entries.append(ListedPath(start, start + len(line), folder + name, kind, size))
     is_rounded = re.search(r" [\d.,]+(?:[KMGT] | [KMGT]B\n)", text[:32_000]) and not bare
-    note = "size is in bytes, from figures that were rounded" if is_rounded else ""
+    note = ROUNDED_NOTE if is_rounded else ""
     stated = [int(files) + int(folders) for files, folders in _TOTALS.findall(text)]
     totals = [Total("entries", sum(stated), len(entries))] if stated else []
     claims = Claims(Evidence.SHAPE, framing=_FRAMING.match, totals=totals)

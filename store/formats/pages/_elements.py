@@ -23,25 +23,9 @@ INLINE = frozenset(
     | {"subscript", "superscript"}
 )
 CONTROLS = frozenset(
-    [
-        "button",
-        "checkbox",
-        "combobox",
-        "link",
-        "listbox",
-        "menuitem",
-        "menuitemcheckbox",
-        "menuitemradio",
-        "option",
-        "radio",
-        "searchbox",
-        "slider",
-        "spinbutton",
-        "switch",
-        "tab",
-        "textbox",
-        "treeitem",
-    ]
+    {"button", "checkbox", "combobox", "link", "listbox", "menuitem", "menuitemcheckbox"}
+    | {"menuitemradio", "option", "radio", "searchbox", "slider", "spinbutton", "switch", "tab"}
+    | {"textbox", "treeitem"}
 )
 
 

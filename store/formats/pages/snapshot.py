@@ -107,7 +107,7 @@ class _Page:
 
     def record(self, index: int) -> Record:
         element = self.elements[index]
-        name = self._label(element) if self._is_named_by_content(element) else element.name
+        name = self._name(element)
         own = " ".join(filter(None, (element.name, element.own_text)))
         fields: dict[str, Value] = {"ref": element.ref, "role": element.role, "name": name or None}
         fields.update(url=element.url, text=own or None, state=element.states or None)
@@ -179,8 +179,11 @@ class _Page:
     def _label(self, element: Element) -> str:
         return element.name or (self._words(element) if element.size <= _LARGEST_GROUP else "")
 
+    def _name(self, element: Element) -> str:
+        return self._label(element) if self._is_named_by_content(element) else element.name
+
     def _title(self, element: Element, room: int = 80) -> str:
-        name = self._label(element) if self._is_named_by_content(element) else element.name
+        name = self._name(element)
         if element.role in _PASSAGES and element.role != "heading" and element.size > 1:
             name = ""  # it repeats the text
         return " ".join(

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from itertools import repeat
 
 from store.formats.line_scan import LinePattern, sample_lines
 from store.formats.model import Document
@@ -111,7 +110,8 @@ def parse(text: str) -> Document:
         reader.read(start, line)
         start += len(line) + 1
     for *others, reported in reader.alike:
-        for case, cause in zip(others, repeat(reported.cause(text))):
+        cause = reported.cause(text)
+        for case in others:
             case.reason = cause
     closing = list(_SUMMARY.scan(text))
     run = Run(reader.cases, [found[0].strip() for found in closing])

@@ -12,6 +12,7 @@ from store.formats.model import Document
 from store.formats.test_runs._cases import (
     ERROR,
     FAILED,
+    FAILURES,
     PASSED,
     SKIPPED,
     Case,
@@ -50,7 +51,7 @@ def parse(text: str) -> Document:
                 end = following.start() if following else len(text)
                 read += run.cases[bisect(starts, tag.start()) : bisect(starts, end)]
     if stated:
-        failed = sum(case.outcome in (FAILED, ERROR) for case in read)
+        failed = sum(case.outcome in FAILURES for case in read)
         run.totals = [Total("tests", stated["tests"], len(read))]
         if not failed:
             run.totals.append(Total("failures", stated["failures"] + stated["errors"], 0))

@@ -13,10 +13,9 @@ _TEST = re.compile(
     r"(?:(?P<mark>[✓✔√✖⚠﹣▶-])|(?P<number>\d++)\)) (?P<name>\S.*?)"
     r"(?: \((?P<took>[\d.]++)ms\))?(?P<directive> # .*)?"
 )
-_SUMMARY = LinePattern(
+SIGNATURE = LinePattern(
     r" ++\d++ passing\b.*(?:\n ++\d++ (?:failing|pending) *+)*+|ℹ tests \d.*(?:\nℹ \w++ \d.*)*+"
 )
-SIGNATURE = _SUMMARY
 _IS_NODE = LinePattern(r" *+(?:▶ |[✔✖] .{1,1000}\(\d++\.\d++ms\)$)")
 _NODE_REPORTS = re.compile(r"\s*+✖ failing tests:(?:\s*\n(?:test at |[✖⚠] |[ \t]++\S).*)*+")
 _NODE_REPORT = re.compile(r"^(?:test at (.{1,500}?):\d+:\d+ *\n)?✖ (.{1,1000}?) \([\d.]+ms\)", re.M)
@@ -35,13 +34,13 @@ def bid(sample: str) -> float:
     ticks = sum(line.lstrip().startswith(("✓ ", "✔ ", "√ ")) for line in lines)
     if not ticks:
         return 0.0
-    timed = _SUMMARY.first(sample) or re.search(r"^ *+[✓✔√] .*\dms\)$", sample, re.M)
+    timed = SIGNATURE.first(sample) or re.search(r"^ *+[✓✔√] .*\dms\)$", sample, re.M)
     return 0.8 if ticks > 0.4 * len(lines) or timed else 0.0
 
 
 def parse(text: str) -> Document:
     run, position = Run(), 0
-    closings = list(_SUMMARY.scan(text))
+    closings = list(SIGNATURE.scan(text))
     for closing, following in zip(closings, [*closings[1:], None], strict=False):
         lines = [line.strip() for line in closing[0].strip().split("\n")]
         counts = {

@@ -8,6 +8,7 @@ from store.formats.model import Document
 from store.formats.test_runs._cases import (
     ERROR,
     FAILED,
+    FAILURES,
     PASSED,
     SKIPPED,
     UNKNOWN,
@@ -56,8 +57,8 @@ def parse(text: str) -> Document:
         if not found[1]:  # The next run may have tests of the same names.
             known = {}
             continue
-        reported[_OUTCOMES[found[1]]] += 1
         suite, outcome_word = _suite(found[2], found[3]), _OUTCOMES[found[1]]
+        reported[outcome_word] += 1
         if case := known.get((suite, found[2])):
             case.details.append(span)
             case.outcome = outcome_word
@@ -80,7 +81,7 @@ def _read_totals(run: Run, text: str) -> None:
     counts = re.findall(r"[(,] ?([a-z ]{1,30})=(\d{1,9})", "".join(run.summary))
     run.count(((number, word) for word, number in counts), _COUNTED)
     if ran := SIGNATURE.findall(text):
-        failed = sum(c.outcome in (FAILED, ERROR) and c.name not in _FIXTURES for c in run.cases)
+        failed = sum(c.outcome in FAILURES and c.name not in _FIXTURES for c in run.cases)
         others = run.stated.total() - run.stated[FAILED] - run.stated[ERROR]
         run.stated[PASSED] = max(sum(map(int, ran)) - failed - others, 0)
         run.stated[FAILED] += 0
