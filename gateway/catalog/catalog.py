@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from gateway.catalog import listing
 from gateway.catalog.entries import MAX_TOOLS, UpstreamTool, name_tools
 from gateway.catalog.measure import size
-from gateway.clients.model import Listing
-from gateway.clients.registry import IDS, profile
+from gateway.clients.registry import profile
 from policies.base.errors import UserError, did_you_mean
 from policies.base.json_values import Json, compact_json
 from policies.file.model import Mode, Policy, Upstream
@@ -46,7 +45,7 @@ class Catalog:
         own: Sequence["Tool"],
         client: str | None = None,
     ) -> None:
-        self._shown = profile(client).listing if client and client in IDS else Listing()
+        self._shown = profile(client).listing
         self.instructions = self._shown.instructions or INSTRUCTIONS
         self.instructions_cut = self._shown.instructions_cut
         self._policy = policy
@@ -97,7 +96,7 @@ class Catalog:
     def finder(self) -> "Finder":
         from gateway.catalog.finder import Finder
 
-        return Finder([entry for entries in self._permitted.values() for entry in entries])
+        return Finder(self._all_permitted())
 
     @cached_property
     def listing(self) -> list[Json]:
@@ -116,8 +115,7 @@ class Catalog:
     @property
     def unabridged(self) -> list[Json]:
         """For another gateway, which shortens them itself and has tools of its own."""
-        entries = (entry for entries in self._permitted.values() for entry in entries)
-        return [listing.present(entry, "full", False) for entry in entries]
+        return [listing.present(entry, "full", trim=False) for entry in self._all_permitted()]
 
     @cached_property
     def modes(self) -> dict[str, Mode]:
@@ -149,6 +147,9 @@ class Catalog:
         names = [tool["name"] for tool in self.listing if tool["name"] not in _ALWAYS_LOADED]
         loaded = [tool for tool in self.listing if tool["name"] in _ALWAYS_LOADED]
         return len(self.instructions) + sum(map(size, loaded)) + sum(map(_name_bytes, names))
+
+    def _all_permitted(self) -> list[UpstreamTool]:
+        return [entry for entry in self.entries.values() if not entry.withheld]
 
     def _over_budget(self, modes: Mapping[str, Mode]) -> set[str]:
         """The `auto` upstreams to defer.
@@ -201,7 +202,7 @@ class Catalog:
         return tools
 
     def _suggestion(self, name: str) -> str:
-        permitted = [entry for entries in self._permitted.values() for entry in entries]
+        permitted = self._all_permitted()
         unprefixed = [entry.name for entry in permitted if entry.definition["name"] == name]
         if unprefixed:
             return f" Did you mean {' or '.join(unprefixed[:5])}?"

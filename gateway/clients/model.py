@@ -164,7 +164,8 @@ class Client(NamedTuple):
     @property
     def needs_routing_block(self) -> bool:
         """Whether the routing text belongs in its instruction file: no hook surely carries it."""
-        return not self.hooks.shape or self.hooks.instruction_file
+        is_carried = self.hooks.shape and not self.hooks.instruction_file
+        return bool(self.user.instructions) and not is_carried
 
     def plugin_files(self, command: Sequence[str], options: Sequence[str] = ()) -> dict[str, str]:
         """By name. `command` starts the program, and `options` are those of `hook`."""

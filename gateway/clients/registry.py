@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
-from gateway.clients.model import Client, Hooks, locate
+from gateway.clients.model import Client, Files, Hooks, locate
 from policies.base.places import Places
 
 IDS = (
@@ -11,9 +11,13 @@ IDS = (
     *("jetbrains-copilot", "copilot-cli", "cursor", "kilocode", "openclaw", "kimi-code"),
     *("antigravity", "antigravity-cli", "kiro", "zed", "pi", "omp", "hermes"),
 )
+_UNKNOWN = Client("", "An unknown client", "", Files())
 
 
-def profile(client_id: str) -> Client:
+def profile(client_id: str | None) -> Client:
+    """A client that is not named, or not known, has every default."""
+    if not client_id or client_id not in IDS:
+        return _UNKNOWN
     found: Client = import_module(f"gateway.clients.profiles.{client_id.replace('-', '_')}").CLIENT
     if found.migrated and locate(found.migrated[0], Path()).exists():
         return found._replace(user=found.migrated[1])

@@ -38,10 +38,10 @@ class Effect(NamedTuple):
 
 def effect_of(policy: Policy, history: History, own_bytes: Mapping[str, int]) -> Effect:
     """`own_bytes` are the gateway's definitions and texts, for each client."""
-    overhead = sum(own_bytes[client] * price for client, price in history.carriage.items())
-    gains = [Saving(*[-overhead * history.token_scale / SCHEMA_BYTES_PER_TOKEN] * 3)]
-    reached, shortened = Counter[str](), Counter[str]()
     scale = history.token_scale
+    overhead = sum(own_bytes[client] * price for client, price in history.carriage.items())
+    gains = [Saving(*[-overhead * scale / SCHEMA_BYTES_PER_TOKEN] * 3)]
+    reached, shortened = Counter[str](), Counter[str]()
     for each in history.exposures:
         if (gain := _gain(each._replace(byte_price=each.byte_price * scale), policy)) is not None:
             gains.append(gain)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from gateway.clients.registry import IDS, profile
+from gateway.clients.registry import profile
 from gateway.pipeline import packing
 from gateway.reports import thresholds, units
 from gateway.reports.report import Report
@@ -37,7 +37,7 @@ class Advice(NamedTuple):
     @property
     def summary(self) -> str:
         gain = f" It would have saved ~{units.number(self.gain)} priced tokens." * bool(self.gain)
-        return units.printable(self.reason) + gain
+        return units.escaped(self.reason) + gain
 
     def as_toml(self) -> str:
         import tomlkit
@@ -118,9 +118,7 @@ def _unused(report: Report) -> Iterator[Advice]:
 def _deferring(report: Report, listed: Listed) -> int:
     """Nothing, where the client loads definitions on demand by itself."""
     client, accounting = report.store.accounts.latest_client(), report.policy.accounting
-    if listed.listed_bytes < LARGE_LISTING_BYTES or (
-        client in IDS and profile(client).listing.on_demand
-    ):
+    if listed.listed_bytes < LARGE_LISTING_BYTES or profile(client).listing.on_demand:
         return 0
     each = prices.carried(accounting, prices.session_turns(accounting))
     return round(listed.sessions * listed.listed_bytes / tokens.SCHEMA_BYTES_PER_TOKEN * each)

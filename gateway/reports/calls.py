@@ -8,6 +8,7 @@ from policies.base import excerpts
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from store.api import Store
+from store.ledger.charges import HOOKS
 from store.ledger.log import Entry
 
 _ARGUMENT_BYTES = 60
@@ -23,7 +24,7 @@ def as_json(entry: Entry) -> Json:
 
 def line(entry: Entry) -> str:
     notes = [entry.user, remarks(entry), excerpts.clip(entry.arguments or "", _ARGUMENT_BYTES)]
-    return units.printable(
+    return units.escaped(
         _LINE.format(
             entry.id,
             units.moment(entry.time),
@@ -64,8 +65,8 @@ def details(store: Store, entry: Entry) -> Json:
 def story(store: Store, entry: Entry) -> Iterator[str]:
     """What was asked, what the agent got, and what it did about that."""
     who = filter(None, (entry.user, entry.client, entry.session and f"session {entry.session}"))
-    yield units.printable(f"Call {entry.id}: {title(entry)} {remarks(entry)}".rstrip())
-    yield units.printable(", ".join([units.moment(entry.time), f"{entry.seconds:.2f} s", *who]))
+    yield units.escaped(f"Call {entry.id}: {title(entry)} {remarks(entry)}".rstrip())
+    yield units.escaped(", ".join([units.moment(entry.time), f"{entry.seconds:.2f} s", *who]))
     for handle in entry.stored_handles:
         if source := next(iter(store.of(entry.user).sources.with_handle(handle)), None):
             user = f" --user {entry.user}" * bool(entry.user)
@@ -88,6 +89,6 @@ def _reply(entry: Entry, reply: str | None) -> str:
         return f"The script got {reply or 'the whole result'}"
     if reply is None:
         return "No reply is kept: it was passed through, or there was none."
-    is_beside = entry.reply_bytes > excerpts.size(reply) and entry.upstream == "hooks"
+    is_beside = entry.reply_bytes > excerpts.size(reply) and entry.upstream == HOOKS
     lead = "The agent got the client's own output, and this" if is_beside else "The agent got"
     return f"{lead}:\n{reply}"

@@ -64,5 +64,5 @@ def _row(report: Report, totals: Totals, by: str) -> Json:
 
 def _inert(name: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, even a quoted one."""
-    text = units.printable(name)
+    text = units.escaped(name)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text

@@ -97,11 +97,11 @@ def _empty_state(report: Report) -> Markup:
 def _traffic(report: Report, period: tuple[float, float]) -> Markup:
     total, schemas = report.total, report.schemas()
     share = f"{units.share(total.net_bytes, total.raw_bytes)} of " * (total.net_bytes > 0)
-    estimate, turns = Totals(estimated_rows=1), units.plural(total.extra_turns, "extra turn")
+    turns = units.plural(total.extra_turns, "extra turn")
     cards = [
-        _card(report, "Priced", total.priced_net_tokens, estimate, f"after {turns}"),
+        _card(report, "Priced", total.priced_net_tokens, units.ESTIMATED, f"after {turns}"),
         _card(report, "Net", total.net_tokens, total, f"{share}{units.size(total.raw_bytes)} raw"),
-        _card(report, "Tool list", schemas.net_tokens, estimate, "each session")
+        _card(report, "Tool list", schemas.net_tokens, units.ESTIMATED, "each session")
         if schemas.own_bytes or schemas.upstreams
         else el(
             "div.card",

@@ -28,7 +28,7 @@ def calls_view(report: Report) -> Markup:
     names: dict[str, int] = {}
 
     def numbered(name: str) -> int:
-        return names.setdefault(units.printable(name), len(names))
+        return names.setdefault(units.escaped(name), len(names))
 
     rows = [
         [

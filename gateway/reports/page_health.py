@@ -11,7 +11,7 @@ from store.ledger.totals import Totals
 def trouble(report: Report) -> Markup | None:
     down = [
         [
-            el("h2", f"{units.printable(state.upstream)} is down"),
+            el("h2", f"{units.escaped(state.upstream)} is down"),
             el(
                 "p.note",
                 f"Seen on {units.moment(state.time)}. Check it with ",
@@ -26,9 +26,9 @@ def trouble(report: Report) -> Markup | None:
 
 
 def health(report: Report) -> Markup | None:
-    states, policy = {state.upstream: state for state in report.states()}, report.policy
+    states = {state.upstream: state for state in report.states()}
     traffic = {row.name: row for row in report.rows("upstream") if row.name not in ("", HOOKS)}
-    configured, rows = [*policy.upstreams, *policy.unavailable, *policy.personal], []
+    configured, rows = report.configured_upstreams(), []
     for name in dict.fromkeys([*traffic, *configured]):
         row, seen = traffic.get(name, Totals()), states.get(name)
         state = seen.state if seen else "unknown" if name in configured else "removed"

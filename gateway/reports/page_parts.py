@@ -21,8 +21,8 @@ def table(
 
 
 def name_cell(name: str, detail: str | None = None) -> Markup:
-    name = units.printable(excerpts.clip(name, 120))
-    more = detail and el("small", units.printable(excerpts.clip(detail, 200)))
+    name = units.escaped(excerpts.clip(name, 120))
+    more = detail and el("small", units.escaped(excerpts.clip(detail, 200)))
     return el("th", name, more, scope="row", data_value=name)
 
 

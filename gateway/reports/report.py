@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from gateway.clients.registry import IDS, profile, profiles
+from gateway.clients.registry import profile, profiles
 from gateway.clients.routing_text import ROUTING_TEXT
 from policies.base import excerpts
 from policies.base.errors import UserError
@@ -89,9 +89,12 @@ class Report:
             or accounts.routing_bytes(self.since),
         )
 
+    def configured_upstreams(self) -> list[str]:
+        return [*self.policy.upstreams, *self.policy.unavailable, *self.policy.personal]
+
     def states(self) -> list[State]:
         """Of the upstreams that the policy still has, whenever they were last seen."""
-        current = {*self.policy.upstreams, *self.policy.unavailable, *self.policy.personal}
+        current = self.configured_upstreams()
         return [state for name, state in self.store.health.states().items() if name in current]
 
     def basis(self) -> str:
@@ -117,7 +120,7 @@ class Report:
 
 def _priced(lists: Definitions, accounting: Accounting) -> float:
     """A client that loads definitions on demand was never paying for those that we shortened."""
-    on_demand = lists.client in IDS and profile(lists.client).listing.on_demand
+    on_demand = profile(lists.client).listing.on_demand
     spared = (0 if on_demand else lists.trimmed_bytes) - lists.own_bytes - lists.routing_bytes
     spared -= lists.sessions * _routing_block_bytes(lists.client)
     turns = lists.turns / lists.conversations if lists.turns else prices.session_turns(accounting)
@@ -126,8 +129,7 @@ def _priced(lists: Definitions, accounting: Accounting) -> float:
 
 def _routing_block_bytes(client: str) -> int:
     """Routing text in an instruction file crosses no wire of ours, but the agent reads it."""
-    known = client in IDS and profile(client).needs_routing_block
-    return excerpts.size(ROUTING_TEXT) if known else 0
+    return excerpts.size(ROUTING_TEXT) if profile(client).needs_routing_block else 0
 
 
 def caps_of(policy: Policy) -> Caps:

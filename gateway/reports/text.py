@@ -14,8 +14,6 @@ BRIEF_BYTES = 1_499
 _BRIEF_TOOLS = 8
 _NAME_BYTES = 48
 _CAUSE_BYTES = 200
-# A priced figure rests on what would have happened otherwise.
-_ESTIMATE = Totals(estimated_rows=1)
 _HEADINGS = (
     "calls",
     "follow-ups",
@@ -40,8 +38,8 @@ def table(report: Report, by: str) -> str:
             blank = [""] * (len(cells[0]) - 2)
             cells.insert(-1, (lists.name, *blank, units.number(lists.priced_net_tokens)))
         parts = [
-            f"{' to '.join(days)}: {_traffic(total)}; {_net(report, total)}",
-            _aligned([(by, *_HEADINGS), *cells]),
+            f"{' to '.join(days)}: {_traffic(total)}; {_verdict(report, total)}",
+            _ruled([(by, *_HEADINGS), *cells]),
             "\n".join(_summary(report)),
         ]
     else:
@@ -61,8 +59,8 @@ def for_agent(report: Report, sessions: Sequence[str]) -> str:
         return "No calls in this project yet."
     session = report.total_of(sessions)
     head = [
-        f"This session: {_traffic(session)}; {_net(report, session)}.",
-        f"Project: {_traffic(total)}; {_net(report, total)}.",
+        f"This session: {_traffic(session)}; {_verdict(report, session)}.",
+        f"Project: {_traffic(total)}; {_verdict(report, total)}.",
         "Priced: at cache prices, less our replies, definitions and each follow-up's extra turn.",
         _schemas(report.schemas()),
         "tool | calls | follow-ups | raw | delivered | retrieved | priced",
@@ -82,11 +80,11 @@ def for_agent(report: Report, sessions: Sequence[str]) -> str:
 def status_line(report: Report) -> str:
     total, today = report.total, "ctx-gateway: no calls today"
     if report.rows("tool"):
-        today = f"ctx-gateway today: {units.plural(total.calls, 'call')}, {_net(report, total)}"
+        today = f"ctx-gateway today: {units.plural(total.calls, 'call')}, {_verdict(report, total)}"
     if not (down := [state for state in report.states() if state.problem]):
         return today
     names, cause = ", ".join(state.upstream for state in down), in_one_line(down[0].problem or "")
-    return units.printable(f"{today} | DOWN: {names} ({excerpts.clip(cause, _CAUSE_BYTES)})")
+    return units.escaped(f"{today} | DOWN: {names} ({excerpts.clip(cause, _CAUSE_BYTES)})")
 
 
 def _cells(name: str, row: Totals) -> tuple[str, ...]:
@@ -102,10 +100,9 @@ def _cells(name: str, row: Totals) -> tuple[str, ...]:
     )
 
 
-def _aligned(rows: list[tuple[str, ...]]) -> str:
+def _ruled(rows: list[tuple[str, ...]]) -> str:
     """The first row is the headings and the last the total."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
+    lines = units.columns(rows, right=range(1, len(rows[0]))).split("\n")
     rule = "-" * len(lines[0])
     return "\n".join([lines[0], rule, *lines[1:-1], rule, lines[-1]])
 
@@ -150,12 +147,12 @@ def _traffic(row: Totals) -> str:
     return f"{units.plural(row.calls, 'call')}, {units.plural(row.follow_ups, 'follow-up')}"
 
 
-def _net(report: Report, row: Totals) -> str:
+def _verdict(report: Report, row: Totals) -> str:
     return f"{_priced(report, row)}, priced"
 
 
 def _priced(report: Report, row: Totals) -> str:
-    return _tokens(report, _ESTIMATE, row.priced_net_tokens)
+    return _tokens(report, units.ESTIMATED, row.priced_net_tokens)
 
 
 def _tokens(report: Report, row: Totals, count: int) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gateway.clients.registry import IDS, profile
+from gateway.clients.registry import profile
 from gateway.pipeline.interception import threshold_for
 from gateway.reports.report import Report, caps_of
 from policies.file.model import Policy
@@ -91,11 +91,11 @@ def _worth(policy: Policy, call: Sized, habit: _Habit) -> float:
 
 def _cap(policy: Policy, call: Sized) -> int:
     """The highest threshold under which this call's client would have cut nothing."""
-    client, caps = profile(call.client) if call.client in IDS else None, caps_of(policy)
-    if client and client.result_lines:
+    client, caps = profile(call.client), caps_of(policy)
+    if client.result_lines:
         return 0  # The ledger does not count lines.
     cap = caps.by_client.get(call.client, caps.otherwise)
     if call.cap is None:
         return cap
-    cap = min(cap, client.hooks.cut_bytes) if client else cap
+    cap = min(cap, client.hooks.cut_bytes)
     return cap if call.cap >= call.size else min(cap, call.size - 1)

@@ -7,6 +7,9 @@ from collections.abc import Container, Sequence
 from gateway.reports.report import Report
 from store.ledger.totals import Totals
 
+ESTIMATED = Totals(estimated_rows=1)
+"""For a figure that rests on what would have happened otherwise, such as a priced one."""
+
 
 def size(count: int) -> str:
     return _scaled(count, (" B", " KB", " MB", " GB", " TB"))
@@ -38,7 +41,7 @@ def money(report: Report, token_count: int) -> str | None:
     if amount is None:
         return None
     sign = "-" if round(amount, 2) < 0 else ""
-    return f"{sign}{printable(report.policy.accounting.currency)}{abs(amount):,.2f}"
+    return f"{sign}{escaped(report.policy.accounting.currency)}{abs(amount):,.2f}"
 
 
 def plural(count: int, noun: str) -> str:
@@ -55,7 +58,7 @@ def errors(row: Totals) -> str:
 
 
 def name(row: Totals, by: str) -> str:
-    return printable(row.name) or {"upstream": "(gateway)", "user": "(local)"}.get(by, "(unknown)")
+    return escaped(row.name) or {"upstream": "(gateway)", "user": "(local)"}.get(by, "(unknown)")
 
 
 def moment(at: float) -> str:
@@ -64,7 +67,7 @@ def moment(at: float) -> str:
 
 def columns(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> str:
     """Lines with each column padded to its widest cell."""
-    cells = [list(map(printable, row)) for row in rows]
+    cells = [list(map(escaped, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pads = [str.rjust if n in right else str.ljust for n in range(len(widths))]
     widths[-1] *= len(widths) - 1 in right
@@ -72,7 +75,7 @@ def columns(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> str:
     return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
-def printable(text: str) -> str:
+def escaped(text: str) -> str:
     """One line that a terminal shows as it is: control characters become their escapes."""
     return (
         text

@@ -29,3 +29,9 @@ def test_no_other_code_compares_with_a_clients_id():
         if isinstance(node, ast.Compare) and ids_in(node)
     }
     assert found == set()
+
+
+def test_an_unknown_client_has_every_default():
+    for client in map(registry.profile, (None, "", "no-such-client")):
+        assert (client.result_cap, client.listing.on_demand) == (None, False)
+        assert not client.needs_routing_block
