@@ -10,6 +10,7 @@ from policies.base.errors import UserError, did_you_mean
 from policies.base.json_values import Json, compact_json
 
 READ_ONLY: Json = {"readOnlyHint": True, "openWorldHint": False}
+HARMLESS_WRITE: Json = {"destructiveHint": False, "openWorldHint": False}
 SOURCES: Json = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -21,7 +22,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
 }
 # Gemini CLI adds this to every schema, and forwards it.
-_ADDED_BY_CLIENTS = ("wait_for_previous",)
+ADDED_BY_CLIENTS = ("wait_for_previous",)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Tool:
         known = self.parameters | self.rare
         accepted = {}
         for name, value in arguments.items():
-            if value is None or name in _ADDED_BY_CLIENTS:
+            if value is None or name in ADDED_BY_CLIENTS:
                 continue
             if name not in known:
                 hint = did_you_mean(name, known) or f" It takes: {', '.join(known) or 'nothing'}."

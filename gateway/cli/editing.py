@@ -54,6 +54,10 @@ def carry_out(
     return bool(agreed)
 
 
+def edit_policy(plan: Callable[[Changes], None], places: Places, dry_run: bool = False) -> bool:
+    return carry_out(plan, places, dry_run, effect="Running gateways follow in a moment.")
+
+
 def _confirm() -> None:
     try:
         agreed = click.confirm("\nMake these changes?")

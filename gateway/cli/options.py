@@ -15,6 +15,7 @@ from policies.base.places import locate
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]|\r(?!\n)")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask.")
 user_option = click.option("--user", metavar="NAME", help="Of a team's gateway: this user's.")
 since_option = click.option(
     "--since", metavar="WHEN", help="today, an age (12h, 7d) or a date (2026-01-31)."

@@ -5,7 +5,7 @@ from anyio import to_thread
 from gateway.catalog import schemas
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.entries import UpstreamTool
-from gateway.catalog.own_tools import READ_ONLY, Tool
+from gateway.catalog.own_tools import ADDED_BY_CLIENTS, READ_ONLY, Tool
 from gateway.catalog.signatures import signatures
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.context import Context
@@ -103,7 +103,7 @@ class _Dispatcher(Tool):
                 given[key] = given.pop(used[0])
         if given.get("arguments") == "":
             del given["arguments"]
-        known = {*self.parameters, *self.rare, "wait_for_previous"}
+        known = {*self.parameters, *self.rare, *ADDED_BY_CLIENTS}
         if given.get("arguments") is not None:
             return super().accept(given)
         spread = {key: given.pop(key) for key in list(given) if key not in known}

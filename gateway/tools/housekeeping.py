@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from anyio import to_thread
 
-from gateway.catalog.own_tools import READ_ONLY, Tool
+from gateway.catalog.own_tools import HARMLESS_WRITE, READ_ONLY, Tool
 from gateway.memory.announcements import purge_call
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.context import Context
@@ -107,7 +107,7 @@ TOOLS = [
     Tool(
         "ctx_insight",
         "Write the stats as an HTML page; returns its path.",
-        annotations={"destructiveHint": False, "openWorldHint": False},
+        annotations=HARMLESS_WRITE,
     ),
     Tool(
         "ctx_purge",

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from anyio import from_thread, to_thread
 
-from gateway.catalog.own_tools import Tool
+from gateway.catalog.own_tools import HARMLESS_WRITE, Tool
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.context import Context
 from policies.base.errors import UserError
@@ -78,7 +78,7 @@ TOOLS = [
             "respectGitignore": {"type": "boolean", "default": True},
             "followSymlinks": {"type": "boolean", "default": False},
         },
-        annotations={"destructiveHint": False, "openWorldHint": False},
+        annotations=HARMLESS_WRITE,
     ),
     Tool(
         "ctx_fetch_and_index",

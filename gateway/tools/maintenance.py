@@ -7,14 +7,14 @@ from policies.base.places import Places
 from upstreams.pool import Pool
 
 
-async def doctor(places: Places, pool: Pool, call: Call) -> Outcome:
+async def doctor(places: Places, pool: Pool) -> Outcome:
     from gateway.setup.doctor import findings
     from gateway.setup.doctor.examination import examine
 
     return Outcome.text(findings.render(await examine(places, pool)))
 
 
-async def upgrade(call: Call) -> Outcome:
+async def upgrade(_: Call) -> Outcome:
     from gateway.setup.upgrade import find_origin
 
     command = shell_line([*program(), "upgrade"])

@@ -2,7 +2,7 @@
 
 from anyio import to_thread
 
-from gateway.catalog.own_tools import Tool
+from gateway.catalog.own_tools import HARMLESS_WRITE, Tool
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.context import Context
 from policies.base.errors import UserError
@@ -39,6 +39,6 @@ TOOLS = [
         'ctx_search with source "note" recalls them.',
         parameters={"text": {"type": "string"}},
         required=("text",),
-        annotations={"destructiveHint": False, "openWorldHint": False},
+        annotations=HARMLESS_WRITE,
     )
 ]

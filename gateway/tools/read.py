@@ -8,9 +8,11 @@ from gateway.catalog.own_tools import READ_ONLY, Tool
 from gateway.pipeline import reading
 from gateway.pipeline.calls import NEXT_KEY, Call, Outcome
 from gateway.pipeline.context import Context
+from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
 from policies.base.errors import UserError
 from store import paging
+from store.sources import Source
 
 
 async def read(context: Context, call: Call) -> Outcome:
@@ -29,12 +31,7 @@ def read_page(
         raise UserError("Give lines or records, not both.")
     workspace = context.workspace
     found = find_current(workspace, source, context.session)
-    data = workspace.store.sources.load_bytes(found)
-    selection = paging.whole(data)
-    if lines:
-        selection = paging.lines(data, *parse_range(lines))
-    elif records:
-        selection = workspace.library.records(found, data, *parse_range(records))
+    selection = select(workspace, found, lines, records)
     usual = context.policy.results.page - reading.NOTICE_BYTES
     largest = reading.largest_page(context.policy, context.client)
     room = min(limit or usual, largest)
@@ -48,6 +45,17 @@ def read_page(
             notices.append(f"limit may be up to {largest}.")
     meta = None if page.next is None else {NEXT_KEY: page.next}
     return Outcome.retrieval(found, page.text, *filter(None, [" ".join(notices)]), meta=meta)
+
+
+def select(
+    workspace: Workspace, source: Source, lines: str | None, records: str | None
+) -> paging.Selection:
+    data = workspace.store.sources.load_bytes(source)
+    if lines:
+        return paging.lines(data, *parse_range(lines))
+    if records:
+        return workspace.library.records(source, data, *parse_range(records))
+    return paging.whole(data)
 
 
 def parse_range(text: str) -> tuple[int, int | None]:

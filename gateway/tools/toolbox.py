@@ -46,7 +46,7 @@ def new_gateway(workspace: Workspace, pool: Pool, client: str | None, session: s
         "ctx_purge": partial(housekeeping.purge, context),
         "ctx_index": partial(index.index, context),
         "ctx_fetch_and_index": partial(index.fetch_and_index, context),
-        "ctx_doctor": lambda call: maintenance.doctor(workspace.places, pool, call),
+        "ctx_doctor": lambda _: maintenance.doctor(workspace.places, pool),
         "ctx_upgrade": maintenance.upgrade,
         "ctx_note": partial(note.note, context),
         "ctx_query": partial(query.query, context),

@@ -1,6 +1,5 @@
 """`ctx-gateway index`."""
 
-import contextlib
 import os
 import sys
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import Any
 
 import click
 
+from gateway.cli.opening import workspace_of
 from gateway.cli.options import echo, with_places
 from gateway.pipeline.results import visible_text
-from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.indexing import Indexer
 from gateway.tools.knowledge.tree import Selection
 from policies.base.places import Places
-from policies.file.load import load_policy
 
 _DEFAULTS = Selection()
 
@@ -43,7 +41,7 @@ def command(path: Path, source: str, places: Places, **selection: Any) -> None:
     path = path.expanduser()
     # As typed in this folder if that exists, else within the project.
     path = (path if os.path.exists(path) else places.project / path).absolute()
-    with contextlib.closing(Workspace(places, load_policy(places))) as workspace:
+    with workspace_of(places) as workspace:
         indexer = Indexer(workspace, by_user=True)
         outcome = indexer.path(str(path), source, Selection(**selection), _show_progress)
     echo(visible_text(outcome.result))

@@ -6,7 +6,7 @@ import anyio
 import click
 
 from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
-from gateway.cli.options import echo, with_places
+from gateway.cli.options import echo, with_places, yes_option
 from gateway.clients.registry import IDS, profile
 from gateway.setup.changes import Changes
 from gateway.setup.editors.settings import SettingsError
@@ -18,7 +18,7 @@ from policies.base.places import Places
 
 @click.command()
 @click.option("--from", "only", type=CLIENT_ID, metavar="ID", help="One client, not all found.")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.option("--no-check", is_flag=True, help="Do not start the moved servers afterwards.")
 @dry_run_option
 @with_places

@@ -2,12 +2,10 @@
 
 import click
 
+from gateway.cli.opening import report_of
 from gateway.cli.options import echo, since_option, with_places
 from gateway.reports import page
-from gateway.reports.report import Report, parse_since
 from policies.base.places import Places
-from policies.file.load import load_policy
-from store.api import open_store
 
 
 @click.command()
@@ -21,10 +19,7 @@ def command(places: Places, since: str | None, no_open: bool) -> None:
     Example:
       ctx-gateway insight --since 30d
     """
-    policy = load_policy(places)
-    report = Report(
-        open_store(places, url=policy.store.url).of_everyone(), policy, parse_since(since)
-    )
+    report = report_of(places, since)
     path = page.write(report, places.project.name)
     echo(str(path))
     if not no_open:

@@ -8,8 +8,8 @@ from itertools import chain, islice
 
 import click
 
+from gateway.cli.opening import view_of
 from gateway.cli.options import echo, json_option, since_option, user_option, with_places
-from gateway.cli.viewing import view_of
 from gateway.reports import calls, export
 from gateway.reports.report import parse_since
 from policies.base.places import Places

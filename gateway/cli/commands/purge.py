@@ -4,11 +4,10 @@ import sys
 
 import click
 
+from gateway.cli.opening import store_of
 from gateway.cli.options import echo, printable, with_places
 from policies.base.errors import UserError
 from policies.base.places import Places
-from policies.file.load import load_policy
-from store.api import open_store
 
 
 @click.command()
@@ -28,7 +27,7 @@ def command(
     """
     if (source is not None) + (session is not None) + ledger > 1:
         raise click.UsageError("Choose one of --source, --session and --ledger.")
-    purges = open_store(places, url=load_policy(places).store.url).purges
+    purges = store_of(places).purges
     if source is not None:
         chosen = purges.of_source(source)
     elif session is not None:

@@ -1,15 +1,13 @@
 """`ctx-gateway search`."""
 
 import sys
-from contextlib import closing
 
 import click
 
+from gateway.cli.opening import workspace_of
 from gateway.cli.options import echo, with_places
-from gateway.pipeline.workspace import Workspace
 from gateway.tools.search import budget_for, sources_for
 from policies.base.places import Places
-from policies.file.load import load_policy
 from store.search import DEFAULT_LIMIT
 
 
@@ -27,7 +25,7 @@ def command(query: tuple[str, ...], source: str | None, limit: int, places: Plac
     ctx-gateway search connection refused --limit 5
     """
     queries = [" ".join(query)]
-    with closing(Workspace(places, load_policy(places))) as workspace:
+    with workspace_of(places) as workspace:
         budget = budget_for(workspace, queries, limit)
         answer = workspace.library.search(sources_for(workspace, source), queries, budget, limit)
     echo(answer.text)

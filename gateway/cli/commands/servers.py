@@ -5,17 +5,16 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from pathlib import Path
 
 import anyio
 import click
 
-from gateway.cli.editing import carry_out, dry_run_option
-from gateway.cli.options import echo, json_option, with_places
+from gateway.cli.editing import dry_run_option, edit_policy
+from gateway.cli.opening import workspace_of
+from gateway.cli.options import echo, json_option, with_places, yes_option
 from gateway.clients.model import Scope
-from gateway.pipeline.workspace import Workspace
 from gateway.reports import units
 from gateway.setup import pasted, roster
 from gateway.setup.changes import Changes
@@ -23,7 +22,7 @@ from policies.base.errors import UserError
 from policies.base.files import as_text
 from policies.base.json_values import Json
 from policies.base.places import Places
-from policies.file.load import MAX_POLICY_BYTES, load_policy
+from policies.file.load import MAX_POLICY_BYTES
 from store.pins import Change
 from upstreams.errors import in_one_line
 from upstreams.log import added_to, path_of
@@ -119,7 +118,7 @@ def add(
     plan(Changes(places))  # So that a name that is taken is refused before anything starts.
     for each, table in () if no_check or dry_run else tables.items():
         echo(anyio.run(try_new, places, each, table))
-    _edit(plan, places, dry_run)
+    edit_policy(plan, places, dry_run)
 
 
 @command.command()
@@ -129,8 +128,8 @@ def add(
 @with_places
 def remove(name: str, scope: Scope | None, dry_run: bool, places: Places) -> None:
     """Take a server out of the policy, and forget its pins."""
-    if _edit(lambda changes: roster.remove(changes, name, scope), places, dry_run):
-        with closing(Workspace(places, load_policy(places))) as workspace:
+    if edit_policy(lambda changes: roster.remove(changes, name, scope), places, dry_run):
+        with workspace_of(places) as workspace:
             workspace.store.pins.forget(name)
 
 
@@ -139,7 +138,7 @@ def remove(name: str, scope: Scope | None, dry_run: bool, places: Places) -> Non
 @with_places
 def enable(name: str, places: Places) -> None:
     """Switch a server on again."""
-    _edit(lambda changes: roster.enable(changes, name), places)
+    edit_policy(lambda changes: roster.enable(changes, name), places)
 
 
 @command.command()
@@ -148,7 +147,7 @@ def enable(name: str, places: Places) -> None:
 @with_places
 def disable(name: str, scope: Scope | None, places: Places) -> None:
     """Switch a server off, and keep its settings. `--scope project` does so for one project."""
-    _edit(lambda changes: roster.disable(changes, name, scope), places)
+    edit_policy(lambda changes: roster.disable(changes, name, scope), places)
 
 
 @command.command()
@@ -157,7 +156,7 @@ def disable(name: str, scope: Scope | None, places: Places) -> None:
 def restart(name: str, places: Places) -> None:
     """Start a server afresh in this project's running gateways. Its calls in flight fail."""
     roster.check_enabled(places, name)
-    with closing(Workspace(places, load_policy(places))) as workspace:
+    with workspace_of(places) as workspace:
         if not workspace.is_served():
             echo(f"No gateway is running for this project. The next one starts {name} afresh.")
             return
@@ -181,7 +180,7 @@ def logs(name: str, follow: bool, places: Places) -> None:
     roster.check_declared(places, name)
     path = path_of(name, places)
     click.echo(shown := _read(path), nl=False)
-    with closing(Workspace(places, load_policy(places))) as workspace:
+    with workspace_of(places) as workspace:
         state = workspace.store.health.states().get(name)
     if state and state.problem:
         echo(f"{units.moment(state.time)}: {in_one_line(state.problem)}", err=True)
@@ -194,18 +193,18 @@ def logs(name: str, follow: bool, places: Places) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @with_places
 def approve(name: str, yes: bool, places: Places) -> None:
     """Show how a pinned server's tools have changed, and accept them."""
     from gateway.setup.doctor.examination import examine_upstream
 
     roster.check_enabled(places, name)
-    policy = load_policy(places)
-    if (upstream := policy.upstreams.get(name) or policy.personal.get(name)) and not upstream.pin:
-        raise UserError(f"{name} is not pinned. Set `pin = true` under [upstreams.{name}].")
-    with closing(Workspace(places, policy)) as workspace:
-        pins = workspace.store.pins
+    with workspace_of(places) as workspace:
+        policy, pins = workspace.policy, workspace.store.pins
+        upstream = policy.upstreams.get(name) or policy.personal.get(name)
+        if upstream and not upstream.pin:
+            raise UserError(f"{name} is not pinned. Set `pin = true` under [upstreams.{name}].")
         if not (workspace.is_served() and pins.waiting(name)):
             found, *_ = anyio.run(examine_upstream, places, name)
             if found.status == "FAIL" and not pins.waiting(name):
@@ -235,10 +234,6 @@ def _given(name: str | None, words: tuple[str, ...], url: str | None) -> dict[st
     if len(data := sys.stdin.buffer.read(MAX_POLICY_BYTES + 1)) > MAX_POLICY_BYTES:
         raise UserError("Standard input is over 1 MB, the limit for a policy.")
     return pasted.from_snippet(as_text(data), name)
-
-
-def _edit(plan: Callable[[Changes], None], places: Places, dry_run: bool = False) -> bool:
-    return carry_out(plan, places, dry_run, effect="Running gateways follow in a moment.")
 
 
 def _read(path: Path) -> str:

@@ -8,14 +8,12 @@ import click
 from gateway.cli.options import echo, user_option, with_places
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
-from gateway.tools.read import parse_range
+from gateway.tools.read import select
 from policies.base import excerpts
 from policies.base.errors import PolicyError, UserError
 from policies.base.places import Places
 from policies.file.load import legible_rules, load_policy
 from policies.file.model import Policy
-from sandbox.workers.library import Library
-from store import paging
 from store.api import LOCAL_USER, open_store
 
 
@@ -36,14 +34,8 @@ def command(
         raise UserError("Give --lines or --records, not both.")
     policy = _policy(places)
     store = open_store(places, user or LOCAL_USER, url=policy.store.url)
-    workspace = Workspace(places, policy, store)
-    data = store.sources.load_bytes(source := find_current(workspace, handle))
-    chosen = paging.whole(data)
-    if lines:
-        chosen = paging.lines(data, *parse_range(lines))
-    elif records:
-        with closing(Library(store)) as library:
-            chosen = library.records(source, data, *parse_range(records))
+    with closing(Workspace(places, policy, store)) as workspace:
+        chosen = select(workspace, find_current(workspace, handle), lines, records)
     exact = chosen.data[chosen.start : chosen.end]
     if sys.stdout.isatty():
         echo(excerpts.decode(exact).removesuffix("\n"))

@@ -4,8 +4,8 @@ import json
 
 import click
 
+from gateway.cli.opening import view_of
 from gateway.cli.options import echo, json_option, since_option, user_option, with_places
-from gateway.cli.viewing import view_of
 from gateway.reports import units
 from gateway.reports.report import parse_since
 from policies.base.excerpts import clip

@@ -4,13 +4,13 @@ import json
 
 import click
 
+from gateway.cli.opening import report_of
 from gateway.cli.options import echo, since_option, with_places
 from gateway.reports import export, text
 from gateway.reports.all_projects import AllProjects
-from gateway.reports.report import Report, parse_since
+from gateway.reports.report import Report
 from policies.base.places import Places
-from policies.file.load import load_policy
-from store.api import open_every_project, open_store
+from store.api import open_every_project
 from store.errors import StoreError
 
 
@@ -47,10 +47,7 @@ def command(
     """
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
-    policy = load_policy(places)
-    report = Report(
-        open_store(places, url=policy.store.url).of_everyone(), policy, parse_since(since)
-    )
+    report = report_of(places, since)
     if all_projects or by == "project":
         report = _with_other_projects(report, places)
     if exact:

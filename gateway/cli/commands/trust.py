@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gateway.cli.options import echo, with_places
+from gateway.cli.options import echo, with_places, yes_option
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file import trust
@@ -12,7 +12,7 @@ from policies.file.load import read_policy_file
 
 
 @click.command()
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.option("--revoke", is_flag=True, help="Let the file only restrict again.")
 @with_places
 def command(yes: bool, revoke: bool, places: Places) -> None:

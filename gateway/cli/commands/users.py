@@ -6,11 +6,12 @@ import time
 
 import click
 
+from gateway.cli.opening import store_of
 from gateway.cli.options import echo, with_places
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.load import load_policy
-from store.api import Store, open_store
+from store.api import Store
 from store.users import is_name
 
 
@@ -32,7 +33,7 @@ def add(name: str, roles: tuple[str, ...], replace: bool, places: Places) -> Non
             f'The policy has no role "{unknown[0]}" (it has: {", ".join(known) or "none"}). '
             f"Add a table [roles.{unknown[0]}]."
         )
-    with _store(places) as store:
+    with store_of(places) as store:
         echo(store.users.add(name, roles, replace))
 
 
@@ -41,7 +42,7 @@ def add(name: str, roles: tuple[str, ...], replace: bool, places: Places) -> Non
 @with_places
 def list_users(as_json: bool, places: Places) -> None:
     """List the users with their roles."""
-    with _store(places) as store:
+    with store_of(places) as store:
         accounts = store.users.all()
     if as_json:
         click.echo(json.dumps([account._asdict() for account in accounts], indent=2))
@@ -59,7 +60,7 @@ def list_users(as_json: bool, places: Places) -> None:
 @with_places
 def revoke(name: str, places: Places) -> None:
     """Shut a user out at once, also one who signs in at the provider."""
-    with _store(places) as store:
+    with store_of(places) as store:
         _check_known(store, name, places)
         store.users.revoke(name)
     echo(f"{name} is revoked. `users add` lets them in again, with what they had stored.")
@@ -72,7 +73,7 @@ def revoke(name: str, places: Places) -> None:
 @with_places
 def secret(name: str, secret: str, delete: bool, places: Places) -> None:
     """Store a user's value of ${user:SECRET}, read from standard input."""
-    with _store(places) as store:
+    with store_of(places) as store:
         _check_known(store, name, places)
         store.of(name).vault.set_secret(secret, None if delete else _read_value(secret))
     echo(f"{secret} is {'deleted' if delete else 'stored'} for {name}.")
@@ -82,10 +83,6 @@ def _read_value(secret: str) -> str:
     if sys.stdin.isatty():
         return str(click.prompt(secret, hide_input=True))
     return sys.stdin.read().strip()
-
-
-def _store(places: Places) -> Store:
-    return open_store(places, url=load_policy(places).store.url)
 
 
 def _check_known(store: Store, name: str, places: Places) -> None:

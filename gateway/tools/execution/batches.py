@@ -6,6 +6,7 @@ the output if that is small; otherwise the short outputs, and answers or digests
 
 import math
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -18,7 +19,6 @@ from gateway.tools.execution import jobs
 from gateway.tools.execution.jobs import Report
 from gateway.tools.execution.scripts import (
     confinement_hint,
-    ending,
     join_lines,
     rules_and_folder,
     timeout_of,
@@ -58,7 +58,7 @@ class Result(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return join_lines(f"## {self.label}: {ending(self.report)}", self.report.note)
+        return join_lines(f"## {self.label}: {self.report.ending}", self.report.note)
 
 
 async def run_batch(context: Context, call: Call) -> Outcome:
@@ -104,14 +104,13 @@ def _commands(items: list[object], context: Context) -> list[Command]:
 
 
 async def _run_all(context: Context, call: Call, commands: list[Command]) -> list[Result]:
-    def prepare() -> tuple[Sandbox, Script]:
+    def prepare() -> tuple[Sandbox, Path]:
         rules, folder = rules_and_folder(context, call.arguments)
         for command in commands:
             check_command(rules, command.text, folder=folder)
-        blank = Script("shell", "", folder, None)
-        return jobs.open_sandbox(context.workspace, rules), blank
+        return jobs.open_sandbox(context.workspace, rules), folder
 
-    sandbox, blank = await to_thread.run_sync(prepare)
+    sandbox, folder = await to_thread.run_sync(prepare)
     concurrency = call.arguments.get("concurrency", 1)
     allowed = timeout_of(call.arguments, context.policy.sandbox.timeout)
     deadline = time.monotonic() + allowed if concurrency == 1 else math.inf
@@ -135,8 +134,7 @@ async def _run_all(context: Context, call: Call, commands: list[Command]) -> lis
     async def work() -> None:
         for command in waiting:
             if (seconds := min(allowed, deadline - time.monotonic())) > 0:
-                script = blank._replace(code=command.text, seconds=seconds)
-                reports[command] = await run(script)
+                reports[command] = await run(Script("shell", command.text, folder, seconds))
                 await call.caller.progress(len(reports), len(commands), command.label)
 
     async with anyio.create_task_group() as workers:

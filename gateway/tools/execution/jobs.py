@@ -43,6 +43,10 @@ class Report(NamedTuple):
     def failed(self) -> bool:
         return bool(self.exit_code or self.interruption)
 
+    @property
+    def ending(self) -> str:
+        return self.interruption or f"Exit code {self.exit_code}."
+
 
 class Job:
     def __init__(self, run: Run, label: str = "", subject: Subject | None = None) -> None:

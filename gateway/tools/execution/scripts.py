@@ -82,16 +82,12 @@ def rules_and_folder(context: Context, arguments: Json) -> tuple[Rules, Path]:
     return rules, folder
 
 
-def ending(report: Report) -> str:
-    return report.interruption or f"Exit code {report.exit_code}."
-
-
 def confinement_hint(context: Context, stderr: str) -> str:
     """A bare "permission denied" would send the agent looking for the wrong cause."""
     if not _REFUSED_BY_SYSTEM.search(stderr[-2000:]):
         return ""
     level = confinement.level(context.policy.sandbox)
-    if level.name in ("off", "none"):
+    if not level.confines:
         return ""
     hint = (
         "Scripts are confined: they write only to the project and $TMPDIR, never to settings, "
@@ -154,7 +150,7 @@ async def _reply(context: Context, call: Call, job: Job, report: Report, running
     notes = [running if report.exit_code is None else report.note]
     failed = report.failed and report.interruption != _STOPPED
     if report.failed or (report.exit_code is not None and call.arguments.get("job")):
-        notes += [ending(report), confinement_hint(context, report.stderr)]
+        notes += [report.ending, confinement_hint(context, report.stderr)]
     if job.subject and report.exit_code is not None:
         notes.append(await to_thread.run_sync(job.subject.note, job.run.mask))
 
