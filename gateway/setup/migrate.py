@@ -190,11 +190,7 @@ def _add_upstream(changes: Changes, policy: Settings, table: Json, move: Move) -
     present = policy.get(("upstreams", name))
     if present is not None and not alike(present, table):
         raise Immovable(f"{policy.path} already has a different server of that name")
-    moved_before = any(
-        other["upstream"] and (other["name"], other["policy"]) == (name, move["policy"])
-        for receipt in receipts.all_receipts(changes)
-        for other in receipt["moves"]
-    )
+    moved_before = any(other["upstream"] for other in receipts.recorded_moves(changes, move))
     wanted = for_both(present or table | {"lazy": True}, table)
     if present is None or moved_before:
         move["upstream"] = wanted

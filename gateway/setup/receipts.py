@@ -58,6 +58,16 @@ def all_receipts(changes: Changes) -> list[Receipt]:
     return [receipt for path in sorted(paths) if (receipt := read(_open(changes, path)))]
 
 
+def recorded_moves(changes: Changes, move: Move) -> list[Move]:
+    """Those of any client that put a server of the same name into the same policy."""
+    return [
+        other
+        for receipt in all_receipts(changes)
+        for other in receipt["moves"]
+        if (other["name"], other["policy"]) == (move["name"], move["policy"])
+    ]
+
+
 def read(file: Settings) -> Receipt | None:
     if file.text is None:
         return None

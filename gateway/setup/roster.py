@@ -17,12 +17,11 @@ from policies.file.load import load_policy, read_policy_file
 
 def declared(places: Places) -> dict[str, Path]:
     """Each upstream, switched on or not, with the file that says how to reach it."""
+    files = (read_policy_file(path, True, places.dialect) for path in load_policy(places).files)
     return {
-        name: path
-        for path in load_policy(places).files
-        for name, table in read_policy_file(path, True, places.dialect)
-        .table.get("upstreams", {})
-        .items()
+        name: file.path
+        for file in files
+        for name, table in file.table.get("upstreams", {}).items()
         if "command" in table or "url" in table
     }
 

@@ -34,7 +34,7 @@ def keep_out_of(
         return table, None
     if "env_file" in table:
         raise Immovable("it has a secret or a private path outside its env file")
-    file, text = file_of(changes, server), "".join(f"{line}\n" for line in dotenv_lines(found))
+    file, text = file_of(changes, server), "".join(f"{line}\n" for line in _dotenv_lines(found))
     if file.text not in (None, text):
         raise Immovable(f"{file.path} already has other secrets for a server of that name")
     file.text = text
@@ -95,7 +95,7 @@ def found_in(value: object, name: str = "") -> Iterator[str]:
         yield from (value, json.dumps(value, ensure_ascii=False)[1:-1])
 
 
-def dotenv_lines(secrets: dict[str, str]) -> list[str]:
+def _dotenv_lines(secrets: dict[str, str]) -> list[str]:
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
     return [f'{name}="{value.translate(escapes)}"' for name, value in secrets.items()]
 

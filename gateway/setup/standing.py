@@ -40,7 +40,7 @@ async def standings(places: Places) -> list[Standing]:
     with closing(Workspace(places, policy)) as workspace:
         # A second copy of a running server may clash with it, and says nothing of its health.
         states = workspace.store.health.states() if workspace.is_served() else {}
-        states |= await _try(places, policy, {*policy.upstreams, *policy.unavailable} - {*states})
+        states |= await _probe(places, policy, {*policy.upstreams, *policy.unavailable} - {*states})
         for name, path in roster.declared(places).items():
             if name in policy.upstreams or name in policy.unavailable:
                 _, when, state, tools, problem = states[name]
@@ -55,10 +55,8 @@ async def standings(places: Places) -> list[Standing]:
 
 async def try_new(places: Places, name: str, table: Json) -> str:
     """What a server that is not in the policy yet offers. Raises if it cannot be connected."""
-    expander, refusal = (
-        Expander(os.environ, places),
-        "Nothing was saved; --no-check saves it untried.",
-    )
+    expander = Expander(os.environ, places)
+    refusal = "Nothing was saved; --no-check saves it untried."
     try:
         upstream = expander.upstream(build(Upstream, table), places.project)
     except Unavailable as reason:
@@ -76,7 +74,7 @@ async def try_new(places: Places, name: str, table: Json) -> str:
     return f"{name} answered with {found.detail}."
 
 
-async def _try(places: Places, policy: Policy, names: set[str]) -> dict[str, State]:
+async def _probe(places: Places, policy: Policy, names: set[str]) -> dict[str, State]:
     async with connected(places, policy, names) as pool:
         links = list(pool.upstreams.values())
         findings: list[Finding] = await asyncio.gather(*map(check_link, links))

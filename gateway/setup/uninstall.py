@@ -78,11 +78,7 @@ def _put_back(changes: Changes, move: Move) -> None:
         file.put(place, move["entry"])
         changes.report.append(f"  {name} goes back to {shown(file.path, changes.places.project)}")
     upstream = policy.get(("upstreams", name))
-    shared = any(
-        (other["name"], other["policy"]) == (name, move["policy"])
-        for receipt in receipts.all_receipts(changes)
-        for other in receipt["moves"]
-    )
+    shared = bool(receipts.recorded_moves(changes, move))
     stays = upstream is not None and (shared or not alike(upstream, move["upstream"]))
     if not stays:
         policy.drop(("upstreams", name), prune=True)

@@ -55,7 +55,7 @@ def _check_scope(places: Places, client: Client, scope: Scope) -> Iterator[Findi
     argv = entry.argv_of(file.get(entry.place(client))) if file else []
     policy = argv[argv.index("--policy") + 1] if "--policy" in argv[:-1] else None
     places = with_dialect(places._replace(policy_file=locate(policy, places.project).policy_file))
-    fix = _run(places, "install", client.id, "--scope", scope)
+    fix = _advice_to_run(places, "install", client.id, "--scope", scope)
     changes = Changes(places)
     add_gateway(changes, client, scope)
     found = shutil.which(argv[0]) if argv else None
@@ -79,11 +79,13 @@ def _check_rules(changes: Changes, client: Client, scope: Scope, at: Settings) -
         carry_earlier_rules(changes, client, receipt, changes.file(at.path))
     if changes.pending:
         detail = "some of its rules name moved tools by their old names, and have no effect"
-        yield failure(client.title, detail, _run(changes.places, "init", "--from", client.id))
+        yield failure(
+            client.title, detail, _advice_to_run(changes.places, "init", "--from", client.id)
+        )
     for step in changes.next_steps:
         yield warning(client.title, step)
 
 
-def _run(places: Places, *arguments: str) -> str:
+def _advice_to_run(places: Places, *arguments: str) -> str:
     argv = ["ctx-gateway", *arguments, *policy_arguments(places)]
     return f"Run `{shell_line(argv)}`."

@@ -28,13 +28,17 @@ async def examine(places: Places, running: Pool | None = None) -> list[Finding]:
         pool = running or await stack.enter_async_context(servers.connected(places, policy))
         findings += await servers.check_upstreams(policy, pool)
     findings += await to_thread.run_sync(_check_this_machine, policy, places)
-    return [found._replace(detail=mask_text(found.detail, policy.secrets)) for found in findings]
+    return _masked(findings, policy)
 
 
 async def examine_upstream(places: Places, name: str) -> list[Finding]:
     policy = servers.only(load_policy(places), [name])
     async with servers.connected(places, policy) as pool:
         findings = await servers.check_upstreams(policy, pool)
+    return _masked(findings, policy)
+
+
+def _masked(findings: list[Finding], policy: Policy) -> list[Finding]:
     return [found._replace(detail=mask_text(found.detail, policy.secrets)) for found in findings]
 
 

@@ -54,10 +54,7 @@ def check_runtimes(places: Places) -> Finding:
 def check_confinement(policy: Policy, places: Places) -> Iterator[Finding]:
     level = confinement.level(policy.sandbox)
     detail = f"{level.name}; {'; '.join(level.gaps)}"
-    if level.name in ("off", "none"):
-        yield warning("confinement", detail, level.advice)
-    else:
-        yield fine("confinement", detail)._replace(fix=level.advice)
+    yield Finding("OK" if level.confines else "WARN", "confinement", detail, level.advice)
     if problem := runner.trial(policy, places):
         fix = level.advice or "Check [sandbox] and [permissions] in the policy, and the PATH."
         yield failure("scripts", problem.removesuffix(fix).strip(), fix)
