@@ -13,6 +13,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support.real_clients import ClaudeCode
+from tests.support.scratch import write
 from tests.support.scripted_model import Mcp, Native, Shell
 
 pytestmark = pytest.mark.clients
@@ -149,11 +150,6 @@ def client(tmp_path):
 def git(client, *arguments):
     command = ["git", "-c", "user.name=T", "-c", "user.email=t@example.test", *arguments]
     subprocess.run(command, cwd=client.project, env=client.env, check=True, capture_output=True)
-
-
-def write(file, text):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text, encoding="utf-8")
 
 
 def script(code, **arguments):

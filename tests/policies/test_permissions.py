@@ -18,6 +18,7 @@ from policies.rules.permissions import (
     readable_path,
     restricted_paths,
 )
+from tests.support.scratch import write
 
 
 @pytest.fixture
@@ -33,12 +34,6 @@ def rules(project):
     return lambda **lists: load_rules(
         Policy(permissions=Permissions(**lists)), Places(None, project)
     )
-
-
-def write(path, text="", encoding="utf-8"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding=encoding)
-    return path
 
 
 def settings(path, **lists):

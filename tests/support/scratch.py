@@ -81,3 +81,9 @@ class Scratch:
             cwd=self.project,
             timeout=DEADLINE,
         )
+
+
+def write(path, text="", encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding=encoding)
+    return path

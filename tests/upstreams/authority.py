@@ -27,6 +27,14 @@ class Authority(ThreadingHTTPServer):
         self.refresh_seconds = 0
         self.seen_authorization = []
 
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
     def expire_access_tokens(self):
         self.access.clear()
 

@@ -1,10 +1,8 @@
 import json
 import os
-import socket
 import stat
 import subprocess
 import sys
-import threading
 from urllib.parse import urlsplit
 
 import httpx2
@@ -13,6 +11,7 @@ from mcp.client.oauth import OAuthUnavailableError
 
 from policies.base.errors import UserError
 from policies.file.model import OAuth, Upstream
+from tests.support.cluster import free_port
 from tests.support.wire import DEADLINE
 from tests.upstreams.authority import Authority
 from upstreams import oauth
@@ -42,9 +41,7 @@ asyncio.run(main(*sys.argv[1:]))
 @pytest.fixture
 def authority():
     with Authority() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(autouse=True)
@@ -79,11 +76,6 @@ async def whoami(upstream, scratch, name="tracker"):
     async with httpx2.AsyncClient(auth=oauth.auth_for(name, upstream, scratch.places)) as http:
         reply = await http.post(upstream.url, json=CALL)
     return reply.json()["result"]["content"][0]["text"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 async def test_serving_says_to_log_in_and_opens_no_browser(authority, scratch, opened):

@@ -38,9 +38,7 @@ confined = pytest.mark.skipif(not bubblewrap.available(), reason="bubblewrap doe
 @pytest.fixture(scope="module")
 def authority():
     with Authority() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
