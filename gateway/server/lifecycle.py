@@ -5,6 +5,7 @@ import contextlib
 import gc
 import logging
 import signal
+import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
@@ -22,6 +23,8 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _CONFIRM_SECONDS = 0.1
 _ORDER_SECONDS = 1
+# A call waits this long for a busy thread after each of its system calls. Python's own is 5 ms.
+_TURN_SECONDS = 0.0005
 
 
 @contextlib.contextmanager
@@ -29,6 +32,7 @@ def serving(workspace: Workspace) -> Iterator[None]:
     logging.basicConfig(level=logging.WARNING, format="ctx-gateway: %(message)s")
     announce(workspace.policy)
     gc.freeze()  # The SDK's models live for ever, and every full collection would visit them.
+    sys.setswitchinterval(_TURN_SECONDS)
     with contextlib.closing(workspace), workspace.serving():
         yield
 
