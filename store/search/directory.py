@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, chain
+from heapq import nlargest
+from itertools import accumulate, chain, islice, repeat
+from operator import rshift
 
 from store.api import Store
 from store.backends.interface import STRETCH_BITS
@@ -49,7 +51,7 @@ class Directory:
         for query in queries:
             best, others = self._payloads_for(query, newest if sources else None)
             holding |= others
-            for place, payload in enumerate(best[:_SEARCHED_COUNT]):
+            for place, payload in enumerate(best):
                 places[payload] = min(place, places.get(payload, place))
         chosen: list[Source] = []
         for payload in sorted(places, key=places.__getitem__)[:_SEARCHED_COUNT]:
@@ -63,21 +65,25 @@ class Directory:
     def _payloads_for(self, query: str, among: Container[int] | None) -> tuple[list[int], set[int]]:
         """The payloads with most of the query's words close together, and all with any of them."""
         words = dict.fromkeys(word for term in terms_of(query) for word in words_of(term))
-        found = [set(self._stretches(word)) for word in words]
+        found = [sorted(self._stretches(word)) for word in words]
         if among is not None:
-            found = [{s for s in stretches if s >> STRETCH_BITS in among} for stretches in found]
+            found = [[s for s in stretches if s >> STRETCH_BITS in among] for stretches in found]
         if not (found := sorted(filter(None, found), key=len)):
             return [], set()
+        sets = [set(stretches) for stretches in found]
         # A common word is nearly everywhere, so only the newest stretches of each kind compete.
-        kinds = chain(found, accumulate(found, set.intersection))
-        scores = {stretch: 0.0 for kind in kinds for stretch in sorted(kind)[-_COMPETING:]}
-        for stretches in found:
+        together = map(sorted, islice(accumulate(sets, set.intersection), 1, None))
+        scores = dict.fromkeys(chain(*(kind[-_COMPETING:] for kind in (*found, *together))), 0.0)
+        for stretches in sets:
             rarity = math.log(2 + len(found[-1]) / len(stretches))
             for stretch in stretches.intersection(scores):
                 scores[stretch] += rarity
         best = {s >> STRETCH_BITS: scores[s] for s in sorted(scores, key=scores.__getitem__)}
-        spread = Counter(stretch >> STRETCH_BITS for stretch in set.union(*found))
-        return sorted(best, key=lambda p: (-best[p], -spread[p], -p)), set(spread)
+        spread = Counter(map(rshift, set.union(*sets), repeat(STRETCH_BITS)))
+        ranked = nlargest(
+            _SEARCHED_COUNT, zip(best.values(), map(spread.get, best), best, strict=True)
+        )
+        return [payload for _, _, payload in ranked], set(spread)
 
     def _stretches(self, word: str) -> list[int]:
         root = stem(word)
