@@ -81,7 +81,7 @@ class Rules(NamedTuple):
     maps: tuple[Keys, ...] = ()  # tables from a tool name to a verdict
     rows: Keys = ()  # a list of tables, each with a name, a decision and a priority
     globs: bool = False  # whether a name may have wildcards anywhere
-    asks_by_name: bool = False  # whether it prompts by Claude Code's `ask` rules
+    prompts_by_claude_rules: bool = False
     opaque: tuple[Keys, ...] = ()  # settings that may name a server and cannot be carried over
     switched_off: tuple[Keys, ...] = ()  # lists of servers that must not start
     # Settings by which the user approves a project's servers: a list of them, or a yes to all.

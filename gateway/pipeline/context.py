@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from anyio import to_thread
 
-from gateway.clients.registry import IDS, profile
+from gateway.clients.registry import profile
 from gateway.pipeline import interception, results
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.workspace import Workspace
@@ -66,6 +66,6 @@ class Context(NamedTuple):
             return Outcome(result, results.visible_text(result))
 
     def _client_would_cut(self, result: Json) -> bool:
-        cap = profile(self.client).result_cap if self.client in IDS else None
+        cap = profile(self.client).result_cap
         text = results.visible_text({"content": result.get("content")}, media=False)
         return cap is not None and len(text) > cap

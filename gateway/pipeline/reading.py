@@ -1,6 +1,6 @@
 """How much of a stored text one reply can carry to a client without being cut."""
 
-from gateway.clients.registry import IDS, profile
+from gateway.clients.registry import profile
 from policies.file.model import Policy
 
 NOTICE_BYTES = 200
@@ -9,12 +9,12 @@ _USUAL_CAP = 40_000
 
 def largest_page(policy: Policy, client: str | None) -> int:
     """The largest `limit` of ctx_read."""
-    cap = profile(client).result_cap if client in IDS else None
+    cap = profile(client).result_cap
     return max((cap or _USUAL_CAP), policy.results.page) - NOTICE_BYTES * bool(cap)
 
 
 def most_lines(client: str | None) -> int | None:
-    cap = profile(client).result_lines if client in IDS else None
+    cap = profile(client).result_lines
     return cap and cap - 10
 
 

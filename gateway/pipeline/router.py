@@ -8,7 +8,7 @@ from anyio import to_thread
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.entries import UpstreamTool
 from gateway.catalog.own_tools import Tool
-from gateway.clients.registry import IDS, profile
+from gateway.clients.registry import profile
 from gateway.pipeline import packing, results
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.context import Context
@@ -60,8 +60,7 @@ class Router:
         from policies.rules.permissions import check_relayed_call
 
         entry, places = self.catalog.route(name, via), self._context.workspace.places
-        client = self._context.client
-        may_ask = client in IDS and profile(client).rules.asks_by_name
+        may_ask = profile(self._context.client).rules.prompts_by_claude_rules
         await to_thread.run_sync(check_relayed_call, places, entry.name, may_ask)
         return entry
 

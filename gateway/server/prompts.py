@@ -20,8 +20,7 @@ class Prompts:
     async def list_all(self) -> Json:
         prompts, routes = [], {}
         for link, prompt in await self._listings.gather():
-            prefix = link.name if link.upstream.prefix is None else link.upstream.prefix
-            name = wanted = f"{prefix}__{prompt['name']}" if prefix else prompt["name"]
+            name = wanted = link.upstream.listed_prefix(link.name) + prompt["name"]
             while name in routes:
                 name = f"{link.name}__{name}"
             if name != wanted:

@@ -33,10 +33,10 @@ def tally(label: str, counts: Counter[Any], rank: Rank = Rank.CONTEXT) -> Sectio
     return Section(label, items, rank, inline=True, total=len(known))
 
 
-def tally_whole(label: str, counts: Counter[Any], rank: Rank = Rank.CONTEXT) -> Section:
+def tally_whole(label: str, counts: Counter[Any]) -> Section:
     """Like `tally`, but says so where some records have no value."""
     note = f" ({counts[None]:,} of {counts.total():,} have none)" if counts[None] else ""
-    return tally(label + note, counts, rank)
+    return tally(label + note, counts)
 
 
 def contents(

@@ -3,14 +3,14 @@
 import sqlite3
 
 from policies.base.errors import UserError
-from store.search.shard import Shard
+from store.search.fts import FtsTable
 
 
 def engine() -> str:
     """Its name and version, once it has built an index."""
     name = f"SQLite {sqlite3.sqlite_version}"
     try:
-        Shard([(0, ["trial"])], sized=True)
+        FtsTable([("", "trial")])
     except sqlite3.OperationalError as error:
         raise UserError(f"{name}: {error}") from error
     return f"{name} with FTS5"

@@ -85,7 +85,8 @@ class Scan:
         return places
 
     def _pass(self, piece: bytes) -> Places:
-        text, places, end = self._text, defaultdict(partial(array, "I")), 0
+        places: Places = defaultdict(partial(array, "I"))
+        text, end = self._text, 0
         # With vector instructions, thirty times as fast as `bytes.find`.
         while (at := stringzilla.find(text, piece, end)) >= 0:
             start, end = text.rfind(b" ", 0, at + 1) + 1, text.find(b" ", at + 1)

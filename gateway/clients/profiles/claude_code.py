@@ -144,7 +144,7 @@ CLIENT = Client(
     ),
     servers=Servers(by_project=True, extras={"type": "stdio"}),
     rules=PERMISSIONS._replace(
-        asks_by_name=True,
+        prompts_by_claude_rules=True,
         switched_off=(("disabledMcpServers",), ("disabledMcpjsonServers",)),
         approvals=(("enabledMcpjsonServers",), ("enableAllProjectMcpServers",)),
     ),
