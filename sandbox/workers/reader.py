@@ -60,8 +60,7 @@ class Reader:
 
     def _headline(self, texts: Sequence[Text], handle: str, size: int) -> Message:
         (text,) = texts
-        lines = excerpts.count_lines(text.content)
-        return _about(texts, writer.headline(handle, size, text.document, lines))
+        return _about(texts, writer.headline(handle, size, text.document, text.lines))
 
     def _digest(
         self,
@@ -77,7 +76,7 @@ class Reader:
 
     def _outline(self, texts: Sequence[Text], handle: str, size: int, budget: int) -> Message:
         """The digest of a file, with a line number for each of its definitions or sections."""
-        document, lines = texts[0].document, excerpts.count_lines(texts[0].content)
+        document, lines = texts[0].document, texts[0].lines
         if document.noun == "sections":
             titles, line, position = [], 1, 0
             for record in document.records:
@@ -144,8 +143,8 @@ class Reader:
 def _digest(
     text: Text, handle: str, size: int, budget: int, hints: list[str], lead: Section | None
 ) -> Message:
-    lines = excerpts.count_lines(text.content)
-    return _about([text], writer.digest(handle, size, text.document, lines, budget, hints, lead))
+    reply = writer.digest(handle, size, text.document, text.lines, budget, hints, lead)
+    return _about([text], reply)
 
 
 def _about(

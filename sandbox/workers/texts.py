@@ -11,6 +11,7 @@ from policies.base.json_values import compact_json
 from store.formats.choose import parse, parse_lines
 from store.formats.model import Document
 from store.formats.rows.table import DataDocument
+from store.formats.seeking import line_feeds
 from store.search.index import Index
 
 _MOST_CHARACTERS, _MOST_TEXTS = 24_000_000, 200
@@ -32,6 +33,10 @@ class Text:
         if self._as_lines:
             return replace(parse_lines(self.content), doubts=[_ONLY_LINES])
         return parse(self.content)
+
+    @property
+    def lines(self) -> int:
+        return line_feeds(self.content) + (self.content[-1:] not in ("", "\n"))
 
     @property
     def is_code(self) -> bool:

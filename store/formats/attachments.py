@@ -11,6 +11,7 @@ from typing import NamedTuple
 from policies.base.excerpts import clip
 from store.formats.line_scan import with_spans
 from store.formats.model import Document, Rank, Record, Section
+from store.formats.seeking import find
 
 _MARK = "\n--- also in this result: "
 _PART = re.compile(rf"{_MARK}(.*) ---\n")
@@ -31,7 +32,7 @@ def join(parts: Sequence[Part]) -> str:
 
 def split(text: str) -> tuple[str, str]:
     """The main text, and whatever follows it."""
-    at = text.find(_MARK)
+    at = find(text, _MARK)
     return (text[:at], text[at:]) if at > 0 and _PART.match(text, at) else (text, "")
 
 

@@ -15,6 +15,7 @@ from store.formats.documents import _lines
 from store.formats.model import Composite, Document, NotThisFormat
 from store.formats.parts import Part
 from store.formats.registry import Format, bidders, formats, signers
+from store.formats.seeking import line_feeds
 from store.formats.verify import Stretch, Verdict, verify
 
 # What an explained character is worth. One that the source's own totals confirm is worth 1.
@@ -74,7 +75,7 @@ def parse_as(candidate: Format, text: str) -> Document:
 
 def _is_nearly_blank(text: str) -> bool:
     """Formats pay for each line, and millions of empty ones hold nothing that is worth it."""
-    lines = text.count("\n")
+    lines = line_feeds(text)
     is_mostly_lines = lines > max(_MANY_LINES, len(text) / 5)
     return is_mostly_lines and lines + sum(map(text.count, " \t\r")) > 0.95 * len(text)
 

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from operator import sub
 from statistics import median
 
 from policies.base.excerpts import clip
 from store.formats.model import Document, LazyRecords, Record, Value
+from store.formats.seeking import line_feeds
 
 _SAMPLED = 200
 _FEWEST_ROWS = 5
@@ -68,11 +69,11 @@ def swallower(document: Document) -> tuple[Record, bool] | None:
     text, records = document.text, document.records
     if not document.claims.are_short or len(records) < 2:
         return None
-    spare_lines = text.count("\n") - len(records)
+    spare_lines = line_feeds(text) - len(records)
     if spare_lines < _LONG_LINES:
         return None
     if isinstance(records, LazyRecords):
-        ends = records.ends or [*islice(records.starts, 1, None), records[-1].end]
+        ends = records.ends or chain(islice(records.starts, 1, None), [records[-1].end])
         sizes = list(map(sub, ends, records.starts))
     else:
         sizes = [record.end - record.start for record in records]

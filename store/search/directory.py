@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from heapq import nlargest
 from itertools import accumulate, chain, islice, repeat
-from operator import rshift
+from operator import and_, rshift
 
 from store.api import Store
 from store.backends.interface import STRETCH_BITS
@@ -72,7 +72,7 @@ class Directory:
             return [], set()
         sets = [set(stretches) for stretches in found]
         # A common word is nearly everywhere, so only the newest stretches of each kind compete.
-        together = map(sorted, islice(accumulate(sets, set.intersection), 1, None))
+        together = [sorted(both) for both in islice(accumulate(sets, and_), 1, None)]
         scores = dict.fromkeys(chain(*(kind[-_COMPETING:] for kind in (*found, *together))), 0.0)
         for stretches in sets:
             rarity = math.log(2 + len(found[-1]) / len(stretches))

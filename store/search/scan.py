@@ -11,7 +11,8 @@ from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, islice, repeat
+from operator import add
 
 import stringzilla
 
@@ -40,7 +41,7 @@ class Scan:
         pieces, self._ends = [_BETWEEN_ROWS], array("I")
         encoded = map(str.encode, rows)
         while batch := list(islice(encoded, _ROWS_A_BATCH)):
-            sizes = (len(row) + len(_BETWEEN_ROWS) for row in batch)
+            sizes = map(add, map(len, batch), repeat(len(_BETWEEN_ROWS)))
             edges = accumulate(sizes, initial=self._ends[-1] if self._ends else 0)
             self._ends.extend(islice(edges, 1, None))
             pieces.append(_BETWEEN_ROWS.join([*batch, b""]).translate(_PLAIN))
@@ -87,7 +88,6 @@ class Scan:
     def _pass(self, piece: bytes) -> Places:
         places: Places = defaultdict(partial(array, "I"))
         text, end = self._text, 0
-        # With vector instructions, thirty times as fast as `bytes.find`.
         while (at := stringzilla.find(text, piece, end)) >= 0:
             start, end = text.rfind(b" ", 0, at + 1) + 1, text.find(b" ", at + 1)
             places[text[start:end]].append(start)

@@ -9,6 +9,7 @@ from store.formats.line_scan import LinePattern, last_lines, line_at, spans
 from store.formats.logs._layout import ERROR, ROUTINE, SEVERITY, WARNING, Head, Layout
 from store.formats.model import Pieces, Rank, Section
 from store.formats.sections import alike, quote, quotes, tally, tally_whole, wording
+from store.formats.seeking import find
 
 READ_WHOLE = 1_000_000
 """Past this many characters a log is sampled, so that its digest takes a bounded time."""
@@ -188,9 +189,9 @@ def _probe(text: str, layout: Layout, levels: Counter[str | None]) -> Iterator[s
     elif len(usual) == 1:
         words = ["\nF", "\nE", " F ", " E "]
     for word in words:
-        offset, hits = text.find(word), 0
+        offset, hits = find(text, word), 0
         while offset >= 0:
             start = text.rfind("\n", max(0, offset - 1000), offset + 1) + 1
             yield from _entries(text[start : start + 1500], layout)[:1]
             hits += 1
-            offset = text.find(word, offset + (len(text) // _PROBES if hits > 20 else 10))
+            offset = find(text, word, offset + (len(text) // _PROBES if hits > 20 else 10))

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -117,3 +118,23 @@ def test_a_project_with_packages_of_our_names_is_not_imported(library, save, scr
     (scratch.project / "sandbox").mkdir()
     (scratch.project / "sandbox" / "__init__.py").write_text("raise SystemExit", encoding="utf-8")
     assert length(library, save("[1, 2, 3]")) == "3"
+
+
+def test_a_large_text_is_parsed_once_and_while_it_is_saved(sabotaged, library, store, tmp_path):
+    marks = tmp_path / "parsed"
+    text = f"DO:open({str(marks)!r}, 'a').write('x')\n" + "some filler\n" * 100_000
+    source = library.save(text, Origin("tool"), library_module.digest_deadline())
+    assert marks.read_text() == "x"
+    assert source.handle in library.digest(source, text, 600, []).text
+    assert marks.read_text() == "x"
+    assert store.sources.load(source) == text
+
+
+@pytest.mark.parametrize("fault", ["time.sleep(600)", "os.abort()"])
+def test_a_large_text_that_defeats_its_parser_is_saved(sabotaged, library, store, fault):
+    text, deadline = f"DO:{fault}\n" + "some filler\n" * 100_000, time.monotonic() + 1
+    source = library.save(text, Origin("tool"), deadline)
+    assert store.sources.load(source) == text
+    digest = library.digest(source, text, 600, [], deadline=deadline)
+    assert source.handle in digest.text
+    assert digest.doubts
