@@ -36,6 +36,10 @@ class Caller:
         """Send a request, such as an elicitation, and return the answer."""
         raise CannotAsk(f"this client cannot answer {method}")
 
+    def after_reply(self, chore: Callable[[], None]) -> None:
+        """Do what the reply need not wait for."""
+        chore()
+
     async def progress(
         self, done: float, total: float | None = None, message: str | None = None
     ) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 
 from gateway.catalog.catalog import Catalog, UnknownTool
 from gateway.pipeline.calls import Call, Outcome
@@ -58,7 +59,7 @@ class Gateway:
             outcome = Outcome.failure(error)
             raise
         finally:
-            self.router.record(call, outcome, started)
+            caller.after_reply(partial(self.router.record, call, outcome, started))
         return outcome.result
 
     async def _run(self, call: Call) -> Outcome:

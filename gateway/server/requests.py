@@ -1,6 +1,7 @@
 """One request from the client, as either transport hands it to a session."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Mapping
 
 from mcp.shared.exceptions import ConnectionClosedError, NoBackChannelError
 from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
@@ -42,6 +43,9 @@ class Request(Caller):
             if filtered and not eras.wants_log(self.log_level, params.get("level")):
                 return
         await self._channel.notify(method, params)
+
+    def after_reply(self, chore: Callable[[], None]) -> None:
+        asyncio.get_running_loop().call_soon(chore)
 
     async def ask(self, method: str, params: Json) -> Json:
         if self.stateless:
