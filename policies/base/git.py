@@ -4,12 +4,12 @@ import subprocess
 from pathlib import Path
 
 
-def run_git(folder: Path, *arguments: str) -> bytes:
-    """What it prints: nothing outside a repository, or without git."""
+def run_git(folder: Path, *arguments: str) -> bytes | None:
+    """What it prints; None if it fails, as it does outside a repository, or is not installed."""
     command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     try:
         return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=False
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True
         ).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return b""
+    except (OSError, subprocess.SubprocessError):
+        return None

@@ -67,8 +67,12 @@ def _is_trusted(places: Places) -> bool:
 def _came_with_clone(file: Path) -> bool:
     from policies.base.git import run_git
 
-    is_linked = file.is_symlink() or file.parent.is_symlink()
-    return is_linked or bool(run_git(file.parent, "ls-files", "--", f":(icase){file.name}"))
+    if file.is_symlink() or file.parent.is_symlink():
+        return True
+    tracked = run_git(file.parent, "ls-files", "--", f":(icase){file.name}")
+    if tracked is None:  # In a repository that git cannot tell about, it may have.
+        return any((folder / ".git").exists() for folder in file.parents)
+    return bool(tracked)
 
 
 def _chosen_folder() -> Path | None:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.model import Permissions, Policy
+from policies.rules.claude_settings import SettingsFile, may_grant
 from policies.rules.paths import with_drive
 from policies.rules.permissions import (
     decide_command,
@@ -309,3 +310,14 @@ def test_a_clone_opens_nothing_until_claude_code_trusts_it(rules, project, tmp_p
     state = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
     write(tmp_path / "user/.claude.json", json.dumps(state))
     assert [readable_path(rules(), file) for file in files] == files
+
+
+@pytest.mark.parametrize(("has_git", "may"), [(True, True), (False, False)])
+def test_a_local_file_grants_only_if_git_says_that_it_is_untracked(
+    project, monkeypatch, has_git, may
+):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    settings(local := project / ".claude/settings.local.json", allow=["Read(//etc/**)"])
+    if not has_git:
+        monkeypatch.setenv("PATH", str(project))
+    assert may_grant(SettingsFile(local, project, project), Places(None, project)) == may
