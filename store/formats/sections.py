@@ -83,8 +83,9 @@ def tally_families(names: Sequence[str]) -> Section:
     return tally("Families", Counter(families), Rank.DETAIL)
 
 
-def tally_files(label: str, counts: Counter[Any], rank: Rank = Rank.CONTEXT) -> Section:
+def tally_files(lead: str, counts: Counter[Any], rank: Rank = Rank.CONTEXT) -> Section:
     """Like `tally`, but a long folder that all the files share is named once."""
+    label = f"{lead} {len(counts)} file{'s' * (len(counts) != 1)}"
     folder = common_folder([name for name in counts if name])
     if len(folder) < 20 or len(counts) < 2:
         return tally(label, counts, rank)

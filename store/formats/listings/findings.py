@@ -176,7 +176,7 @@ def _outline(findings: Sequence[Record], summary: Sequence[str]) -> Iterator[Sec
     yield tally_whole("Levels", levels)
     yield tally_whole("Codes", Counter(finding.fields["code"] for finding in findings))
     files = Counter(finding.fields["file"] for finding in findings)
-    yield tally_files(f"In {len(files)} file{'s' * (len(files) != 1)}", files)
+    yield tally_files("In", files)
     errors = [finding for finding in findings if finding.fields["level"] in _ERRORS]
     yield quotes("First", [str(findings[0].text)], Rank.ASIDE)
     if 0 < len(errors) <= 6:

@@ -156,7 +156,7 @@ def _outline(
     text: str, starts: Sequence[int], files: Callable[[], Counter[str | None]]
 ) -> Iterator[Section]:
     counts = files()
-    yield tally_files(f"Matches in {len(counts)} files", counts, Rank.MAIN)
+    yield tally_files("Matches in", counts, Rank.MAIN)
     # Spread over the whole text first, and then the ones between.
     step = len(starts) // (3 if len(counts) > 1 else 8) + 1
     spread = (start for shift in range(step) for start in starts[shift::step])

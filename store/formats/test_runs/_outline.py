@@ -40,7 +40,7 @@ def outline(
     yield from _failures(text, [case for case in cases if case.outcome in FAILURES], joint)
     files = Counter(case.file for case in cases if case.file)
     if PASSED in outcomes and len(files) > 1:
-        yield tally_files(f"In {len(files)} files", files, Rank.ASIDE)
+        yield tally_files("In", files, Rank.ASIDE)
     yield Section("Skipped", [quote(c.name) for c in cases if c.outcome == SKIPPED], inline=True)
     timed = sorted((case for case in cases if case.seconds), key=lambda case: -(case.seconds or 0))
     slowest = ((quote(case.name), f" {case.seconds}s") for case in timed)
