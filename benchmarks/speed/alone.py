@@ -59,7 +59,7 @@ def busy(run: Run) -> Iterator[Row]:
             fetched = beside_small_calls("is received and digested", "bulk__get", name=log.name)
             expect(handle_of(fetched), "No digest", fetched)
             search = partial(beside_small_calls, tool="ctx_search", queries=[logs.NEEDLE_QUERY])
-            expect_needle(search("is indexed and searched", source=handle_of(fetched)))
+            expect_needle(search("is first searched", source=handle_of(fetched)))
             expect_needle(search("is indexed for a project search"))
         return figures
 

@@ -122,7 +122,7 @@ def log(run: Run) -> Iterator[Row]:
     yield Row("10 MB log to a first search's answer", medians["answer"], "direct")
     yield Row("Disk after that", disk, "payload", ratio=1.5, unit="MB")
     yield Row("Peak memory for that", medians["memory"], most=250, unit="MiB")
-    yield Row("Search in an indexed 10 MB", medians["search"], most=20)
+    yield Row("A later search of that log", medians["search"], most=20)
     yield Row("The slowest of those searches", medians["slowest"])
 
 

@@ -115,3 +115,10 @@ def test_other_tables_load_when_named_and_errors_point_to_them():
         joined.run("SELECT says FROM t")
     answer = joined.run("SELECT file, says FROM t JOIN notes ON _parent = t.rowid")
     assert answer.text == "file\tsays\nb\thi"
+
+
+def test_rows_of_many_shapes_keep_their_order_beside_values_that_sqlite_refuses():
+    rows = [{"id": n, f"k{n % 3}": n} for n in range(2_500)]
+    rows[1_500]["k0"], rows[1_501]["k1"] = 2**64, "half \ud800"
+    sql = "SELECT count(*), sum(rowid = id + 1), max(k0), max(k1), count(k2) FROM t"
+    assert database(rows).run(sql).text.split("\n")[1] == f"2500\t2500\t{2**64}\thalf \ufffd\t833"

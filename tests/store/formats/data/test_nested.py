@@ -2,6 +2,8 @@ import base64
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from store.formats.choose import parse
 from tests.store.formats.orders import ORDERS, rows_of
@@ -205,3 +207,12 @@ def test_a_stream_of_yaml_documents_may_have_keys_of_several_words():
     )
     assert document.format == "YAML"
     assert [record.fields["Net mass (g)"] for record in document.records] == [*range(9)]
+
+
+@given(st.lists(st.sampled_from([", ", ", ", ", ", ",", ",\n  "]), min_size=9, max_size=140))
+def test_each_object_is_a_row_at_its_own_place_whatever_stands_between(gaps):
+    items = [{"n": n, "note": '}, {"n": 0}'} if n % 7 else {} for n in range(1, len(gaps) + 2)]
+    text = "[" + "".join(json.dumps(i) + gap for i, gap in zip(items, [*gaps, "]"], strict=True))
+    records = parse(text).records
+    assert [record.fields for record in records] == items
+    assert [json.loads(text[record.start : record.end]) for record in records] == items
