@@ -4,6 +4,7 @@ A result is seldom searched more than a few times, and indexing costs far more t
 The words and phrases that are found are exactly those of `fts.py`.
 """
 
+import io
 import math
 import re
 from array import array
@@ -38,14 +39,15 @@ Places = dict[bytes, "array[int]"]
 class Scan:
     def __init__(self, rows: Iterable[str]) -> None:
         """Each row is `indexable`."""
-        pieces, self._ends = [_BETWEEN_ROWS], array("I")
+        text, self._ends = io.BytesIO(), array("I")
+        text.write(_BETWEEN_ROWS)
         encoded = map(str.encode, rows)
         while batch := list(islice(encoded, _ROWS_A_BATCH)):
             sizes = map(add, map(len, batch), repeat(len(_BETWEEN_ROWS)))
             edges = accumulate(sizes, initial=self._ends[-1] if self._ends else 0)
             self._ends.extend(islice(edges, 1, None))
-            pieces.append(_BETWEEN_ROWS.join([*batch, b""]).translate(_PLAIN))
-        self._text = b"".join(pieces)
+            text.write(_BETWEEN_ROWS.join([*batch, b""]).translate(_PLAIN))
+        self._text = text.getvalue()
         self._passes: dict[bytes, Places] = {}
         self.vocabulary = Vocabulary(self._words_with)
 
