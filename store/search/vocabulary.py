@@ -1,4 +1,4 @@
-"""The distinct words of an index, in which a query's word finds its other forms.
+"""The distinct words of a text, in which a query's word finds its other forms.
 
 Looking for substrings here gives the matches of a trigram index without its size (two to three
 times the text) or its three-character minimum.
