@@ -4,19 +4,22 @@ It lives in memory and is rebuilt when needed, so it costs no disk, takes no loc
 and never disagrees with a newer parser.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 
+from policies.base.excerpts import GAP
 from store.formats.model import Document, LazyRecords, Record, Value
 from store.search.fts import FtsTable
 from store.search.rows import Rows, pack
-from store.search.scan import Scan
+from store.search.scan import BARRIER, Scan
 from store.search.words import identifier_parts, indexable, roots_of
 
 # Above this, camel-case parts are left to substring matching, and lines are searched unparsed.
 _LARGE = 2_000_000
 _REMEMBERED = 256
+_CUT_WORD = re.compile(rf"(?<!\S)[^\s{GAP}]*+{GAP}\S*+")
 
 
 class Index:
@@ -33,7 +36,7 @@ class Index:
         self._found: dict[tuple[str, ...], Rows] = {}
         self._words: Scan | FtsTable
         if self.is_large and isinstance(records, LazyRecords):
-            self._words = Scan(map(indexable, self._whole_rows()))
+            self._words = Scan(self._whole_rows())
         else:
             self._words = FtsTable(self._indexed(*self.texts(row)) for row in range(self.size))
         self.vocabulary = self._words.vocabulary
@@ -60,7 +63,8 @@ class Index:
         if row + 1 < len(self._starts):
             return "", self.document.text[self._starts[row] : self._starts[row + 1]]
         record = self.record(row)
-        return record.title, self.body(record)
+        body = self.body(record)
+        return _without_cut_words(record.title, body), body
 
     def rows_with(self, phrases: Sequence[str]) -> Rows:
         if not phrases:
@@ -106,9 +110,19 @@ class Index:
     def _whole_rows(self) -> Iterator[str]:
         text, unparsed = self.document.text, max(len(self._starts) - 1, 0)
         entries = (text[start:end] for start, end in pairwise(self._starts))
-        return chain(entries, map("\n".join, map(self.texts, range(unparsed, self.size))))
+        parsed = (self._indexed(*self.texts(row)) for row in range(unparsed, self.size))
+        return chain(map(indexable, entries), map(BARRIER.join, parsed))
 
     def _indexed(self, title: str, body: str) -> tuple[str, str]:
         if not self.is_large:
             title, body = (f"{part}\n{identifier_parts(part)}" for part in (title, body))
         return indexable(title), indexable(body)
+
+
+def _without_cut_words(title: str, body: str) -> str:
+    """`10.0.0.12`, cut to `10.0.0.1…`, is no match for that address. The body has it whole."""
+
+    def kept(word: re.Match[str]) -> str:
+        return GAP if all(piece in body for piece in word[0].split(GAP)) else word[0]
+
+    return _CUT_WORD.sub(kept, title) if GAP in title else title

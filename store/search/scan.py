@@ -9,7 +9,7 @@ import math
 import re
 from array import array
 from bisect import bisect
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain, islice, repeat
@@ -19,17 +19,21 @@ import stringzilla
 
 from store.search.vocabulary import Vocabulary
 
-# As FTS5's ASCII tokenizer sees them. No row holds a NUL, so that can stand between two.
+BARRIER = " \0 "
+"""No phrase reaches across it, since `indexable` leaves no NUL in a text."""
+
+# As FTS5's ASCII tokenizer sees them.
 _PLAIN = bytes(
     ord(chr(byte).lower()) if chr(byte).isalnum() else byte and ord(" ") for byte in range(128)
 ) + bytes(range(128, 256))
-_BETWEEN_ROWS = b" \0 "
+_BETWEEN_ROWS = BARRIER.encode()
 _ROWS_A_BATCH = 5_000
-_PHRASES_A_PASS = 200
+_FEW_PHRASES = 200
 # A word's forms and relatives begin alike, so one pass for this much of it finds them all.
 _SHARED_START = 4
 _REMEMBERED = 256
 _SATURATION = 1.2  # BM25's k1
+_WORD = re.compile(rb"[^ *]+")
 _LETTERS = re.compile(rb" [a-z\x80-\xff]++(?= )")
 
 Places = dict[bytes, "array[int]"]
@@ -38,7 +42,7 @@ Places = dict[bytes, "array[int]"]
 
 class Scan:
     def __init__(self, rows: Iterable[str]) -> None:
-        """Each row is `indexable`."""
+        """Each row is `indexable`, or such texts with a `BARRIER` between them."""
         text, self._ends = io.BytesIO(), array("I")
         text.write(_BETWEEN_ROWS)
         encoded = map(str.encode, rows)
@@ -48,15 +52,17 @@ class Scan:
             self._ends.extend(islice(edges, 1, None))
             text.write(_BETWEEN_ROWS.join([*batch, b""]).translate(_PLAIN))
         self._text = text.getvalue()
-        self._passes: dict[bytes, Places] = {}
+        self._passes = OrderedDict[bytes, Places]()
         self.vocabulary = Vocabulary(self._words_with)
 
     def rows_with(self, phrases: Sequence[str]) -> Iterator[int]:
         """A row comes once for each time that it has one of the phrases."""
-        words = (phrase.encode() for phrase in phrases if _is_word(phrase))
+        words, others = list[bytes](), list[bytes]()
+        for phrase in map(str.encode, phrases):
+            is_cheap = len(phrases) <= _FEW_PHRASES or self._recalled(b" %s " % phrase) is not None
+            (words if is_cheap and _WORD.fullmatch(phrase) else others).append(phrase)
         single = (self._places(b" %s " % word).get(word, ()) for word in words)
-        longer = self._offsets([phrase for phrase in phrases if not _is_word(phrase)])
-        return map(partial(bisect, self._ends), chain(*single, longer))
+        return map(partial(bisect, self._ends), chain(*single, self._offsets(others)))
 
     def bm25(self, phrases: Sequence[str], rows: Sequence[int]) -> dict[int, float]:
         """Without regard to the rows' lengths."""
@@ -77,15 +83,21 @@ class Scan:
 
     def _places(self, piece: bytes) -> Places:
         """Of the words that have the piece, and maybe others. A space in it is a word's edge."""
-        for sought, places in self._passes.items():
-            if sought in piece:
-                return places
+        if (places := self._recalled(piece)) is not None:
+            return places
         if len(start := piece.strip()[:_SHARED_START]) >= _SHARED_START - 1 and start.isalpha():
             piece = start
         if len(self._passes) >= _REMEMBERED:
-            self._passes.clear()
+            self._passes.popitem(last=False)
         self._passes[piece] = places = self._pass(piece)
         return places
+
+    def _recalled(self, piece: bytes) -> Places | None:
+        for sought in reversed(self._passes):
+            if sought in piece:
+                self._passes.move_to_end(sought)
+                return self._passes[sought]
+        return None
 
     def _pass(self, piece: bytes) -> Places:
         places: Places = defaultdict(partial(array, "I"))
@@ -95,18 +107,23 @@ class Scan:
             places[text[start:end]].append(start)
         return places
 
-    def _offsets(self, phrases: Sequence[str]) -> Iterator[int]:
-        for at in range(0, len(phrases), _PHRASES_A_PASS):
-            either = "|".join(map(_pattern, phrases[at : at + _PHRASES_A_PASS]))
-            for found in re.finditer(f" (?:{either})".encode(), self._text):
-                yield found.start() + 1
+    def _offsets(self, phrases: Sequence[bytes]) -> Iterator[int]:
+        """One pass for all the phrases of a length, however many: a date can bring thousands."""
+        by_length = defaultdict(set)
+        for phrase in phrases:
+            if phrase.endswith(b"*"):
+                pattern = b" " + b" +".join(phrase[:-1].split())
+                yield from (found.start() + 1 for found in re.finditer(pattern, self._text))
+            else:
+                words = tuple(phrase.split())
+                by_length[len(words)].add(words)
+        for wanted in by_length.values():
+            for found in re.finditer(_pattern_for(wanted), self._text):
+                if tuple(found[1].split()) in wanted:
+                    yield found.start() + 1
 
 
-def _is_word(phrase: str) -> bool:
-    return " " not in phrase and not phrase.endswith("*")
-
-
-def _pattern(phrase: str) -> str:
-    """Phrases hold only words and spaces, and may end in `*`."""
-    spaced = " +".join(phrase.split())
-    return spaced[:-1] if spaced.endswith("*") else f"{spaced}(?= )"
+def _pattern_for(phrases: set[tuple[bytes, ...]]) -> bytes:
+    """Has the words that they share, and any word where they differ."""
+    places = (set(words) for words in zip(*phrases, strict=True))
+    return b" (?=(%s) )" % b" +".join(b"[^ ]++" if len(w) > 1 else w.pop() for w in places)

@@ -37,3 +37,11 @@ def test_a_rare_word_and_a_repeated_one_score_higher():
     scan = Scan(["disk", "disk disk", "quota", "disk", "other"])
     scores = scan.bm25(["disk", "quota"], [0, 1, 2, 4])
     assert sorted(scores, key=scores.get, reverse=True) == [2, 1, 0]
+
+
+def test_many_phrases_are_found_together_and_only_as_asked():
+    scan = Scan(f"db 2024 {number}x a{number} b{number}" for number in range(1_000))
+    even = range(0, 1_000, 2)
+    for shape in ("2024 {0}x", "a{0} b{0}", "{0}x"):
+        assert sorted(scan.rows_with([shape.format(number) for number in even])) == list(even)
+    assert not list(scan.rows_with(["a1 b2", "a2 b1"]))

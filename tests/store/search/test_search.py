@@ -310,3 +310,15 @@ def test_a_doubted_reading_is_searched_with_its_doubt(search):
     reply = search("<!doctype html><html><body><h1>Shop</h1><div><p>Tea and", "coffee")
     assert reply.startswith("Doubt: The HTML stops before")
     assert "as read match" in reply
+
+
+@pytest.mark.parametrize("count", [300, 30_000])
+def test_a_title_is_not_searched_across_its_end_or_its_cut(search, count):
+    said = "x" * 60 + " peer 10.0.0.12 sent order 4567"
+    items = [{"id": n, "name": f"web server {n % 50}", "note": "y" * 60} for n in range(count)]
+    assert search(items, "7-57").partition("\n")[0].count(f"1 of {count:,}") == 0
+    rows = "id,message\n" + "".join(f"{n},{said[n % 40 :]}{' z' * 30}\n" for n in range(count))
+    index = Index(parse(rows))
+    assert any(record.title.endswith("10.0.0.1…") for record in index.document.records[:40])
+    assert index.rows_with(["10 0 0 1"]) == 0
+    assert index.rows_with(["10 0 0 12"]).bit_count() == count
