@@ -18,7 +18,7 @@ _MORE_WORDS = r"(?:(?: [^:\s]++){1,4}?(?=:\d+:)(?<=[a-z]))?"
 _TAIL = rf"(?!://)(?::[^:\s\[\"]*+){{0,6}}?:{_WORD}"
 _NUMBER = r"(?<!T\d\d):(?P<line>\d{1,9}):"
 _EXTENSION = r"\.\d?[A-Za-z]\w{0,4}"
-_FILE_LIKE_TAIL = rf"(?=:[^:\s]*+:)(?!\S{{0,200}}?://):\S{{0,200}}?(?:{_EXTENSION}|/[\w-]++)"
+_FILE_LIKE_TAIL = rf"(?=:[^:\s]*+:)(?:(?!://)\S){{1,200}}?(?:{_EXTENSION}|/[\w-]++)"
 
 NUMBERED = LinePattern(rf"(?P<file>{_HEAD}{_MORE_WORDS}){_NUMBER}")
 UNNUMBERED = LinePattern(r"(?P<file>(?=[^:\s]*?(?:/|\.[a-z]\w{0,4}:))[\w./@+~-]++):(?!//)")
@@ -61,14 +61,13 @@ def numbered(text: str) -> Layout:
     """For output of `grep -n`. In `a.b:c.txt:12:`, the number may also be part of a match."""
     if not _NUMBERED_LATE.first(text) or _NEVER_NUMBERED.first(text):
         return _choose_numbers(text, NUMBERED)
-    if NUMBERED.first(text):
+    if any(_is_surely_numbered(text, found) for found in NUMBERED.scan(text)):
         return _choose_numbers(text, NUMBERED_ANYWHERE)
     late = list(_NUMBERED_LATE.scan(text))
     if not (UNNUMBERED.first(text) and _numbers_rise(late)):
         return Layout(NUMBERED)
-    # One log that names many places is likelier than many files whose names begin with a log's.
-    names = Counter(head for head, _ in {found.group("head", "file") for found in late})
-    is_quoted = any(count > 1 and _has_extension(head) for head, count in names.items())
+    # A log that names a place is likelier than a file whose name begins with a log's.
+    is_quoted = any(_has_extension(found["head"]) for found in late)
     return Layout(UNNUMBERED if is_quoted else NUMBERED_ANYWHERE, is_in_doubt=True)
 
 
@@ -95,18 +94,33 @@ def _choose_numbers(text: str, pattern: LinePattern) -> Layout:
             is_in_doubt = True
         else:
             short_names.add(head)
-    is_in_doubt |= not short_names and _may_be_unnumbered(text, pattern)
-    return Layout(pattern, is_in_doubt, frozenset(short_names))
+    layout = Layout(pattern, short_names=frozenset(short_names))
+    is_in_doubt = (
+        is_in_doubt or _may_be_unnumbered(text, pattern) or _has_false_numbers(text, layout)
+    )
+    return layout._replace(is_in_doubt=is_in_doubt)
+
+
+def _has_false_numbers(text: str, layout: Layout) -> bool:
+    """Whether a file that may have a longer name has numbers that do not rise."""
+    heads = {found["head"] for found in _LONGER_NAME.scan(text)} - layout.short_names
+    suspects = {head for head in heads if not _has_extension(head)}
+    lines = layout.pattern.scan(text) if suspects else ()
+    return not _numbers_rise(found for found in lines if found["file"] in suspects)
 
 
 def _may_be_unnumbered(text: str, pattern: LinePattern) -> bool:
     """Whether each number could be part of a name, as in `run-10:30:15.log:text`."""
     lines = []
     for found in pattern.scan(text):
-        if _has_extension(found["file"]) or not _LONGER_NAME.match(text, found.start()):
+        if _is_surely_numbered(text, found):
             return False
         lines.append(found)
     return any(found["file"][-1].isdigit() for found in lines) or not _numbers_rise(lines)
+
+
+def _is_surely_numbered(text: str, line: re.Match[str]) -> bool:
+    return _has_extension(line["file"]) or not _LONGER_NAME.match(text, line.start())
 
 
 def _unproved(

@@ -66,7 +66,6 @@ def test_context_stays_with_a_name_that_holds_a_colon():
         (["build.log:{n}:src/a.c:3:retry it"], ["build.log"]),
         (["build.log:src/a.c:{n}:retry it"] * 3 + ["build.log:step {n} done"], ["build.log"]),
         (["C:\\src\\a.py:{n}:retry it"], ["C:\\src\\a.py"]),
-        (["logs/run-10:30:15.log:{n}:retry it"], ["logs/run-10:30:15.log"]),
     ],
 )
 def test_a_cut_that_the_output_settles_is_not_doubted(lines, names):
@@ -77,7 +76,9 @@ def test_a_cut_that_the_output_settles_is_not_doubted(lines, names):
 @pytest.mark.parametrize(
     ("line", "likeliest"),
     [
-        ("a.b:c.txt:{n}:retry it", "a.b:c.txt"),
+        ("a.b:c.txt:{n}:retry it", "a.b"),
+        ("logs/run-10:30:15.log:{n}:retry it", "logs/run-10:30:15.log"),
+        ("man/Foo::Bar.3pm:http://example.com/{n}/page", "man/Foo"),
         ("man/Text::Wrap.3pm:{n}:retry it", "man/Text::Wrap.3pm"),
         ("build.log:src/part{n}.c:3:retry it", "build.log"),
         ("a.b:c.txt:retry {n} of many", "a.b"),
@@ -89,3 +90,20 @@ def test_a_cut_that_the_output_settles_is_not_doubted(lines, names):
 def test_a_cut_that_could_be_elsewhere_is_doubted(line, likeliest):
     document = read(line)
     assert (files(document), is_doubted(document)) == ([likeliest], True)
+
+
+def test_logs_that_each_name_one_place_keep_their_own_names():
+    document = read("ci/run{n}.log:main.go:42: connection refused")
+    assert column(document, "file", "line") == [(f"ci/run{n}.log", None) for n in range(1, 7)]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["x:12:y.txt:{n}:hit", "x:12:y.txt-1{n}-filler", "c.txt:{n}:hit"],
+        ["x:12:y.txt:main.go:{n}: hit", "c.txt:main.go:{n}: hit", "d.txt:main.go:{n}: hit"],
+    ],
+)
+def test_a_number_inside_a_name_proves_nothing(lines):
+    document = parse("".join(f"{line.format(n=n)}\n" for line in lines for n in range(1, 7)))
+    assert document.format == "text" or is_doubted(document)
