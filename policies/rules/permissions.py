@@ -226,7 +226,10 @@ def _parse(file: SettingsFile, permissions: Json) -> tuple[list[Rule], list[str]
 
 
 def _real(folder: Path, path: Path | str) -> Path:
-    return Path(os.path.realpath(folder / os.path.expanduser(path)))
+    try:
+        return Path(os.path.realpath(folder / os.path.expanduser(path)))
+    except UnicodeEncodeError:
+        raise UserError("A path cannot contain half of a surrogate pair. Correct it.") from None
 
 
 def _refuse_unless_free(decision: Decision, advice: str) -> None:

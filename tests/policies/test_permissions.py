@@ -321,3 +321,8 @@ def test_a_local_file_grants_only_if_git_says_that_it_is_untracked(
     if not has_git:
         monkeypatch.setenv("PATH", str(project))
     assert may_grant(SettingsFile(local, project, project), Places(None, project)) == may
+
+
+def test_a_path_that_no_file_can_have_is_refused_with_the_reason(rules):
+    with pytest.raises(UserError, match="surrogate"):
+        readable_path(rules(), "a\ud800.txt")
