@@ -166,7 +166,7 @@ def _about(
 
 if __name__ == "__main__":
     parse("Every format compiles its patterns as it bids for this.\n" * 10)
-    # Rows come in their hundreds of thousands and form no cycles, so collecting seldom pays.
+    # Collecting while rows are built finds nothing. `Texts` collects when it has dropped some.
     gc.freeze()
     gc.set_threshold(100_000)
     serve(Reader().answer)

@@ -1,5 +1,6 @@
 """The texts that a reader holds, and each form of one once a request has needed it."""
 
+import gc
 import re
 from collections import OrderedDict
 from collections.abc import Collection
@@ -15,6 +16,7 @@ from store.formats.seeking import line_feeds
 from store.search.index import Index
 
 _MOST_CHARACTERS, _MOST_TEXTS = 24_000_000, 200
+_WORTH_COLLECTING = 1_000_000
 _SAMPLED = 100_000
 _HUNK = re.compile(r"^@@+ -\d.*\n(?:[ +\\-].*\n)*+", re.MULTILINE)
 _ONLY_LINES = "Parsing it passed the limits of time or memory, so it is read as plain lines."
@@ -60,6 +62,8 @@ class Text:
 class Texts(OrderedDict[str, Text]):
     """By name, the least recently used first."""
 
+    _uncollected = 0
+
     def make_room(self, characters: int, keep: Collection[str]) -> None:
         """Before the next text is parsed, since old and new may not fit together."""
         characters += sum(len(text.content) for text in self.values())
@@ -67,4 +71,9 @@ class Texts(OrderedDict[str, Text]):
             if name in keep:
                 self.move_to_end(name)
             elif characters > _MOST_CHARACTERS or len(self) > _MOST_TEXTS:
-                characters -= len(self.pop(name).content)
+                dropped = len(self.pop(name).content)
+                characters -= dropped
+                self._uncollected += dropped
+        if self._uncollected > _WORTH_COLLECTING:  # Documents and indexes have cycles.
+            self._uncollected = 0
+            gc.collect()

@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
 
 from policies.base.errors import UserError
 from sandbox.workers.child import MEMORY_BYTES
@@ -39,7 +40,10 @@ class Database:
         self._db = sqlite3.connect(":memory:", cached_statements=1000)
         self._db.text_factory = lambda data: data.decode("utf-8", "replace")
         self._db.create_function("regexp", 2, _regexp, deterministic=True)
-        self._db.create_function("iso", 1, self._as_iso, deterministic=True)
+        # The collector cannot see what SQLite holds, so a method here would keep it all for ever.
+        self._date_readers: list[dates.Reader] = []
+        iso = partial(dates.as_iso, self._date_readers)
+        self._db.create_function("iso", 1, iso, deterministic=True)
         self._db.execute("PRAGMA temp_store = MEMORY")
         self._db.execute("PRAGMA journal_mode = OFF")
         self._db.execute(f"PRAGMA hard_heap_limit = {MEMORY_BYTES}")
@@ -51,6 +55,7 @@ class Database:
         if path != self._path:
             self._tables = schema.tables(self._texts, self._sources, self._as_list, path)
             self._path = path
+            self._date_readers.clear()
             while self._loaded:
                 self._db.execute(f"DROP TABLE {self._loaded.popitem()[1].place}")
         while (missing := self._first_missing(sql)) and self._load(missing):
@@ -89,6 +94,7 @@ class Database:
             self._db.execute(f"ATTACH ':memory:' AS {holder}")
             self._attached.add(holder)
         self._loaded[name] = table = SqlTable(self._db, self._tables[name], holder)
+        self._date_readers += table.dates.values()
         has_nested = any("_parent" in each.columns for each in self._tables.values())
         if has_nested and self._as_list and "_source" in table.names and handle not in self._texts:
             self._number_by_source(table)
@@ -148,9 +154,6 @@ class Database:
             yield
         finally:
             self._db.execute("DROP VIEW temp.t")
-
-    def _as_iso(self, text: object) -> str | None:
-        return dates.as_iso((r for t in self._loaded.values() for r in t.dates.values()), text)
 
     def _explained(self, error: str, sql: str) -> str:
         if re.search("not authorized|authorization denied|may not be modified", error):
