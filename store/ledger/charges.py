@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from policies.base import excerpts
+from policies.base.json_values import Json
 from store.ledger import tokens
 from store.ledger.texts import Texts, insert_texts
 from store.tables import Tables
@@ -69,8 +70,8 @@ _COLUMNS = (
 _INSERT = f"INSERT INTO calls ({_COLUMNS}) VALUES (:{_COLUMNS.replace(', ', ', :')})"
 
 
-def insert_call(tables: Tables, charge: Charge, now: float) -> int:
-    """Add a call with estimated tokens, and return its row."""
+def insert_call(tables: Tables, charge: Charge, now: float, texts: Json | None) -> int:
+    """Add a call with estimated tokens and its `prepared` texts, and return its row."""
     row = charge._asdict() | {"called": charge.called or charge.tool}
     for name in ("session", "client", "tool", "upstream", "called"):
         row[name] = _storable(row[name] or "")
@@ -87,9 +88,9 @@ def insert_call(tables: Tables, charge: Charge, now: float) -> int:
         reply_tokens=raw_tokens if reply == raw else tokens.estimate(*reply),
         argument_tokens=tokens.estimate(*arguments),
     )
-    if charge.texts:
+    if texts:
         handle = next(iter(charge.stored_handles or charge.read_handles), None)
-        insert_texts(tables, call, now, handle, charge.texts)
+        insert_texts(tables, call, now, handle, texts)
     return call
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from policies.base import excerpts
-from policies.base.json_values import compact_json
+from policies.base.json_values import Json, compact_json
 from policies.file.model import Policy
 from policies.redaction import mask_value
 from store.tables import Tables
@@ -29,7 +29,10 @@ def texts_under(
     return Texts(arguments, reply, doubts, policy.secrets) if policy.store.log_texts else None
 
 
-def insert_texts(tables: Tables, call: int, now: float, handle: str | None, texts: Texts) -> None:
+def prepared(texts: Texts | None) -> Json | None:
+    """Masked and cut. That takes a tenth of a second a megabyte, so no transaction may be open."""
+    if texts is None:
+        return None
     arguments = compact_json(mask_value(texts.arguments, texts.secrets))
     if excerpts.size(arguments) > ARGUMENT_BYTES:
         arguments = compact_json({"cut": excerpts.clip(arguments, ARGUMENT_BYTES)})
@@ -38,16 +41,17 @@ def insert_texts(tables: Tables, call: int, now: float, handle: str | None, text
         reply = excerpts.prefix(reply, REPLY_BYTES)
         reply += f"\n[The log ends here. The agent got all {size:,} B.]"
     data = None if reply is None else excerpts.encode(reply)
-    tables.change(
-        "INSERT INTO replies VALUES (:call, :now, :handle, :size, :arguments, :doubts, :reply)",
-        call=call,
-        now=now,
-        handle=handle,
-        size=excerpts.size(arguments) + excerpts.size(doubts) + len(data or b""),
-        arguments=excerpts.well_formed(arguments),
-        doubts=excerpts.well_formed(doubts),
-        reply=data,
-    )
+    return {
+        "size": excerpts.size(arguments) + excerpts.size(doubts) + len(data or b""),
+        "arguments": excerpts.well_formed(arguments),
+        "doubts": excerpts.well_formed(doubts),
+        "reply": data,
+    }
+
+
+def insert_texts(tables: Tables, call: int, now: float, handle: str | None, texts: Json) -> None:
+    insert = "INSERT INTO replies VALUES (:call, :now, :handle, :size, :arguments, :doubts, :reply)"
+    tables.change(insert, call=call, now=now, handle=handle, **texts)
 
 
 def calls_with_texts(

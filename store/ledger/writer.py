@@ -12,11 +12,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from store.errors import StoreError
 from store.health import Health, State
 from store.ledger.charges import Charge, insert_call, replace_listing
+from store.ledger.texts import prepared
 
 if TYPE_CHECKING:
     from store.ledger.exact_counts import Counter, Recount
@@ -30,6 +32,8 @@ BACKLOG = 10_000
 
 # A write returns the row that it added, if that row's tokens can be counted.
 Write = Callable[[], tuple[int, Charge] | None]
+# Does what is slow before the store is locked.
+Preparation = Callable[[], Write]
 
 
 class Ledger:
@@ -42,12 +46,18 @@ class Ledger:
 
     def record(self, charge: Charge) -> None:
         now = time.time()
-        self._submit(lambda: (insert_call(self._tables, charge, now), charge))
+
+        def prepare() -> Write:
+            texts = prepared(charge.texts)
+            return lambda: (insert_call(self._tables, charge, now, texts), charge)
+
+        self._submit(prepare)
 
     def record_now(self, charge: Charge, when: float | None = None) -> None:
         """For a process too short-lived for a thread. Unlike `record`, this waits and may fail."""
+        texts = prepared(charge.texts)
         with self._tables.transaction():
-            insert_call(self._tables, charge, when or time.time())
+            insert_call(self._tables, charge, when or time.time(), texts)
 
     def record_listing(
         self,
@@ -58,10 +68,10 @@ class Ledger:
     ) -> None:
         """Note a session's tool list: original and listed bytes by upstream, and who is down."""
         listed, down = dict(sizes), dict(problems or {})
-        self._submit(lambda: replace_listing(self._tables, session, client, listed, down))
+        self._submit(lambda: partial(replace_listing, self._tables, session, client, listed, down))
 
     def record_state(self, state: State) -> None:
-        self._submit(lambda: Health(self._tables).record(state))
+        self._submit(lambda: partial(Health(self._tables).record, state))
 
 
 class Writer:
@@ -69,7 +79,7 @@ class Writer:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._pending: deque[Write] = deque(maxlen=BACKLOG)
+        self._pending: deque[Preparation] = deque(maxlen=BACKLOG)
         self._writing = threading.Lock()
         self._starting = threading.Lock()
         self._wake = threading.Event()
@@ -89,14 +99,15 @@ class Writer:
     def flush(self) -> None:
         """Return once everything recorded so far is on disk, or could not be written."""
         with self._writing:
-            writes = [self._pending.popleft() for _ in range(len(self._pending))]
-            if not writes:
+            taken = [self._pending.popleft() for _ in range(len(self._pending))]
+            if not taken:
                 return
             try:
+                writes = [prepare() for prepare in taken]
                 with self._tables.transaction():
                     added = [write() for write in writes]
             except Exception as error:  # Whatever it is, no call may fail over its accounts.
-                self._keep(writes, error)
+                self._keep(taken, error)
                 return
             self.problem = None
             self._count([row for row in added if row])
@@ -110,8 +121,8 @@ class Writer:
         if self._recount:
             self._recount.close()
 
-    def submit(self, write: Write) -> None:
-        self._pending.append(write)
+    def submit(self, prepare: Preparation) -> None:
+        self._pending.append(prepare)
         if self._closed.is_set():
             self.flush()
             return
@@ -134,11 +145,11 @@ class Writer:
             self.flush()
             self._closed.wait(PAUSE_SECONDS)
 
-    def _keep(self, writes: list[Write], error: Exception) -> None:
+    def _keep(self, taken: list[Preparation], error: Exception) -> None:
         if self.problem is None:
             print(f"ctx-gateway: the ledger cannot be written: {error}", file=sys.stderr)
         self.problem = str(error)
-        self._pending.extendleft(reversed(writes))
+        self._pending.extendleft(reversed(taken))
 
     def _count(self, rows: list[tuple[int, Charge]]) -> None:
         if self._recount is None and rows and self._counter and self._counter.is_available():

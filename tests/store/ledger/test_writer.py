@@ -6,6 +6,7 @@ import time
 import pytest
 
 from store.ledger.charges import Charge
+from store.ledger.texts import Texts
 from tests.support.wire import DEADLINE
 
 CALL = Charge("s", None, "up__read", "up", raw_bytes=900, delivered_bytes=100)
@@ -82,3 +83,22 @@ def test_the_ledger_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-I", "-c", code], encoding="utf-8").split()
     assert "store.ledger" in loaded
     assert not {"tiktoken", "mcp", "anyio", "dataclasses", "zstandard"} & set(loaded)
+
+
+@pytest.mark.parametrize("method", ["record", "record_now"])
+def test_arguments_are_masked_before_the_store_is_locked(store, report, method):
+    masking = threading.Event()
+
+    class Watched(dict):
+        def items(self):
+            masking.set()
+            return super().items()
+
+    charge = CALL._replace(texts=Texts(Watched(path="a"), "reply"))
+    with store:
+        recording = threading.Thread(target=getattr(store.ledger, method), args=[charge])
+        with store.sessions.updating("s"):
+            recording.start()
+            assert masking.wait(10)
+        recording.join()
+    assert report().total.calls == 1
