@@ -13,7 +13,7 @@ from policies.base.json_values import Json, compact_json
 from policies.file.model import Pack, Policy, ToolRule
 from policies.redaction import mask_text, mask_value
 from policies.rules.tools import rule_for
-from sandbox.workers.library import Reply, digest_deadline
+from sandbox.workers.library import Reply
 from store.errors import StoreError
 from store.formats import attachments
 from store.sources import Origin, Source
@@ -72,9 +72,8 @@ def intercept(
     if threshold is None or distinct <= threshold or not anatomy.parts:
         return Outcome(packing.pack_result(result, pack), raw)
 
-    deadline = digest_deadline()
     try:
-        source = workspace.library.save(text, origin, deadline)
+        source = workspace.library.save(text, origin)
     except StoreError as error:
         notice = results.text_block(f"ctx-gateway passed this result on whole. {error}")
         return Outcome({**result, "content": [*results.blocks_of(result), notice]}, raw)
@@ -88,7 +87,7 @@ def intercept(
             return Outcome(_marked(packed, meta_of(source.handle)), raw, stored=source)
 
     budget = max(min(policy.results.digest, distinct) - anatomy.link_bytes, _SMALLEST_STORED // 4)
-    summary = summarise(workspace, source, text, budget, intent, client, deadline)
+    summary = summarise(workspace, source, text, budget, intent, client)
     # An edit or a review needs every line, so code and diffs have a higher threshold.
     is_code = summary.is_code or (as_code and not intent)
     if is_code and rule.threshold is None and source.size <= policy.results.code_threshold:
@@ -107,14 +106,13 @@ def summarise(
     budget: int,
     intent: str | None = None,
     client: str | None = None,
-    deadline: float | None = None,
 ) -> Reply:
     """The records that match `intent`, else the digest, of a text that was just saved."""
     advice = ""
     if not intent and budget >= _BUDGET_WITH_ADVICE:
         advice = reading.advice(text, source.size, workspace.policy, client)
     hints = _hints(source.arguments)
-    reply = workspace.library.digest(source, text, budget - len(advice), hints, intent, deadline)
+    reply = workspace.library.digest(source, text, budget - len(advice), hints, intent)
     is_useful = reply.is_code or source.size <= reading.largest_page(workspace.policy, client)
     return reply._replace(text=reply.text + advice * is_useful)
 

@@ -53,31 +53,34 @@ class Library:
         self._store = store
         self._pool: Pool = beside._pool if beside else Pool("sandbox.workers.reader")
         self._only_lines: set[str] = set()
+        self._seconds_parsed: dict[bytes, float] = {}
         self.warm, self.close = self._pool.warm, self._pool.close
 
-    def save(self, text: str, origin: Origin, deadline: float) -> Source:
+    def save(self, text: str, origin: Origin) -> Source:
         """A worker parses a large text while it is stored, for the digest that will follow."""
         sources, data = self._store.sources, excerpts.encode(text)
         if not _PARSED_MEANWHILE <= len(data) <= MAX_BYTES:
             return sources.save_bytes(data, origin)
-        with ThreadPoolExecutor(1) as aside, suppress(WorkerError, UserError):
+        with ThreadPoolExecutor(1) as aside:
             saving = aside.submit(sources.save_bytes, data, origin)
-            name = sources.checksum(data).hex()
-            with self._pool.lending([name], deadline - time.monotonic()) as worker:
-                self._open(worker, name, [name], data, "document", deadline - time.monotonic())
-        return saving.result()
+            name, started = sources.checksum(data).hex(), time.monotonic()
+            with (
+                suppress(WorkerError, UserError),
+                self._pool.lending([name], DIGEST_SECONDS) as worker,
+            ):
+                left = started + DIGEST_SECONDS - time.monotonic()
+                self._open(worker, name, [name], data, "document", left)
+            seconds = time.monotonic() - started
+        source = saving.result()
+        # This counts against the digest's time. Waiting for a busy store does not.
+        self._seconds_parsed[source.checksum] = seconds
+        return source
 
     def digest(
-        self,
-        source: Source,
-        text: str,
-        budget: int,
-        hints: list[str],
-        intent: str | None = None,
-        deadline: float | None = None,
+        self, source: Source, text: str, budget: int, hints: list[str], intent: str | None = None
     ) -> Reply:
-        """The records that match `intent`, else the digest; after the deadline, a plain one."""
-        deadline = deadline or digest_deadline()
+        """The records that match `intent`, else the digest; after `DIGEST_SECONDS`, a plain one."""
+        deadline = _digest_deadline() - self._seconds_parsed.pop(source.checksum, 0)
         with suppress(WorkerError, UserError):
             if intent and (matches := self._matches(source, text, budget, intent, deadline)):
                 return matches
@@ -90,12 +93,12 @@ class Library:
     def outline(self, source: Source, text: str, budget: int) -> Reply:
         """For a file. That of code or prose takes three times the budget."""
         options = {"handle": source.handle, "size": source.size, "budget": budget}
-        deadline = digest_deadline()
+        deadline = _digest_deadline()
         return _reply(self._ask("outline", [source], "document", options, deadline, text))
 
     def headline(self, source: Source, text: str) -> Reply:
         try:
-            return self._headline(source, text, digest_deadline())
+            return self._headline(source, text, _digest_deadline())
         except WorkerError:
             return Reply(unparsed.headline(source.handle, source.size, text))
 
@@ -269,7 +272,7 @@ class Library:
         worker.ask(Message({**fields, "as_lines": name in self._only_lines}, body), seconds)
 
 
-def digest_deadline() -> float:
+def _digest_deadline() -> float:
     return time.monotonic() + DIGEST_SECONDS
 
 

@@ -123,7 +123,7 @@ def test_a_project_with_packages_of_our_names_is_not_imported(library, save, scr
 def test_a_large_text_is_parsed_once_and_while_it_is_saved(sabotaged, library, store, tmp_path):
     marks = tmp_path / "parsed"
     text = f"DO:open({str(marks)!r}, 'a').write('x')\n" + "some filler\n" * 100_000
-    source = library.save(text, Origin("tool"), library_module.digest_deadline())
+    source = library.save(text, Origin("tool"))
     assert marks.read_text() == "x"
     assert source.handle in library.digest(source, text, 600, []).text
     assert marks.read_text() == "x"
@@ -131,10 +131,21 @@ def test_a_large_text_is_parsed_once_and_while_it_is_saved(sabotaged, library, s
 
 
 @pytest.mark.parametrize("fault", ["time.sleep(600)", "os.abort()"])
-def test_a_large_text_that_defeats_its_parser_is_saved(sabotaged, library, store, fault):
-    text, deadline = f"DO:{fault}\n" + "some filler\n" * 100_000, time.monotonic() + 1
-    source = library.save(text, Origin("tool"), deadline)
+def test_a_large_text_that_defeats_its_parser_is_saved(
+    sabotaged, library, store, monkeypatch, fault
+):
+    monkeypatch.setattr(library_module, "DIGEST_SECONDS", 1)
+    text = f"DO:{fault}\n" + "some filler\n" * 100_000
+    source = library.save(text, Origin("tool"))
     assert store.sources.load(source) == text
-    digest = library.digest(source, text, 600, [], deadline=deadline)
+    digest = library.digest(source, text, 600, [])
     assert source.handle in digest.text
     assert digest.doubts
+
+
+def test_waiting_for_a_locked_store_does_not_use_up_the_digests_time(library, store):
+    text = json.dumps([{"id": number} for number in range(100_000)])
+    with ThreadPoolExecutor(1) as thread, store.sessions.updating("s"):
+        saving = thread.submit(library.save, text, Origin("tool"))
+        time.sleep(library_module.DIGEST_SECONDS)
+    assert "100,000 items" in library.digest(saving.result(), text, 600, []).text
