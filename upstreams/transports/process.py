@@ -3,6 +3,7 @@
 Standard library only: upstreams start while the SDK is still loading.
 """
 
+import errno
 import os
 import subprocess
 from collections.abc import Mapping
@@ -107,6 +108,7 @@ def cannot_start(name: str, upstream: Upstream, error: Exception) -> UpstreamErr
     cause = getattr(error, "strerror", None) or error
     culprit = getattr(error, "filename", None) or upstream.command
     key = "cwd" if culprit == upstream.cwd else "command"
-    return UpstreamError(
-        f"Upstream {name} could not start: {culprit}: {cause}. Check its {key} in the policy."
-    )
+    step = f"Check its {key} in the policy."
+    if getattr(error, "errno", None) == errno.EMFILE:
+        step = "Raise the gateway's `ulimit -n`, or make its upstreams `shared`."
+    return UpstreamError(f"Upstream {name} could not start: {culprit}: {cause}. {step}")
