@@ -141,7 +141,7 @@ class Settings:
                     return
         raise SettingsError(
             f"{self.path} was left alone: {'.'.join(map(str, place))} cannot be changed without "
-            "disturbing the rest. Look for a repeated key or a YAML anchor there."
+            "disturbing the rest. Look for a repeated key, a stray comma or a YAML anchor there."
         )
 
 

@@ -132,6 +132,8 @@ def _parse(text: str, position: int) -> _Node:
         return _Node(first.start(), first.end(), [])
     members: list[_Member] = []
     token = _token(text, first.end())
+    if token[0] == ",":  # Left behind by the last member, which `loads` forgives.
+        token = _token(text, token.end())
     while token[0] not in ("}", "]"):
         start = token.start()
         key: str | int = len(members)

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.setup.editors.settings import Settings, SettingsError, value_at
+from policies.base.errors import UserError
 
 JSONC = """\
 // top
@@ -217,3 +218,12 @@ def test_an_edit_that_would_change_other_data_is_refused(tmp_path):
 def test_a_value_of_the_wrong_kind_is_not_overwritten(tmp_path):
     with pytest.raises(SettingsError, match="servers should be a table"):
         opened(tmp_path, "a.json", '{"servers": [1]}').put(("servers", "a"), 1)
+
+
+def test_a_comma_in_an_empty_object_stops_only_an_edit_there(tmp_path):
+    (path := tmp_path / "a.json").write_text('{"servers": {,}, "more": [,]}', encoding="utf-8")
+    file = Settings(path)
+    file.put(("other",), 1)
+    assert file.get() == {"servers": {}, "more": [], "other": 1}
+    with pytest.raises(UserError, match="stray comma"):
+        file.put(("servers", "new"), 1)
