@@ -12,9 +12,9 @@ from pathlib import Path
 
 import click
 
-from store.formats.choose import parse
-from store.search.answers import answer
-from store.search.index import Index
+from sandbox.reader.formats.choose import parse
+from sandbox.reader.search.answers import answer
+from sandbox.reader.search.index import Index
 
 PLACES = (1, 3, 10)
 

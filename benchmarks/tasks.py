@@ -18,8 +18,8 @@ from typing import NamedTuple
 from benchmarks import task_agents
 from benchmarks.task_agents import Agent, Task
 from benchmarks.task_chart import Bar, chart
-from policies.base.excerpts import size
 from policies.base.files import read_text
+from policies.base.utf8 import utf8_length
 
 KINDS = ("find", "all", "glance", "count")
 QUOTABLE = ("find", "all")
@@ -65,7 +65,7 @@ def attempts(agent: Agent, tasks: Sequence[Task], count: Callable[[str], int]) -
         replies = "\n".join(step.reply for step in (steps[1:] if task.kind == "count" else steps))
         texts = [text for step in steps for text in step]
         missing = [answer for answer in task.expected if not contains(replies, answer)]
-        yield Attempt(task, missing, sum(map(size, texts)), sum(map(count, texts)))
+        yield Attempt(task, missing, sum(map(utf8_length, texts)), sum(map(count, texts)))
 
 
 def measure(corpus: Path, count: Callable[[str], int]) -> dict[str, list[Attempt]]:

@@ -7,9 +7,9 @@ import statistics
 import sys
 from pathlib import Path
 
-from policies.base import excerpts
 from policies.base.files import read_text
 from policies.base.places import locate
+from policies.base.utf8 import utf8_length
 from sandbox.workers import token_counter
 from store.ledger import tokens
 
@@ -24,7 +24,7 @@ def main(paths: list[Path]) -> None:
     for path in paths:
         if text := read_text(path):
             exact = token_counter.count(encoding, text)
-            ours = tokens.estimate(text, excerpts.size(text)) / exact - 1
+            ours = tokens.estimate(text, utf8_length(text)) / exact - 1
             naive = len(text) / 4 / exact - 1
             errors.append((abs(ours), abs(naive)))
             print(f"{exact:10,} {ours:+8.0%} {naive:+8.0%}  {path.name}")

@@ -31,7 +31,7 @@ _NAME_CUES = (
     "key",
 )
 _VALUE = (
-    r"""(?:"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|\\"(?:[^"\\\n]|\\[^"])*+(?:\\")?"""
+    r"""(?:"(?>[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|\\"(?>[^"\\\n]|\\[^"])*+(?:\\")?"""
     r"""|(?:(?:bearer|basic)\ )?[^\s"'&]++)"""
 )
 # Names without digits, called with such names, or with a string at which the value stops.
@@ -65,7 +65,7 @@ _PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
     ),
     (
         ("authorization", "cookie"),
-        r"""(?i)(?:authorization|cookie):[ \t]*+(?P<secret>[^\s"'\\](?:=\\?"[^"\r\n]++"(?=[,;])"""
+        r"""(?i)(?:authorization|cookie):[ \t]*+(?P<secret>[^\s"'\\](?>=\\?"[^"\r\n]++"(?=[,;])"""
         r"""|[^\r\n"'\\])*+)""",
     ),
     (("://",), r"://[^\s/:@]*+:(?P<secret>[^\s/]+)@"),

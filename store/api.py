@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from policies.base.places import Places
     from policies.file.model import Retention
-    from store.backends.interface import Backend, WordDirectory
+    from store.backends.interface import Backend
+    from store.directory import WordDirectory
     from store.health import Health
     from store.indexed import Indexed
     from store.ledger.log import Log

@@ -3,7 +3,7 @@
 import time
 from typing import Literal, NamedTuple
 
-from policies.base.excerpts import well_formed
+from policies.base.utf8 import well_formed
 from store.tables import Tables
 
 Action = Literal["restart", "review"]

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.base import excerpts
+from policies.base import utf8
 from store.sources import Origin, Source, Sources
 from store.tables import Tables
 
@@ -29,7 +29,7 @@ class Indexed:
 
     def key_of(self, tool: str, label: str) -> bytes:
         """From the label as given: masking can make two addresses look the same."""
-        return self._sources.checksum(excerpts.encode(f"{tool}\0{label}"))
+        return self._sources.checksum(utf8.encode(f"{tool}\0{label}"))
 
     def find(self, key: bytes, stamp: str | None = None) -> Source | None:
         """What is saved under the key; given a file's stamp, only if it was saved with that."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from store.ledger.texts import calls_with_texts, delete_texts
 from store.sessions import Sessions
@@ -44,8 +44,8 @@ class Purges:
 
         No other part of a label is enough to delete.
         """
-        name = excerpts.well_formed(name.strip())
-        quoted = f'"{excerpts.clip(name, 100)}"'
+        name = utf8.well_formed(name.strip())
+        quoted = f'"{utf8.clip(name, 100)}"'
         sources = self._sources.with_handle(name) or self._sources.with_label(name)
         if not sources and name.endswith(":"):
             sources = self._sources.with_label_from("ctx_index", name)
@@ -58,8 +58,8 @@ class Purges:
 
     def of_sessions(self, ids: Sequence[str], known: bool = False) -> Purge:
         """One session under all its ids. An unseen one is an error, unless `known` to exist."""
-        ids = [excerpts.well_formed(session) for session in ids]
-        subject = f'session "{excerpts.clip(ids[0], 100)}"'
+        ids = [utf8.well_formed(session) for session in ids]
+        subject = f'session "{utf8.clip(ids[0], 100)}"'
         sources = [source for session in ids for source in self._sources.of_session(session)]
         if not (known or sources or any(map(self._was_seen, ids))):
             raise UserError(

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from store.errors import DamagedSource, StoreError, UnknownSource
 from store.tables import Tables
@@ -54,7 +54,7 @@ class Sources:
         self._tables = tables
 
     def save(self, text: str, origin: Origin) -> Source:
-        return self.save_bytes(excerpts.encode(text), origin)
+        return self.save_bytes(utf8.encode(text), origin)
 
     def save_bytes(self, data: bytes, origin: Origin) -> Source:
         import zstandard
@@ -66,7 +66,7 @@ class Sources:
             )
         checksum = self.checksum(data)
         packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
-        origin = Origin(*map(excerpts.well_formed, origin))
+        origin = Origin(*map(utf8.well_formed, origin))
         with tables.transaction():
             # An equal text is kept once, and saving it again mends a copy that was damaged.
             tables.change(
@@ -95,12 +95,12 @@ class Sources:
         """Differs by owner, so that nobody can learn from sharing that another has the same."""
         owner = self._tables.owner
         # No text has the byte FF, so none can pass for an owner's name and another text.
-        digest = hashlib.sha256(excerpts.encode(owner) + b"\xff" if owner else b"")
+        digest = hashlib.sha256(utf8.encode(owner) + b"\xff" if owner else b"")
         digest.update(data)
         return digest.digest()
 
     def load(self, source: Source) -> str:
-        return excerpts.decode(self.load_bytes(source))
+        return utf8.decode(self.load_bytes(source))
 
     def load_bytes(self, source: Source, most: int | None = None) -> bytes:
         import zstandard
@@ -112,7 +112,7 @@ class Sources:
             if most is None:
                 return zstandard.decompress(packed)
             start = zstandard.ZstdDecompressor().stream_reader(packed).read(most + 1)
-            return start[: excerpts.boundary(start, most)]
+            return start[: utf8.boundary(start, most)]
         except zstandard.ZstdError as error:
             message = f"{source.handle} is damaged on disk. Call the tool again."
             raise DamagedSource(message) from error
@@ -121,7 +121,7 @@ class Sources:
         """The one source that `name` means; a label used again means its newest."""
         sources = self.find_all(name, session)
         if len(sources) > 1:
-            labels = ", ".join(excerpts.clip(source.label, 80) for source in sources[:5])
+            labels = ", ".join(utf8.clip(source.label, 80) for source in sources[:5])
             raise UserError(f'"{name}" is part of {len(sources)} labels. Name one: {labels}')
         return sources[0]
 
@@ -131,7 +131,7 @@ class Sources:
         A name that ends in a colon means a folder, so labels that start with it are preferred.
         Under a label that several sessions have used, those of `session` come first.
         """
-        name = excerpts.well_formed(name.strip())
+        name = utf8.well_formed(name.strip())
         newest = (
             "sources.id IN (SELECT coalesce(max(CASE WHEN session = :session THEN id END), max(id))"
             " FROM sources WHERE owner = :owner AND ({}) GROUP BY label)"
@@ -224,8 +224,8 @@ class Sources:
                 f"The handle {name} is unknown or has expired. Call the tool again for a new one."
             )
         else:
-            cause = f'No stored result has the handle or label "{excerpts.clip(name, 100)}".'
-        listed = ", ".join(f"{s.handle} ({excerpts.clip(s.label, 50)})" for s in self.newest(3))
+            cause = f'No stored result has the handle or label "{utf8.clip(name, 100)}".'
+        listed = ", ".join(f"{s.handle} ({utf8.clip(s.label, 50)})" for s in self.newest(3))
         return UnknownSource(f"{cause} {f'Newest: {listed}.' if listed else 'Nothing is stored.'}")
 
 

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from gateway.reports.report import Report
 from policies.file.model import Policy
-from sandbox.workers.library import Library
+from sandbox.workers.reader_client import ReaderClient
 from store.api import open_store
 from store.ledger.charges import Charge
 from tests.support import installs  # noqa: F401  It notes the environment before tests change it.
@@ -83,7 +83,9 @@ def postgres():
 
 def pytest_generate_tests(metafunc):
     """The tests of the store's API and of reports run on both back ends."""
-    is_shared = metafunc.definition.nodeid.startswith(("tests/store/", "tests/gateway/reports/"))
+    is_shared = metafunc.definition.nodeid.startswith(
+        ("tests/store/", "tests/sandbox/reader/search/", "tests/gateway/reports/")
+    )
     is_shared &= not metafunc.definition.get_closest_marker("sqlite")
     if is_shared and "store_url" in metafunc.fixturenames:
         metafunc.parametrize("store_url", ["sqlite", "postgres"], indirect=True)
@@ -104,9 +106,9 @@ def store(scratch, store_url):
 
 
 @pytest.fixture
-def library(store):
-    with contextlib.closing(Library(store)) as library:
-        yield library
+def reader(store):
+    with contextlib.closing(ReaderClient(store)) as reader:
+        yield reader
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ class Caller:
         await self.notify("notifications/progress", {"progressToken": self.progress_token, **given})
 
     @contextmanager
-    def kept_informed(self, message: str) -> Iterator[None]:
+    def progress_heartbeat(self, message: str) -> Iterator[None]:
         """Report the seconds spent on long work, so that the client goes on waiting."""
 
         async def report() -> None:

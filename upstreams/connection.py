@@ -146,7 +146,7 @@ class RpcConnection:
             "was cancelled. If it needs longer, raise its timeout in the policy."
         )
 
-    async def obituary(self) -> str:
+    async def exit_message(self) -> str:
         ending = await self.transport.ending()
         tail = self._log.tail()
         return f"Upstream {self.name} {ending}." + (f" Its last output:\n{tail}" if tail else "")
@@ -157,7 +157,7 @@ class RpcConnection:
             return error.__cause__
         if isinstance(error, ConnectionClosedError) and error.message == CLOSED:
             self.close()
-            return Disconnected(await self.obituary())
+            return Disconnected(await self.exit_message())
         if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError):
             return UpstreamError(f"The connection to upstream {self.name} broke: {error}.")
         if error.code == CONNECTION_CLOSED and error.message.startswith("SSE stream failed"):

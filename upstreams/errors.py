@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from policies.base.errors import UserError
-from policies.base.excerpts import clip
+from policies.base.utf8 import clip
 
 _NAMES_A_CAUSE = r"(?i)error|exception|fatal|panic|cannot|not found|denied|missing|required|invalid"
 

@@ -12,8 +12,8 @@ from policies.base.places import Places
 from policies.file.model import Policy, Upstream
 from policies.rules import roles
 from upstreams.caller import Agent
-from upstreams.keeper import Keeper
-from upstreams.link import LastingLink
+from upstreams.managed import ManagedUpstream
+from upstreams.state_store import UpstreamStateStore
 from upstreams.transports.process import Child
 
 SETTLE_SECONDS = 4.5
@@ -34,18 +34,18 @@ class Pool:
         started: dict[str, Child] | None = None,
         remembered: Mapping[str, list[Json]] | None = None,
         common: "Pool | None" = None,
-        keeper: Keeper | None = None,
+        state_store: UpstreamStateStore | None = None,
     ) -> None:
         """Takes over `started` processes, and offers `remembered` tools until it knows better.
 
         It borrows the `shared` upstreams from `common`, if given.
         """
-        self.upstreams: dict[str, LastingLink] = {}
-        self.own: dict[str, LastingLink] = {}
+        self.upstreams: dict[str, ManagedUpstream] = {}
+        self.own: dict[str, ManagedUpstream] = {}
         """Those that it does not borrow."""
         self._common, self._changes = common, 0
         self._policy, self._places, self._agent = policy, places, agent or Agent()
-        self._keeper = keeper or Keeper()
+        self._state_store = state_store or UpstreamStateStore()
         self._started = {} if started is None else started
         self._remembered = dict(remembered or {})
         self._first_attempts: set[asyncio.Future[Any]] = set()
@@ -56,7 +56,7 @@ class Pool:
         """Grows whenever a tool list changes."""
         return self._changes + (self._common.revision if self._common else 0)
 
-    def serves(self, link: LastingLink, method: str) -> bool:
+    def serves(self, link: ManagedUpstream, method: str) -> bool:
         """Roles take an upstream's prompts and resources for tools, such as `up__prompts/get`."""
         return roles.permits(self._policy.role, [_prefix(link) + method])
 
@@ -118,7 +118,7 @@ class Pool:
         for name, link in kept.items():
             link.upstream = policy.upstreams[name]
         for name, problem in policy.unavailable.items():
-            self._keeper.note(name, "down", 0, problem)
+            self._state_store.note(name, "down", 0, problem)
         self._note_change()
 
     async def obey(self, upstream: str, action: Literal["restart", "review"]) -> None:
@@ -132,10 +132,10 @@ class Pool:
         await self.update(policy._replace(upstreams={}))
         await self.update(policy)
 
-    def _start(self, name: str, policy: Policy) -> LastingLink:
+    def _start(self, name: str, policy: Policy) -> ManagedUpstream:
         upstream, secrets = policy.upstreams[name], policy.secrets
-        link = LastingLink(
-            name, upstream, self._places, secrets, self._agent, self._keeper, self._note_change
+        link = ManagedUpstream(
+            name, upstream, self._places, secrets, self._agent, self._state_store, self._note_change
         )
         link.tools = self._remembered.pop(name, [])
         link.supervisor.head_start = self._started.pop(name, None)
@@ -151,7 +151,7 @@ class Pool:
         self._changes += 1
 
 
-def _prefix(link: LastingLink) -> str:
+def _prefix(link: ManagedUpstream) -> str:
     return link.upstream.listed_prefix(link.name)
 
 

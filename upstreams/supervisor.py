@@ -173,7 +173,7 @@ class Supervisor:
         if (ended := self._session) and not ended.connection.open:
             self._session = None
             self._back_off()
-            self._problem = await ended.connection.obituary()
+            self._problem = await ended.connection.exit_message()
             if not self.current:
                 self._owner.failed(self._problem)
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from benchmarks.questions.arms import ARMS
 from benchmarks.tasks import contains
-from policies.base.excerpts import size
 from policies.base.files import read_text
 from policies.base.json_values import compact_json
+from policies.base.utf8 import utf8_length
 
 BRIEF = """Answer questions about tool results, rightly and in as few calls as you can. Use only the
 tools below, and read no file of the set or the run yourself.
@@ -72,7 +72,9 @@ class Run:
         for number, (asked, given) in enumerate(zip(self._questions, self._answers, strict=False)):
             calls = [entry for entry in self._entries if entry.get("question") == number]
             right = all(contains(given.lower(), str(part).lower()) for part in asked["answer"])
-            spent = sum(size(c["tool"] + compact_json(c["arguments"]) + c["reply"]) for c in calls)
+            spent = sum(
+                utf8_length(c["tool"] + compact_json(c["arguments"]) + c["reply"]) for c in calls
+            )
             for kind in ("all", asked["kind"]):
                 counts = {"questions": 1, "right": right, "calls": len(calls), "bytes": spent}
                 rows.setdefault(kind, Counter()).update(counts)

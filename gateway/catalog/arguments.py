@@ -17,8 +17,8 @@ from gateway.catalog.entries import UpstreamTool
 from gateway.catalog.repair import repair_node
 from gateway.catalog.signatures import signature
 from policies.base.errors import did_you_mean
-from policies.base.excerpts import clip
 from policies.base.json_values import Json, compact_json
+from policies.base.utf8 import clip
 
 _PATTERN_SECONDS = 0.05
 _FAULTS_SHOWN = 3

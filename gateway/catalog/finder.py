@@ -14,7 +14,7 @@ from gateway.catalog import prose, schemas
 from gateway.catalog.entries import UpstreamTool
 from gateway.catalog.vocabulary import IDIOMS, RELATED, Term
 from gateway.catalog.words import words
-from store.search.words import STOP_WORDS, stem, stems
+from sandbox.reader.search.words import STOP_WORDS, stem, stems
 
 # Weights of the fields.
 NAME, SUMMARY, UPSTREAM, PARAMETER, DESCRIPTION, PARAMETER_TEXT = 0.9, 0.8, 0.8, 0.4, 0.4, 0.25

@@ -6,8 +6,8 @@ from typing import Any
 from gateway.catalog import prose, schemas
 from gateway.catalog.entries import UpstreamTool
 from gateway.catalog.listing import present
-from policies.base.excerpts import clip, size
 from policies.base.json_values import Json, compact_json
+from policies.base.utf8 import clip, utf8_length
 from policies.rules.tools import why_not_via
 
 REPLY_BYTES = 1_500
@@ -23,11 +23,11 @@ _TYPE_BYTES = 100
 def signatures(entries: Sequence[UpstreamTool]) -> str:
     """A line a tool. Better matches come first and may take more of the reply."""
     lines = []
-    left = REPLY_BYTES - size(_FOOTER)
+    left = REPLY_BYTES - utf8_length(_FOOTER)
     for position, entry in enumerate(entries):
         later = len(entries) - position - 1
         lines.append(signature(entry, int(left / (1 + 0.7 * later)) - 1))
-        left -= size(lines[-1]) + 1
+        left -= utf8_length(lines[-1]) + 1
     return "\n".join([*lines, _FOOTER])
 
 
@@ -44,7 +44,7 @@ def signature(entry: UpstreamTool, budget: int) -> str:
     for shown in range(min(len(parameters), budget // 3), -1, -1):
         more = [f"+{len(parameters) - shown} more"] if shown < len(parameters) else []
         line = f"{entry.name}({', '.join(parameters[:shown] + more)}){tail}".rstrip()
-        if size(line) <= budget:
+        if utf8_length(line) <= budget:
             break
     return clip(" ".join(line.split()), budget)
 
@@ -55,7 +55,7 @@ def _parameters(schema: Json, root: Json, depth: int) -> list[str]:
     parameters = []
     for name in sorted(properties, key=lambda name: name not in required):
         kinds = (_type(properties[name], root, level) for level in range(depth, -1, -1))
-        kind = next((kind for kind in kinds if size(kind) <= _TYPE_BYTES), "any")
+        kind = next((kind for kind in kinds if utf8_length(kind) <= _TYPE_BYTES), "any")
         mark = "" if name in required else "?"
         parameters.append(name + mark + ("" if kind == "str" else f":{kind}"))
     return parameters
@@ -69,7 +69,7 @@ def _type(schema: Any, root: Json, depth: int) -> str:
     values = [schema["const"]] if "const" in schema else schema.get("enum")
     if isinstance(values, list):
         spelled = "|".join(compact_json(value) for value in values)
-        return spelled if size(spelled) <= _TYPE_BYTES else "enum"
+        return spelled if utf8_length(spelled) <= _TYPE_BYTES else "enum"
     branches = schema.get("anyOf") or schema.get("oneOf")
     if isinstance(kinds := schema.get("type"), list):
         branches = [{**schema, "type": kind} for kind in kinds]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from store.search.words import stems
+from sandbox.reader.search.words import stems
 
 Term = tuple[str, ...]
 """A word or a phrase, as stems."""

@@ -2,7 +2,7 @@
 
 import re
 
-from store.search.words import STOP_WORDS, UNSPACED, stem
+from sandbox.reader.search.words import STOP_WORDS, UNSPACED, stem
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+")
 # Brand names that would otherwise split at their inner capital.

@@ -9,8 +9,8 @@ from typing import Any
 from gateway.clients.event import Call, Event, Moment
 from gateway.clients.model import Client
 from gateway.clients.native_tools import role_of
-from policies.base.excerpts import well_formed
 from policies.base.json_values import Json
+from policies.base.utf8 import well_formed
 
 # No two clients use one name for different things. Gemini CLI's PreCompress is absent on purpose:
 # it fires before every model request.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gateway.clients.transcripts import Compaction, Definitions, Result, Turn
 from gateway.forecast import sessions
 from gateway.forecast.replay import Reach, Replay
-from policies.base.excerpts import size
+from policies.base.utf8 import utf8_length
 from policies.file.model import Accounting
 from store.ledger import prices, tokens
 
@@ -85,7 +85,7 @@ class History:
                         if step.can_replace
                         else None
                     )
-                    shown, turn = size(call.output), len(stretches[thread].contexts)
+                    shown, turn = utf8_length(call.output), len(stretches[thread].contexts)
                     count = tokens.estimate(call.output, shown)
                     stretches[thread].added += count
                     stretches[thread].results.append(_Pending(call.name, shown, count, turn, reach))

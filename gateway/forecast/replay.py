@@ -12,8 +12,8 @@ from gateway.memory import commands
 from gateway.memory.steps import steps_of
 from gateway.pipeline import interception, packing, results
 from gateway.pipeline.workspace import Workspace
-from policies.base.excerpts import size
 from policies.base.places import Places
+from policies.base.utf8 import utf8_length
 from policies.file.model import Policy, ToolRule
 from policies.rules.tools import rule_for
 from store.api import open_in_memory
@@ -50,7 +50,7 @@ class Replay:
 
     def reach(self, call: Call, client: Client, is_first_read: bool) -> Reach | None:
         """None for a result that no setting would change."""
-        is_routed = self._policy.hooks.route and size(call.output) > SMALLEST
+        is_routed = self._policy.hooks.route and utf8_length(call.output) > SMALLEST
         if call.role == "mcp":
             return (
                 None if "ctx_" in call.name or "gateway_" in call.name else self._mcp(call, client)
@@ -69,13 +69,18 @@ class Replay:
         reach = self._intercepted(name, call.output, client, as_code=False)
         if packing.mode_for(self._policy, ToolRule(pack="json"), name, {**call.arguments}) == "off":
             return reach
-        flat, rows = (size(packing.pack(call.output, mode)) for mode in ("json", "table"))
+        flat, rows = (utf8_length(packing.pack(call.output, mode)) for mode in ("json", "table"))
         return reach._replace(packed=(flat, rows))
 
     def _intercepted(self, name: str, output: str, client: Client, as_code: bool) -> Reach:
         policy, rule = self._policy, rule_for(self._policy, name)
         is_code = as_code or "diff --git " in output[:2_000]
-        guess = Reach(size(output), rule, min(policy.results.digest, size(output)), is_code=is_code)
+        guess = Reach(
+            utf8_length(output),
+            rule,
+            min(policy.results.digest, utf8_length(output)),
+            is_code=is_code,
+        )
         threshold = interception.threshold_for(policy, rule)
         if threshold is None or guess.size <= threshold or self._is_out_of_time():
             return guess
@@ -86,19 +91,21 @@ class Replay:
         self._forget(started)
         if outcome.result["content"] == result["content"]:
             return guess._replace(is_code=True)
-        return guess._replace(reply=size(results.visible_text(outcome.result)))
+        return guess._replace(reply=utf8_length(results.visible_text(outcome.result)))
 
     def _read(self, call: Call) -> Reach:
         policy, budget = self._policy, self._policy.results.digest
         content = text(table(table(call.response).get("file")), "content") or call.output
-        guess = Reach(size(content), rule_for(policy, call.name), _OUTLINE_DIGESTS * budget, True)
+        guess = Reach(
+            utf8_length(content), rule_for(policy, call.name), _OUTLINE_DIGESTS * budget, True
+        )
         if guess.size <= policy.results.code_threshold or self._is_out_of_time():
             return guess
         started = time.monotonic()
         source = self._workspace.store.sources.save(content, Origin(call.name, call.path))
-        outline = self._workspace.library.outline(source, content, budget - len(outlines.LEAD))
+        outline = self._workspace.reader.outline(source, content, budget - len(outlines.LEAD))
         self._forget(started)
-        return guess._replace(reply=size(outlines.LEAD + outline.text))
+        return guess._replace(reply=utf8_length(outlines.LEAD + outline.text))
 
     def _is_out_of_time(self) -> bool:
         self.estimated += (is_late := self._seconds > DIGEST_SECONDS)

@@ -9,8 +9,8 @@ from gateway.forecast import outcomes
 from gateway.forecast.history import History
 from gateway.forecast.outcomes import Effect
 from gateway.reports import units
-from policies.base.excerpts import clip
 from policies.base.json_values import Json
+from policies.base.utf8 import clip
 from policies.file.model import Policy
 
 _ROWS = 8

@@ -9,8 +9,8 @@ from gateway.clients.event import Decision, Event, warn
 from gateway.clients.native_tools import ROUTED_ROLES
 from gateway.hooks.worktrees import follow_session, works_on_files
 from policies.base.errors import UserError
-from policies.base.excerpts import size, well_formed
 from policies.base.places import Places
+from policies.base.utf8 import utf8_length, well_formed
 from policies.file.load import legible_rules, load_policy
 from policies.file.model import Policy
 from store.errors import StoreError
@@ -110,12 +110,14 @@ def _record_refusal(event: Event, reason: str, policy: Policy, places: Places) -
     charge = Charge(event.session, event.client, event.call.name, HOOKS, error=True, texts=texts)
     # A client that tires of waiting for a hook runs the call.
     with _open_store(policy, places, patience=0.5) as store:
-        store.ledger.record_now(charge._replace(failure="refused", delivered_bytes=size(reason)))
+        store.ledger.record_now(
+            charge._replace(failure="refused", delivered_bytes=utf8_length(reason))
+        )
 
 
 def _is_oversized(event: Event, policy: Policy) -> bool:
     call = event.call
-    large = size(call.output) > _lowest_threshold(policy)
+    large = utf8_length(call.output) > _lowest_threshold(policy)
     is_heard = event.can_replace or event.can_add_context
     return call.role in ROUTED_ROLES and (bool(call.saved_output) or (large and is_heard))
 
@@ -123,7 +125,7 @@ def _is_oversized(event: Event, policy: Policy) -> bool:
 def _wants_outline(event: Event, policy: Policy) -> bool:
     call = event.call
     is_wanted = policy.hooks.reads == "outline" and call.role == "read" and event.can_replace
-    return is_wanted and not call.failed and size(call.output) > _lowest_threshold(policy)
+    return is_wanted and not call.failed and utf8_length(call.output) > _lowest_threshold(policy)
 
 
 def _lowest_threshold(policy: Policy) -> int:

@@ -39,7 +39,7 @@ def outline(event: Event, policy: Policy, places: Places, store: Store) -> tuple
     text = decode(file.read_bytes())
     source = store.sources.save(text, origin)
     with closing(Workspace(places, policy, store)) as workspace:
-        reply = workspace.library.outline(source, text, policy.results.digest - len(LEAD))
+        reply = workspace.reader.outline(source, text, policy.results.digest - len(LEAD))
     decision = Decision(output=LEAD + reply.text)
     charge(event, policy, source, decision, store, reply.doubts)
     return event._replace(call=call._replace(handle=source.handle)), decision

@@ -15,8 +15,8 @@ from gateway.pipeline.results import text_block, visible_text
 from gateway.pipeline.workspace import Workspace
 from policies.base.decoding import decode
 from policies.base.errors import UserError
-from policies.base.excerpts import clip, encode, size
 from policies.base.places import Places, private_folder
+from policies.base.utf8 import clip, encode, utf8_length
 from policies.file.model import Policy, ToolRule
 from policies.rules.tools import rule_for
 from store.api import Store
@@ -41,7 +41,7 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
     saved = hooks_of(event.client).unwrap_saved(call, _saved_output(call))
     text, rule = saved or call.output, rule_for(policy, call.name)
     threshold = interception.threshold_for(policy, rule)
-    if threshold is None or size(text) <= threshold:
+    if threshold is None or utf8_length(text) <= threshold:
         return event, Decision()
 
     origin = origin_of(event, policy, call.subject)
@@ -50,7 +50,7 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
     if event.can_replace and (saved or not call.saved_output) and _has_way_back(event):
         if saved or event.moment == "shell-exit":
             rule = rule._replace(threshold=threshold)  # The client would not show it whole.
-        room = policy.results.digest - size(_remarks(event, cut, places, _ANY_HANDLE))
+        room = policy.results.digest - utf8_length(_remarks(event, cut, places, _ANY_HANDLE))
         policy = policy._replace(results=policy.results._replace(digest=room))
         with closing(Workspace(places, policy, store)) as workspace:
             as_code = commands.reads_file(steps)
@@ -90,7 +90,7 @@ def charge(
 ) -> None:
     shown = _shown_anyway(event)
     call = Charge(event.session, event.client, event.call.name, HOOKS, error=event.call.failed)
-    delivered = size(decision.output) or shown + size(decision.context)
+    delivered = utf8_length(decision.output) or shown + utf8_length(decision.context)
     call = call._replace(raw_bytes=source.size, stored_bytes=source.size, cap=shown)
     texts = texts_under(
         policy, {**event.call.arguments}, decision.output or decision.context, doubts
@@ -164,5 +164,5 @@ def _shown_anyway(event: Event) -> int:
     if hooks.preview_bytes and event.call.saved_output:
         return hooks.preview_bytes
     given = event.call.response
-    shown = size(given if isinstance(given, str) else event.call.output)
+    shown = utf8_length(given if isinstance(given, str) else event.call.output)
     return min(shown, _FAILURE_BYTES if event.moment == "shell-exit" else hooks.cut_bytes)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.clients.event import Call
-from policies.base.excerpts import clip, well_formed
+from policies.base.utf8 import clip, well_formed
 from policies.redaction import mask_text, mask_value
 from store.sessions import Note, Session
 

@@ -11,7 +11,7 @@ _CODE_OPTIONS = ("-c", "-e", "--eval", "eval")
 _FORMATTERS = ("cat", "tee", "less", "more", "sort", "tr", "gunzip", "zcat", "base64", "jq")
 _PROBE = r"/(?:health|ready|live|ping|version)z?/?$"
 
-_STRING = r"""(?s)\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|(["'`])(?:\\.|(?!\1)[^\\\n])*+\1"""
+_STRING = r"""(?s)\"\"\".*?\"\"\"|\'\'\'.*?\'\'\'|(["'`])(?>\\.|(?!\1)[^\\\n])*+\1"""
 _HTTP_CALL = r"\b(?:fetch|urlopen|(?:requests|httpx)\.get)\("
 # A response's body, with nothing picked from it.
 _BODY = r"\.(?:text|json|read|content)\b(?:\(\))?(?:\.decode\([^)]*\))?[) ]*(?:,.*)?$"

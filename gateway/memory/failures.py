@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from gateway.memory.commands import arguments
 from gateway.memory.steps import Words
-from policies.base.excerpts import clip
+from policies.base.utf8 import clip
 
 # Starts of lines that name a failure, the most telling first. Some clients hide the exit code,
 # and so does a pipe into `tail`.
@@ -76,7 +76,7 @@ def _ends(output: str) -> str:
         output = f"{output[:_EXAMINED_CHARACTERS]}\n{output[-_EXAMINED_CHARACTERS:]}"
     if "\x1b" not in output:
         return output
-    from store.formats.cleaning import clean
+    from sandbox.reader.formats.cleaning import clean
 
     return clean(output)
 

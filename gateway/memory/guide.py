@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from policies.base.excerpts import clip, size
+from policies.base.utf8 import clip, utf8_length
 from store.sessions import Note
 
 MAX_BYTES = 2048
@@ -100,10 +100,10 @@ def _last_request(prompts: list[str]) -> str:
 
 def _both_ends(text: str, max_bytes: int) -> str:
     """After a long paste, the request itself often comes last."""
-    if size(text) <= max_bytes:
+    if utf8_length(text) <= max_bytes:
         return text
     end = clip(text[::-1], max_bytes // 3)[-2::-1]
-    return clip(text, max_bytes - size(end)) + end
+    return clip(text, max_bytes - utf8_length(end)) + end
 
 
 def _items(kind: str, notes: Sequence[Note], live_handles: Container[str]) -> list[str]:
@@ -113,7 +113,7 @@ def _items(kind: str, notes: Sequence[Note], live_handles: Container[str]) -> li
     if kind == "task":
         return texts
     if kind == "conclusion":
-        return [text for text in texts if size(text) >= _CONCLUSION_BYTES][-1:]
+        return [text for text in texts if utf8_length(text) >= _CONCLUSION_BYTES][-1:]
     if kind == "mcp-call":
         names = Counter(text.partition(" ")[0] for text in texts)
         return [name for name, _ in names.most_common()]
@@ -131,7 +131,7 @@ def _add_while_fitting(
     for section, text in candidates:
         shorten = _both_ends if section.kind in ("answer", "conclusion") else clip
         shown[section.kind].append(shorten(_one_line(text), item_bytes * section.width))
-        if size(_render(request, items, shown)) > MAX_BYTES:
+        if utf8_length(_render(request, items, shown)) > MAX_BYTES:
             shown[section.kind].pop()
             complete = False
     return complete

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from gateway.memory.announcements import search_call
 from gateway.memory.guide import write_guide
-from policies.base.excerpts import GAP, clip, size, well_formed
+from policies.base.utf8 import GAP, clip, utf8_length, well_formed
+from sandbox.reader.search.words import STOP_WORDS, stem
 from store.api import Store
-from store.search.words import STOP_WORDS, stem
 from store.sessions import KINDS, Note
 
 EVERYTHING = "session-events"
@@ -89,12 +89,12 @@ def _report(notes: list[Note], queries: Sequence[str], limit: int | None, budget
     if not matches:
         head, matches = "No event matches; these are the latest", list(reversed(range(len(notes))))
     wanted = matches[: (limit or _MATCHES) * len(terms) or limit]
-    room = budget - _FOOTER_BYTES - size(head)
+    room = budget - _FOOTER_BYTES - utf8_length(head)
     line_bytes = min(max(room // len(wanted) - 50, _LINE_BYTES), _LONGEST_LINE_BYTES)
     lines = {}
     for index in wanted:
         line = _line(notes[index], [term for each in terms for term in each], line_bytes)
-        room -= size(line) + 1
+        room -= utf8_length(line) + 1
         if room < 0:
             break
         lines[index] = line
@@ -134,7 +134,7 @@ def _best_first(notes: list[Note], queries: list[list[str]]) -> list[int]:
 
 def _line(note: Note, terms: list[str], max_bytes: int) -> str:
     text = " ".join(note.text.split())
-    if size(text) > max_bytes:
+    if utf8_length(text) > max_bytes:
         lowered = text.lower()
         first = min((at for term in terms if (at := lowered.find(term)) >= 0), default=0)
         start = first - max_bytes // 8

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gateway.clients.event import Call
-from policies.base.excerpts import clip
+from policies.base.utf8 import clip
 
 _SHELLS = ("shell", "sh", "bash")
 _STATUS = r"Exit code (-?\d{1,9})\.$"

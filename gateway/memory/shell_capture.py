@@ -7,7 +7,7 @@ from typing import Protocol
 from gateway.clients.event import Call
 from gateway.memory import commands, failures
 from gateway.memory.steps import Step, Words, steps_of
-from policies.base.excerpts import clip
+from policies.base.utf8 import clip
 from store.sessions import Session
 
 _GIT_CHANGES = (

@@ -9,8 +9,8 @@ from gateway.clients.registry import profile
 from gateway.pipeline import interception, results
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.workspace import Workspace
-from policies.base import excerpts
 from policies.base.json_values import Json
+from policies.base.utf8 import utf8_length
 from policies.file.model import Pack, Policy, ToolRule
 from policies.rules.tools import rule_for
 
@@ -42,7 +42,7 @@ class Context(NamedTuple):
         if pack == "off" and not result.get("structuredContent"):
             # Most results are small text, and are not worth the trip to a thread.
             raw = results.visible_text(result)
-            if threshold is None or (len(raw) <= threshold and excerpts.size(raw) <= threshold):
+            if threshold is None or (len(raw) <= threshold and utf8_length(raw) <= threshold):
                 return Outcome(result, raw)
         if rule.threshold is None and self._client_would_cut(result):
             # Source code has a higher threshold so that it arrives whole, which here it would not.

@@ -7,15 +7,16 @@ from typing import Any
 from gateway.pipeline import packing, reading, results
 from gateway.pipeline.calls import Outcome, meta_of
 from gateway.pipeline.workspace import Workspace
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from policies.base.json_values import Json, compact_json
+from policies.base.utf8 import utf8_length
 from policies.file.model import Pack, Policy, ToolRule
 from policies.redaction import mask_text, mask_value
 from policies.rules.tools import rule_for
-from sandbox.workers.library import Reply
+from sandbox.reader.formats import attachments
+from sandbox.workers.reader_client import Reply
 from store.errors import StoreError
-from store.formats import attachments
 from store.sources import Origin, Source
 
 # Below this a digest could not be both true and smaller than the result.
@@ -33,8 +34,8 @@ def origin_of(policy: Policy, tool: str, arguments: Json, session: str, label: s
     subject = next((value for value in masked.values() if isinstance(value, str)), "")
     label = mask_text(label, policy.secrets) or f"{tool} {' '.join(subject[:200].split())}".strip()
     written = compact_json(masked)
-    if excerpts.size(written) > _ARGUMENT_BYTES:
-        written = compact_json({"cut": excerpts.clip(written, _ARGUMENT_BYTES)})
+    if utf8_length(written) > _ARGUMENT_BYTES:
+        written = compact_json({"cut": utf8.clip(written, _ARGUMENT_BYTES)})
     return Origin(tool, label, session, written)
 
 
@@ -63,17 +64,17 @@ def intercept(
     policy = workspace.policy
     anatomy = results.dissect(result)
     raw = results.visible_text(result)
-    size = excerpts.size(raw) - anatomy.media_bytes
+    size = utf8_length(raw) - anatomy.media_bytes
     rule = rule or rule_for(policy, origin.tool)
     threshold = threshold_for(policy, rule, intent)
     text = attachments.join(anatomy.parts)
     # What a server sends twice counts once.
-    distinct = min(size, excerpts.size(text) + anatomy.link_bytes)
+    distinct = min(size, utf8_length(text) + anatomy.link_bytes)
     if threshold is None or distinct <= threshold or not anatomy.parts:
         return Outcome(packing.pack_result(result, pack), raw)
 
     try:
-        source = workspace.library.save(text, origin)
+        source = workspace.reader.save(text, origin)
     except StoreError as error:
         notice = results.text_block(f"ctx-gateway passed this result on whole. {error}")
         return Outcome({**result, "content": [*results.blocks_of(result), notice]}, raw)
@@ -83,7 +84,7 @@ def intercept(
     if pack != "off" and distinct < threshold * _MOST_PACKING:
         packed = packing.pack_result(result, pack)
         packed_text = attachments.join(results.dissect(packed).parts)
-        if packed is not result and excerpts.size(packed_text) + anatomy.link_bytes <= threshold:
+        if packed is not result and utf8_length(packed_text) + anatomy.link_bytes <= threshold:
             return Outcome(_marked(packed, meta_of(source.handle)), raw, stored=source)
 
     budget = max(min(policy.results.digest, distinct) - anatomy.link_bytes, _SMALLEST_STORED // 4)
@@ -112,7 +113,7 @@ def summarise(
     if not intent and budget >= _BUDGET_WITH_ADVICE:
         advice = reading.advice(text, source.size, workspace.policy, client)
     hints = _hints(source.arguments)
-    reply = workspace.library.digest(source, text, budget - len(advice), hints, intent)
+    reply = workspace.reader.digest(source, text, budget - len(advice), hints, intent)
     is_useful = reply.is_code or source.size <= reading.largest_page(workspace.policy, client)
     return reply._replace(text=reply.text + advice * is_useful)
 

@@ -8,9 +8,9 @@ from gateway.pipeline import results
 from gateway.pipeline.calls import DOUBTS_KEY, Call, Outcome
 from gateway.pipeline.context import Context
 from gateway.pipeline.interception import READERS
-from policies.base import excerpts
 from policies.base.errors import UserError
 from policies.base.json_values import compact_json
+from policies.base.utf8 import utf8_length
 from policies.redaction import mask_text
 from policies.rules.tools import rule_for
 from store.ledger.charges import Charge, Failure
@@ -28,7 +28,7 @@ def charge_for(
         named = str(call.arguments.get("name"))
         tool = named if catalog.upstream_of(named) else tool
     reply = "" if scripted else results.visible_text(outcome.result)
-    reply_bytes = excerpts.size(reply)
+    reply_bytes = utf8_length(reply)
     arguments = "" if scripted else compact_json(call.arguments)
     failure = _failure(catalog, call, outcome)
     read = [outcome.read.handle] if outcome.read else []
@@ -45,10 +45,10 @@ def charge_for(
         error=failure not in ("", "cancelled"),
         failure=failure,
         seconds=seconds,
-        raw_bytes=excerpts.size(outcome.raw or ""),
+        raw_bytes=utf8_length(outcome.raw or ""),
         delivered_bytes=0 if outcome.read else reply_bytes,
         retrieved_bytes=reply_bytes if outcome.read else 0,
-        argument_bytes=excerpts.size(arguments),
+        argument_bytes=utf8_length(arguments),
         stored_bytes=outcome.stored_bytes,
         scripted=scripted,
         stored_handles=[*dict.fromkeys(stored)],

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.json_values import Json, compact_json
-from store.formats.attachments import Part
+from policies.base.utf8 import utf8_length
+from sandbox.reader.formats.attachments import Part
 
 SAME_AS_TEXT = "(the text of this result)"
 _MEDIA = ("image", "audio")
@@ -23,15 +24,15 @@ class Anatomy(NamedTuple):
 
     @property
     def link_bytes(self) -> int:
-        return excerpts.size(visible_text({"content": self.kept}, media=False))
+        return utf8_length(visible_text({"content": self.kept}, media=False))
 
     @property
     def media_bytes(self) -> int:
-        return excerpts.size(visible_text({"content": self.kept})) - self.link_bytes
+        return utf8_length(visible_text({"content": self.kept})) - self.link_bytes
 
 
 def text_block(text: str) -> Json:
-    return {"type": "text", "text": excerpts.well_formed(text)}
+    return {"type": "text", "text": utf8.well_formed(text)}
 
 
 def visible_text(result: Json, media: bool = True) -> str:
@@ -67,7 +68,7 @@ def dissect(result: Json) -> Anatomy:
                 texts.append(resource)
         elif not is_text(block):
             others.append(block)
-    if excerpts.size(compact_json(others)) <= _LINK_BYTES:
+    if utf8_length(compact_json(others)) <= _LINK_BYTES:
         kept += others
     else:
         parts.append(Part("other blocks", "\n".join(map(compact_json, others))))

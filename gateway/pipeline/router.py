@@ -85,7 +85,7 @@ class Router:
         arguments = entry.upstream_arguments(call.arguments)
         params = {**call.params, "name": entry.definition["name"], "arguments": arguments}
         link = self.pool.upstreams[entry.upstream]
-        self._context.workspace.library.warm()  # It starts while the upstream works.
+        self._context.workspace.reader.warm()  # It starts while the upstream works.
         result = await link.request("tools/call", params, call.caller)
         if result.get("resultType") not in (None, "complete") or result.get("task"):
             outcome = Outcome(result)

@@ -9,10 +9,10 @@ from gateway.pipeline.workspace import Workspace
 from policies.base.json_values import Json
 from store import health
 from store.errors import StoreError
-from upstreams.keeper import Keeper, State
+from upstreams.state_store import State, UpstreamStateStore
 
 
-class UpstreamRecords(Keeper):
+class UpstreamRecords(UpstreamStateStore):
     def __init__(self, workspace: Workspace, is_command: bool = False) -> None:
         """A command has another environment, so it leaves a running gateway's records alone."""
         self._workspace, self._is_command = workspace, is_command

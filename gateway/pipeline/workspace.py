@@ -14,7 +14,7 @@ from store.api import Store, open_store
 from store.errors import StoreError
 
 if TYPE_CHECKING:
-    from sandbox.workers.library import Library
+    from sandbox.workers.reader_client import ReaderClient
 
 _FIRST_UPKEEP_SECONDS = 5
 _UPKEEP_SECONDS = 30
@@ -31,10 +31,10 @@ class Workspace:
         self.store = store or open_store(places, url=policy.store.url)
 
     @cached_property
-    def library(self) -> "Library":
-        from sandbox.workers.library import Library
+    def reader(self) -> "ReaderClient":
+        from sandbox.workers.reader_client import ReaderClient
 
-        return Library(self.store)
+        return ReaderClient(self.store)
 
     def admit(self) -> None:
         """Raises if one more call would pass a user's rate. A gateway without users has none."""
@@ -68,12 +68,12 @@ class Workspace:
         self.store.ledger.count_exactly(TokenCounter(places.data))
 
     def close(self) -> None:
-        if library := vars(self).pop("library", None):
-            library.close()
+        if reader := vars(self).pop("reader", None):
+            reader.close()
         self.store.close()
 
     def _keep_up(self, stopped: threading.Event) -> None:
-        from store.search.directory import Directory
+        from sandbox.reader.search.directory import Directory
 
         pause = _FIRST_UPKEEP_SECONDS
         while not stopped.wait(pause):

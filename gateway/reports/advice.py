@@ -11,8 +11,8 @@ from gateway.clients.registry import profile
 from gateway.pipeline import packing
 from gateway.reports import thresholds, units
 from gateway.reports.report import Report
-from policies.base.excerpts import size
 from policies.base.json_values import Json
+from policies.base.utf8 import utf8_length
 from policies.file.model import Pack, ToolRule
 from policies.rules.tools import rule_for
 from store.ledger import prices, tokens
@@ -129,4 +129,4 @@ def _upstream_of(report: Report, tool: str) -> str:
 
 
 def _tokens(text: str) -> int:
-    return tokens.estimate(text, size(text))
+    return tokens.estimate(text, utf8_length(text))

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 
 from gateway.reports import units
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from policies.base.json_values import Json
+from policies.base.utf8 import utf8_length
 from store.api import Store
 from store.ledger.charges import HOOKS
 from store.ledger.log import Entry
@@ -23,7 +24,7 @@ def as_json(entry: Entry) -> Json:
 
 
 def line(entry: Entry) -> str:
-    notes = [entry.user, remarks(entry), excerpts.clip(entry.arguments or "", _ARGUMENT_BYTES)]
+    notes = [entry.user, remarks(entry), utf8.clip(entry.arguments or "", _ARGUMENT_BYTES)]
     return units.escaped(
         _LINE.format(
             entry.id,
@@ -89,6 +90,6 @@ def _reply(entry: Entry, reply: str | None) -> str:
         return f"The script got {reply or 'the whole result'}"
     if reply is None:
         return "No reply is kept: it was passed through, or there was none."
-    is_beside = entry.reply_bytes > excerpts.size(reply) and entry.upstream == HOOKS
+    is_beside = entry.reply_bytes > utf8_length(reply) and entry.upstream == HOOKS
     lead = "The agent got the client's own output, and this" if is_beside else "The agent got"
     return f"{lead}:\n{reply}"

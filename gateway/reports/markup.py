@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from policies.base import excerpts
+from policies.base import utf8
 
 
 class Markup(str):
@@ -34,4 +34,4 @@ def join(content: Content) -> Markup:
 
 
 def _text(text: str) -> str:
-    return escape(excerpts.well_formed(text))
+    return escape(utf8.well_formed(text))

@@ -10,7 +10,7 @@ from gateway.reports.markup import Markup, el, join
 from gateway.reports.page_parts import section
 from gateway.reports.report import Report
 from policies.base.errors import UserError
-from policies.base.excerpts import clip, decode
+from policies.base.utf8 import clip, decode
 from store.api import Store
 from store.ledger.log import Choice, Entry
 

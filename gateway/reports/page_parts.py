@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gateway.reports import units
 from gateway.reports.markup import Content, Markup, el
-from policies.base import excerpts
+from policies.base import utf8
 
 
 def section(title: str, note: Content, body: Markup) -> Markup:
@@ -21,8 +21,8 @@ def table(
 
 
 def name_cell(name: str, detail: str | None = None) -> Markup:
-    name = units.escaped(excerpts.clip(name, 120))
-    more = detail and el("small", units.escaped(excerpts.clip(detail, 200)))
+    name = units.escaped(utf8.clip(name, 120))
+    more = detail and el("small", units.escaped(utf8.clip(detail, 200)))
     return el("th", name, more, scope="row", data_value=name)
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gateway.clients.registry import profile, profiles
 from gateway.clients.routing_text import ROUTING_TEXT
-from policies.base import excerpts
 from policies.base.errors import UserError
+from policies.base.utf8 import utf8_length
 from policies.file.model import Accounting, Policy
 from store.api import Store
 from store.health import State
@@ -129,7 +129,7 @@ def _priced(lists: Definitions, accounting: Accounting) -> float:
 
 def _routing_block_bytes(client: str) -> int:
     """Routing text in an instruction file crosses no wire of ours, but the agent reads it."""
-    return excerpts.size(ROUTING_TEXT) if profile(client).needs_routing_block else 0
+    return utf8_length(ROUTING_TEXT) if profile(client).needs_routing_block else 0
 
 
 def caps_of(policy: Policy) -> Caps:

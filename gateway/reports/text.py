@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from gateway.reports import units
 from gateway.reports.advice import advise
 from gateway.reports.report import Report, Schemas
-from policies.base import excerpts
+from policies.base import utf8
+from policies.base.utf8 import utf8_length
 from store.ledger.totals import Totals, combine
 from upstreams.errors import in_one_line
 
@@ -69,8 +70,8 @@ def for_agent(report: Report, sessions: Sequence[str]) -> str:
     shown = _BRIEF_TOOLS
     while True:
         text = "\n".join(filter(None, [*head, *_brief_rows(report.rows("tool"), shown), *advice]))
-        if excerpts.size(text) <= BRIEF_BYTES or not shown:
-            return excerpts.clip(text, BRIEF_BYTES)
+        if utf8_length(text) <= BRIEF_BYTES or not shown:
+            return utf8.clip(text, BRIEF_BYTES)
         if advice:
             advice.pop()
         else:
@@ -84,13 +85,13 @@ def status_line(report: Report) -> str:
     if not (down := [state for state in report.states() if state.problem]):
         return today
     names, cause = ", ".join(state.upstream for state in down), in_one_line(down[0].problem or "")
-    return units.escaped(f"{today} | DOWN: {names} ({excerpts.clip(cause, _CAUSE_BYTES)})")
+    return units.escaped(f"{today} | DOWN: {names} ({utf8.clip(cause, _CAUSE_BYTES)})")
 
 
 def _cells(name: str, row: Totals) -> tuple[str, ...]:
     sizes = (row.raw_bytes, row.delivered_bytes, row.retrieved_bytes, row.argument_bytes)
     return (
-        excerpts.clip(name, _NAME_BYTES),
+        utf8.clip(name, _NAME_BYTES),
         f"{row.calls:,}",
         f"{row.follow_ups:,}",
         f"{row.errors:,}",
@@ -132,7 +133,7 @@ def _brief_rows(rows: list[Totals], shown: int) -> list[str]:
     return [
         " | ".join(
             [
-                excerpts.clip(units.name(row, "tool"), _NAME_BYTES),
+                utf8.clip(units.name(row, "tool"), _NAME_BYTES),
                 str(row.calls),
                 str(row.follow_ups),
                 *map(units.size, (row.raw_bytes, row.delivered_bytes, row.retrieved_bytes)),

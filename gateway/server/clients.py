@@ -59,7 +59,7 @@ class Clients(Agent):
         self._tracing = telemetry.tracing()
         self._launch, self._workspace, self._sign_ins = launch, workspace, sign_ins
         self.common = Pool(
-            self._shared_policy(), workspace.places, self, keeper=UpstreamRecords(workspace)
+            self._shared_policy(), workspace.places, self, state_store=UpstreamRecords(workspace)
         )
         self._members: dict[User, Member] = {}
         self._last_used: dict[Hashable, float] = {}

@@ -7,7 +7,7 @@ from prometheus_client.exposition import choose_encoder
 from starlette.responses import Response
 
 from store.ledger.charges import Charge
-from upstreams.link import LastingLink
+from upstreams.managed import ManagedUpstream
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 2, 10, 60, 300)
 
@@ -49,7 +49,7 @@ class Metrics:
         self._bytes.labels(upstream, "raw").inc(charge.raw_bytes)
         self._bytes.labels(upstream, "reply").inc(charge.delivered_bytes + charge.retrieved_bytes)
 
-    def response(self, accepted: str, shared: Mapping[str, LastingLink]) -> Response:
+    def response(self, accepted: str, shared: Mapping[str, ManagedUpstream]) -> Response:
         self._up.clear()
         for name, link in shared.items():
             self._up.labels(name).set(not link.problem)

@@ -9,7 +9,7 @@ from gateway.server.instructions import joined
 from gateway.server.launch import notices_of
 from policies.base.json_values import Json
 from upstreams.errors import in_one_line
-from upstreams.link import LastingLink
+from upstreams.managed import ManagedUpstream
 from upstreams.wire import eras
 
 
@@ -33,7 +33,7 @@ def for_handshake(result: Json) -> Json:
     return {**result, "structuredContent": {"result": structured}}
 
 
-def _capabilities(links: Iterable[LastingLink]) -> Json:
+def _capabilities(links: Iterable[ManagedUpstream]) -> Json:
     # A late upstream may turn out to have anything, and capabilities are declared only once.
     unknown = {"prompts": {}, "resources": {"subscribe": True}, "completions": {}}
     offered: Json = {"tools": {"listChanged": True}, "logging": {}}

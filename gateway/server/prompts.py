@@ -7,7 +7,7 @@ from gateway.server.listings import Listings
 from policies.base.errors import did_you_mean
 from policies.base.json_values import Json
 from upstreams.caller import Caller
-from upstreams.link import LastingLink
+from upstreams.managed import ManagedUpstream
 from upstreams.pool import Pool
 
 
@@ -38,7 +38,7 @@ class Prompts:
         """After an edit of the policy, which may have closed some."""
         self._routes = {}
 
-    async def route(self, name: str) -> tuple[LastingLink, str]:
+    async def route(self, name: str) -> tuple[ManagedUpstream, str]:
         if name not in self._routes or self._routes[name][0] not in self._pool.upstreams:
             await self.list_all()
         while name not in self._routes and await self._pool.await_latecomer():

@@ -53,7 +53,7 @@ def serve_stdio(launch: Launch) -> None:
 
     workspace = Workspace(launch.places, policy)
     if started:  # Where all upstreams are lazy, the worker waits for a call as they do.
-        workspace.library.warm()
+        workspace.reader.warm()
 
     from gateway.server import stdio
 

@@ -17,7 +17,7 @@ from gateway.server.listings import Listings
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from upstreams.caller import Caller
-from upstreams.link import LastingLink
+from upstreams.managed import ManagedUpstream
 from upstreams.wire import eras
 
 _NOT_FOUND = -32002  # The stateless era says INVALID_PARAMS.
@@ -93,7 +93,7 @@ class Resources:
         alias = _alias(upstream, original)
         return alias if alias.startswith(tuple(self._subscribed)) else original
 
-    async def candidates(self, uri: str) -> list[tuple[LastingLink, str]]:
+    async def candidates(self, uri: str) -> list[tuple[ManagedUpstream, str]]:
         """Its owner, or for a URI that nobody lists, everyone who might know it."""
         await self._pool.settle()
         while not self._resources.links and await self._pool.await_latecomer():
@@ -124,7 +124,9 @@ class Resources:
         listed = self._owners[self._resources].get(uri) or templates.get(uri)
         return listed or next((templates[text] for text in templates if _fits(text, uri)), None)
 
-    async def _read_from_owner(self, params: Json, caller: Caller) -> tuple[LastingLink, str, Json]:
+    async def _read_from_owner(
+        self, params: Json, caller: Caller
+    ) -> tuple[ManagedUpstream, str, Json]:
         uri = params["uri"]
         failure: Exception = MCPError(_NOT_FOUND, f"No upstream has {uri[:200]}", {"uri": uri})
         for link, original in await self.candidates(uri):
@@ -175,7 +177,7 @@ def _is_for_the_model(item: object) -> bool:
     return not is_app
 
 
-def _in_era_of(caller: Caller, link: LastingLink | None, error: Exception) -> Exception:
+def _in_era_of(caller: Caller, link: ManagedUpstream | None, error: Exception) -> Exception:
     if not isinstance(error, MCPError):
         return error
     if caller.stateless and error.code == _NOT_FOUND:

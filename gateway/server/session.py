@@ -52,7 +52,7 @@ class Session(Agent):
             started=started,
             remembered=remembered,
             common=common,
-            keeper=UpstreamRecords(workspace),
+            state_store=UpstreamRecords(workspace),
         )
         self.gateway = new_gateway(workspace, self.pool, client_id, name)
         self.outbox = Outbox()

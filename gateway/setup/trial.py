@@ -15,7 +15,7 @@ from gateway.setup.receipts import Move
 from policies.base.places import Places
 from policies.file.load import load_policy
 from policies.redaction import mask_text
-from upstreams.link import LastingLink
+from upstreams.managed import ManagedUpstream
 
 _PATIENCE_SECONDS = 15
 _NAMES_SHOWN = 3
@@ -51,7 +51,7 @@ def _unset_variables(places: Places, move: Move) -> Iterator[str]:
         yield f"not set in this shell: {_some(sorted(unset))}"
 
 
-def _differences(link: LastingLink, catalog: Catalog, said: list[int]) -> Iterator[str]:
+def _differences(link: ManagedUpstream, catalog: Catalog, said: list[int]) -> Iterator[str]:
     """`said` has the length of each server's instructions."""
     entries = [tool for tool in catalog.entries.values() if tool.upstream == link.name]
     offered = [tool for tool in entries if not tool.withheld]

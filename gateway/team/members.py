@@ -14,7 +14,7 @@ from policies.base.places import Places
 from policies.file.model import Policy
 from policies.rules.roles import policy_for
 from sandbox.confinement import guest
-from sandbox.workers.library import Library
+from sandbox.workers.reader_client import ReaderClient
 
 _MINUTE = 60
 
@@ -24,7 +24,7 @@ class Member(Workspace):
         """Unlike a workspace it opens nothing, and there is nothing of it to close."""
         self.user, self.places = user, whole.places
         self.store = whole.store.of(user.name)
-        self.library = Library(self.store, beside=whole.library)
+        self.reader = ReaderClient(self.store, beside=whole.reader)
         self.refreshed = -math.inf
         self._whole = whole
         self._secrets: dict[str, str] = {}

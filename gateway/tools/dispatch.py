@@ -12,8 +12,8 @@ from gateway.pipeline.context import Context
 from gateway.pipeline.router import Router
 from gateway.tools.query import ask_of_result
 from policies.base.errors import UserError
-from policies.base.excerpts import well_formed
 from policies.base.json_values import Json, compact_json
+from policies.base.utf8 import well_formed
 
 _QUESTIONS = ("sql", "jq")
 _SPREAD = "spread arguments"

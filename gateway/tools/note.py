@@ -6,7 +6,7 @@ from gateway.catalog.own_tools import HARMLESS_WRITE, Tool
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.context import Context
 from policies.base.errors import UserError
-from policies.base.excerpts import size
+from policies.base.utf8 import utf8_length
 
 
 async def note(context: Context, call: Call) -> Outcome:
@@ -20,9 +20,9 @@ def _keep(context: Context, text: str) -> str:
     workspace, policy = context.workspace, context.policy
     if not policy.hooks.capture:
         raise UserError("Nothing was noted: the policy has hooks.capture = false.")
-    if not 0 < size(text) <= NOTE_BYTES:
+    if not 0 < utf8_length(text) <= NOTE_BYTES:
         raise UserError(
-            f"A note has 1 to {NOTE_BYTES:,} B, and this has {size(text):,}. "
+            f"A note has 1 to {NOTE_BYTES:,} B, and this has {utf8_length(text):,}. "
             "Split a longer one, or store it with ctx_index and note its handle."
         )
     with workspace.store.sessions.updating(context.session) as session:

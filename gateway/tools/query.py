@@ -10,14 +10,15 @@ from gateway.pipeline import interception, results
 from gateway.pipeline.calls import NEXT_KEY, Call, Outcome, meta_of
 from gateway.pipeline.context import Context
 from gateway.tools.knowledge.files import find_current
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from policies.base.json_values import Json
+from policies.base.utf8 import utf8_length
 from policies.file.model import ToolRule
-from sandbox.workers.library import Reply
-from store import paging
+from sandbox.reader import paging
+from sandbox.reader.formats import attachments
+from sandbox.workers.reader_client import Reply
 from store.errors import StoreError, UnknownSource
-from store.formats import attachments
 from store.sources import HANDLE, Origin, Source
 
 _MOST_SOURCES = 50
@@ -28,7 +29,7 @@ _NOTHING = re.compile(r"(?i)(?:.*\n)?(?:0|null|\[\]|\{\}|\(no (?:rows|output)\)|
 
 
 async def query(context: Context, call: Call) -> Outcome:
-    with call.caller.kept_informed("Querying"):
+    with call.caller.progress_heartbeat("Querying"):
         return await to_thread.run_sync(answer, context, call.arguments)
 
 
@@ -44,7 +45,7 @@ async def ask_of_result(
         source = await to_thread.run_sync(context.workspace.store.sources.save, text, origin)
     except UserError:
         return await context.intercept(result, call, rule=rule)  # It says why.
-    with call.caller.kept_informed("Querying"):
+    with call.caller.progress_heartbeat("Querying"):
         said, doubts = await to_thread.run_sync(_first_answer, context, source, text, question)
     reply = interception.replacing(result, said, anatomy.kept, meta_of(source.handle, doubts))
     return Outcome(reply, results.visible_text(result), stored=source, doubts=doubts)
@@ -62,7 +63,7 @@ def _first_answer(
     if found.result.get("isError"):
         said = f"The call ran, so do not repeat it. Only the query failed: {said}"
     elif not _NOTHING.fullmatch(found.result["content"][0]["text"]):
-        head = context.workspace.library.headline(source, text).text
+        head = context.workspace.reader.headline(source, text).text
         return f"{head}\n{said}", found.doubts
     budget = context.policy.results.digest
     digest = interception.summarise(context.workspace, source, text, budget, None, context.client)
@@ -70,10 +71,10 @@ def _first_answer(
 
 
 def answer(context: Context, arguments: Json) -> Outcome:
-    sql, jq = (excerpts.well_formed(arguments.get(name, "")).strip() for name in ("sql", "jq"))
+    sql, jq = (utf8.well_formed(arguments.get(name, "")).strip() for name in ("sql", "jq"))
     if bool(sql) == bool(jq):
         raise UserError('Give either sql, such as "SELECT count(*) FROM t", or jq.')
-    path = excerpts.well_formed(arguments.get("path", "")).strip() or None
+    path = utf8.well_formed(arguments.get("path", "")).strip() or None
     if path and jq:
         raise UserError("path chooses the table t for sql. With jq, begin the filter with it.")
     given = arguments.get("source", [])
@@ -82,18 +83,18 @@ def answer(context: Context, arguments: Json) -> Outcome:
     named = _named_in(context, sql, must_exist=not sources)
     if not sources and not named:
         raise UserError("Give source, or in sql use handles as tables: FROM r_a JOIN r_b.")
-    first, library = (sources or named)[0], context.workspace.library
+    first, reader = (sources or named)[0], context.workspace.reader
     try:
         reply = (
-            library.jq(sources, jq, as_list)
+            reader.jq(sources, jq, as_list)
             if jq
-            else library.sql(sources, sql, as_list, named, path)
+            else reader.sql(sources, sql, as_list, named, path)
         )
     except UserError as error:
-        message = excerpts.clip(excerpts.well_formed(str(error)), context.policy.results.digest)
+        message = utf8.clip(utf8.well_formed(str(error)), context.policy.results.digest)
         return Outcome.retrieval(first, message, is_error=True)
     notices = [f"Doubt: {doubt}" for doubt in reply.doubts]
-    if excerpts.size("\n".join([reply.text, *notices])) > context.policy.results.page:
+    if utf8_length("\n".join([reply.text, *notices])) > context.policy.results.page:
         outcome = _first_page(context, first, reply, notices)
     else:
         outcome = Outcome.retrieval(first, reply.text, *notices, meta=meta_of(None, reply.doubts))
@@ -120,7 +121,7 @@ def _named_in(context: Context, sql: str, must_exist: bool) -> list[Source]:
 
 def _first_page(context: Context, source: Source, answer: Reply, notices: list[str]) -> Outcome:
     """A short one, because a large result more often needs a better query than a long read."""
-    data = excerpts.encode(answer.text)
+    data = utf8.encode(answer.text)
     total = f"{answer.rows:,} rows, {len(data):,} B in all"
     # Under the first tool's name, so that reading on is charged to it too.
     origin = Origin(source.tool, f"query of {source.handle}", context.session)
@@ -131,7 +132,7 @@ def _first_page(context: Context, source: Source, answer: Reply, notices: list[s
         handle, notice = None, f"{total}, which could not be stored. Bytes shown: "
     notice = " ".join([*notices, notice])
     limits = context.policy.results
-    room = min(limits.digest, limits.page) - excerpts.size(notice) - 10
+    room = min(limits.digest, limits.page) - utf8_length(notice) - 10
     page = paging.page(paging.whole(data), 0, max(room, 4))
     meta = meta_of(handle, answer.doubts) | ({NEXT_KEY: page.next} if handle else {})
     return Outcome.retrieval(source, page.text, f"{notice}{page.next}.", meta=meta)

@@ -11,7 +11,7 @@ from gateway.pipeline.context import Context
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
 from policies.base.errors import UserError
-from store import paging
+from sandbox.reader import paging
 from store.sources import Source
 
 
@@ -54,7 +54,7 @@ def select(
     if lines:
         return paging.lines(data, *parse_range(lines))
     if records:
-        return workspace.library.records(source, data, *parse_range(records))
+        return workspace.reader.records(source, data, *parse_range(records))
     return paging.whole(data)
 
 

@@ -14,8 +14,8 @@ from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.context import Context
 from gateway.tools.knowledge.files import refresh
 from policies.base.errors import UserError
-from policies.base.excerpts import size
-from store.search import DEFAULT_LIMIT
+from policies.base.utf8 import utf8_length
+from sandbox.reader.search import DEFAULT_LIMIT
 
 if TYPE_CHECKING:
     from gateway.pipeline.workspace import Workspace
@@ -47,7 +47,7 @@ class Throttle:
 
 
 async def search(context: Context, throttle: Throttle, call: Call) -> Outcome:
-    with call.caller.kept_informed("Indexing"):
+    with call.caller.progress_heartbeat("Indexing"):
         return await to_thread.run_sync(_search, context, throttle, call)
 
 
@@ -90,10 +90,10 @@ def _search(context: Context, throttle: Throttle, call: Call) -> Outcome:
             limit, budget = (1, budget // 2) if count <= Throttle.SMALLER else (0, budget)
             effect = "shortened" if limit else "counts only"
             warning = f"\nSearch {count} of this source in a minute: {effect}. {_INSTEAD}"
-    answer = workspace.library.search(
+    answer = workspace.reader.search(
         sources,
         queries,
-        budget - size(warning),
+        budget - utf8_length(warning),
         limit,
         arguments.get("contentType", ""),
         around,

@@ -63,8 +63,8 @@ def new_gateway(workspace: Workspace, pool: Pool, client: str | None, session: s
 async def open_gateway(places: Places, client: str | None = None) -> AsyncIterator[Gateway]:
     """A whole gateway with its upstreams connected, for a command that acts as the agent."""
     with closing(Workspace(places, load_policy(places))) as workspace:
-        keeper = UpstreamRecords(workspace, is_command=True)
-        async with Pool(workspace.policy, places, keeper=keeper) as pool:
+        state_store = UpstreamRecords(workspace, is_command=True)
+        async with Pool(workspace.policy, places, state_store=state_store) as pool:
             await pool.settle()
             gateway = new_gateway(workspace, pool, client)
             async with gateway.exits:

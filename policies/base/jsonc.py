@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_STRING = r'("(?>[^"\\\n]|\\.)*+"?)'
 
 
 def loads(text: str) -> Any:

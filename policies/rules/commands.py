@@ -29,7 +29,7 @@ class Command(NamedTuple):
 def split(script: str, depth: int = 0) -> Iterator[Command]:
     """Every part of chains, pipes, substitutions, functions and wrappers."""
     script = script.replace("\0", "")  # as shells do
-    if re.search(r"\S(?:\\\n)++\S", script):
+    if re.search(r"\S(?>\\\n)++\S", script):
         # tree-sitter ends a word at a continuation, where the shell joins it. Joining is wrong
         # in a comment, so both readings count.
         yield from _split(script.replace("\\\n", ""), depth)

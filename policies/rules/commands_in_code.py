@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from policies.rules.commands import Command, split, unwrap
 
-_STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`[^`]*+`)"""
+_STRING = r"""(?:"(?>[^"\\]|\\.)*+"|'(?>[^'\\]|\\.)*+'|`[^`]*+`)"""
 _CALLS = {
     "python": r"os\.(?:system|popen|exec\w+)|subprocess\.\w+|Popen|check_output|check_call",
     "javascript": r"(?:exec|execFile|spawn)(?:Sync)?|\$(?=`)",
@@ -24,11 +24,11 @@ _CALLS = {
 _CALLS["typescript"] = _CALLS["javascript"]
 _BACKTICKS_RUN = ("ruby", "php", "perl")
 # What may stand between the literals of one argument list.
-_BETWEEN = r"(?:[\s,\[]|c\(|\)\s*+\.args?\(&?)*+"
+_BETWEEN = r"(?>[\s,\[]|c\(|\)\s*+\.args?\(&?)*+"
 
 
 def literal_commands(language: str, code: str) -> Iterator[Command]:
-    call = rf"(?s)(?<!\w)(?:{_CALLS[language]})\s*+\(?((?:{_BETWEEN}[fr@]?{_STRING})++)"
+    call = rf"(?s)(?<!\w)(?:{_CALLS[language]})\s*+\(?((?>{_BETWEEN}[fr@]?{_STRING})++)"
     for arguments in re.findall(call, code):
         words = tuple(_unquote(literal) for literal in re.findall(f"(?s){_STRING}", arguments))
         if len(words) > 1:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
 
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 
@@ -28,7 +28,7 @@ class Message:
 
     def take_text(self) -> str:
         """Lets go of the bytes, so that a large text is held once."""
-        text, self.body = excerpts.decode(self.body), b""
+        text, self.body = utf8.decode(self.body), b""
         return text
 
     def send(self, pipe: IO[bytes]) -> None:
@@ -65,11 +65,11 @@ def _reply(answer: Callable[[Message], Message], memory: int) -> Message:
     try:
         return answer(request)
     except UserError as error:
-        return Message({"_error": excerpts.clip(str(error), 10_000)})
+        return Message({"_error": utf8.clip(str(error), 10_000)})
     except MemoryError:
         return Message({"_failure": f"needs more than the limit of {memory / 1e9:g} GB of memory"})
     except Exception as error:
-        return Message({"_failure": f"failed: {excerpts.clip(repr(error), 200)}"})
+        return Message({"_failure": f"failed: {utf8.clip(repr(error), 200)}"})
 
 
 def _confine(memory: int) -> None:

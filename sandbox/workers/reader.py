@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from policies.base import excerpts
+from policies.base import utf8
+from sandbox.reader import paging
+from sandbox.reader.digest import repeats, writer
+from sandbox.reader.formats.choose import parse
+from sandbox.reader.formats.model import Rank, Section
+from sandbox.reader.formats.pages.html_page import render
+from sandbox.reader.query import jq_filter
+from sandbox.reader.query.sql import Database
+from sandbox.reader.search.answers import answer
+from sandbox.reader.texts import Text, Texts
 from sandbox.workers.child import Message, serve
-from sandbox.workers.query import jq_filter
-from sandbox.workers.query.sql import Database
-from sandbox.workers.texts import Text, Texts
-from store import paging
-from store.digest import repeats, writer
-from store.formats.choose import parse
-from store.formats.model import Rank, Section
-from store.formats.pages.html_page import render
-from store.search.answers import answer
 
 # An outline is only worth the turn that it costs if it names what the agent is looking for.
 _DIGESTS_AN_OUTLINE = 3
@@ -98,10 +98,10 @@ class Reader:
 
     def _search(self, texts: Sequence[Text], **options: Any) -> Message:
         reply, best = answer([text.index for text in texts], **options)
-        return Message({"best": best}, excerpts.encode(reply))
+        return Message({"best": best}, utf8.encode(reply))
 
     def _records(self, texts: Sequence[Text], first: int, last: int | None) -> Message:
-        data = excerpts.encode(texts[0].content)
+        data = utf8.encode(texts[0].content)
         chosen = paging.records(data, texts[0].document, first, last)
         place = {"start": chosen.start, "end": chosen.end, "is_rendering": chosen.is_rendering}
         return Message(place, chosen.data if chosen.is_rendering else b"")
@@ -135,9 +135,7 @@ class Reader:
 
     def _render(self, html: str, url: str) -> Message:
         page = render(html, url)
-        return Message(
-            {"title": page.title, "is_shell": page.is_shell}, excerpts.encode(page.markdown)
-        )
+        return Message({"title": page.title, "is_shell": page.is_shell}, utf8.encode(page.markdown))
 
 
 def _digest(
@@ -161,7 +159,7 @@ def _about(
         for doubt in text.document.doubts
     ]
     facts = {"doubts": [*doubts, *cautions], "is_code": texts[0].is_code, "rows": rows}
-    return Message(facts, excerpts.encode(reply))
+    return Message(facts, utf8.encode(reply))
 
 
 if __name__ == "__main__":

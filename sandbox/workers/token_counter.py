@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from policies.base.places import private_folder
 from sandbox.workers.child import Message, serve
@@ -117,7 +117,7 @@ class TokenCounter:
             self.close()
             self._worker = Worker(__name__)
         folder = str(tokens.vocabulary_folder(self._data))
-        request = Message({"folder": folder}, excerpts.encode(text))
+        request = Message({"folder": folder}, utf8.encode(text))
         return int(self._worker.ask(request, _COUNT_SECONDS).fields["tokens"])
 
 

@@ -5,30 +5,14 @@ back end also takes `= ANY(:list)`, `IS NOT DISTINCT FROM`, `least`, `greatest` 
 `floor` within a cast.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from store.directory import WordDirectory
+
 Values = Mapping[str, object]
 """By name: a statement writes them as `:name`."""
-
-STRETCH_BITS = 20
-"""A stretch of a text is known by its payload's id, shifted by this, plus its own number."""
-
-
-class WordDirectory(Protocol):
-    """Which words occur in which stretch of one owner's payloads."""
-
-    def waiting(self) -> list[int]:
-        """The payloads that are not entered yet."""
-
-    def enter(self, payload: int, stretches: Iterable[str]) -> None: ...
-
-    def having(self, words: Sequence[str], as_prefixes: bool = False) -> list[int]:
-        """The stretches with any of the words, which hold only letters and digits."""
-
-    def vocabulary(self) -> str:
-        """Sorted, a word a line. It may have more words than the owner's: never show it."""
 
 
 class Backend(Protocol):

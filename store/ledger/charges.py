@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.json_values import Json
 from store.ledger import tokens
 from store.ledger.texts import Texts, insert_texts
@@ -118,4 +118,4 @@ def replace_listing(
 
 def _storable(name: str) -> str:
     """SQLite refuses lone surrogates, and an agent can call a tool by any name at all."""
-    return excerpts.well_formed(name[:300])
+    return utf8.well_formed(name[:300])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from policies.base import excerpts
+from policies.base import utf8
 from store.tables import Tables
 
 _PAGE = 2_000
@@ -98,7 +98,7 @@ class Log:
         # The first comparison lets an index of times alone find the page.
         following = [f"calls.time {beyond}= :time AND (calls.time, id) {beyond} (:time, :id)"]
         values: dict[str, object] = {"since": choice.since}
-        values["session"] = excerpts.well_formed(choice.session or "")
+        values["session"] = utf8.well_formed(choice.session or "")
         while True:
             condition = " AND ".join(following * ("id" in values) + wanted)
             page = self._select(
@@ -136,7 +136,7 @@ class Log:
             " WHERE owner = :owner AND call = ANY(:calls) AND reply IS NOT NULL",
             calls=[entry.id for entry in entries],
         )
-        return {call: excerpts.decode(reply) for call, reply in rows}
+        return {call: utf8.decode(reply) for call, reply in rows}
 
     def sessions(self, since: float = 0) -> list[SessionSeen]:
         """Those that the ledger or the hooks know, the latest last."""

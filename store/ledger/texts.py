@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.json_values import Json, compact_json
+from policies.base.utf8 import utf8_length
 from policies.file.model import Policy
 from policies.redaction import mask_value
 from store.tables import Tables
@@ -34,17 +35,17 @@ def prepared(texts: Texts | None) -> Json | None:
     if texts is None:
         return None
     arguments = compact_json(mask_value(texts.arguments, texts.secrets))
-    if excerpts.size(arguments) > ARGUMENT_BYTES:
-        arguments = compact_json({"cut": excerpts.clip(arguments, ARGUMENT_BYTES)})
+    if utf8_length(arguments) > ARGUMENT_BYTES:
+        arguments = compact_json({"cut": utf8.clip(arguments, ARGUMENT_BYTES)})
     reply, doubts = texts.reply, compact_json([*texts.doubts]) if texts.doubts else "[]"
-    if reply and (size := excerpts.size(reply)) > REPLY_BYTES:
-        reply = excerpts.prefix(reply, REPLY_BYTES)
+    if reply and (size := utf8_length(reply)) > REPLY_BYTES:
+        reply = utf8.prefix(reply, REPLY_BYTES)
         reply += f"\n[The log ends here. The agent got all {size:,} B.]"
-    data = None if reply is None else excerpts.encode(reply)
+    data = None if reply is None else utf8.encode(reply)
     return {
-        "size": excerpts.size(arguments) + excerpts.size(doubts) + len(data or b""),
-        "arguments": excerpts.well_formed(arguments),
-        "doubts": excerpts.well_formed(doubts),
+        "size": utf8_length(arguments) + utf8_length(doubts) + len(data or b""),
+        "arguments": utf8.well_formed(arguments),
+        "doubts": utf8.well_formed(doubts),
         "reply": data,
     }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["gateway", "policies", "sandbox", "store"]):
-    from store.formats import registry
+    from sandbox.reader.formats import registry
     from tests.faults.targets import TARGETS
 
     registry.formats()

@@ -16,25 +16,25 @@ from gateway.setup import pasted
 from gateway.setup.editors.settings import Settings
 from policies.base import jsonc
 from policies.base.errors import UserError
-from policies.base.excerpts import encode, size, well_formed
 from policies.base.places import Places
+from policies.base.utf8 import encode, utf8_length, well_formed
 from policies.file.load import load_policy
 from policies.file.model import Pack, Policy
 from policies.file.validation import build
 from policies.redaction import mask_text
 from policies.rules import permissions
-from sandbox.workers.query import jq_filter
-from sandbox.workers.query.sql import Database
-from sandbox.workers.texts import Text
-from store import paging
-from store.digest import repeats, writer
-from store.formats import choose, registry
-from store.formats.cleaning import clean
-from store.formats.model import NotThisFormat
-from store.search.answers import answer
+from sandbox.reader import paging
+from sandbox.reader.digest import repeats, writer
+from sandbox.reader.formats import choose, registry
+from sandbox.reader.formats.cleaning import clean
+from sandbox.reader.formats.model import NotThisFormat
+from sandbox.reader.query import jq_filter
+from sandbox.reader.query.sql import Database
+from sandbox.reader.search.answers import answer
+from sandbox.reader.texts import Text
 from tests.gateway.forecast import test_forecast
 from tests.gateway.setup import test_settings
-from tests.store.formats import orders, test_any_data, test_any_text
+from tests.sandbox.reader.formats import orders, test_any_data, test_any_text
 
 ROWS = json.dumps(
     [{"id": n, "user": {"name": f"Zoë 端口 {n}"}, "tags": ["a->b"]} for n in range(9)]
@@ -70,7 +70,7 @@ def check_formats(text):
             with contextlib.suppress(NotThisFormat):
                 test_any_data.check(choose.parse_as(candidate, clean(text)))
     document = choose.parse(text)
-    assert size(writer.digest("r_abcdefghjk", 1, document, 1, 600)) <= 600
+    assert utf8_length(writer.digest("r_abcdefghjk", 1, document, 1, 600)) <= 600
     if document.records:
         paging.page(paging.records(encode(text), document, 1, None), 0, 100)
     repeats.changes(choose.parse(text[::2]), document)
@@ -89,7 +89,7 @@ def check_search(text):
     query, _, content = text.partition("\n")
     for indexes in (known_indexes(), [Text(content).index]):
         labels = [f"source {n}" for n in range(len(indexes))]
-        assert 0 < size(answer(indexes, [query], 900, labels=labels)[0]) <= 900
+        assert 0 < utf8_length(answer(indexes, [query], 900, labels=labels)[0]) <= 900
 
 
 def check_sql(text):
@@ -159,7 +159,7 @@ def check_snippet(text):
 
 def check_packing(text):
     for mode in get_args(Pack):
-        assert size(packing.pack(text, mode)) <= size(text)
+        assert utf8_length(packing.pack(text, mode)) <= utf8_length(text)
 
 
 def check_transcript(text):

@@ -7,7 +7,7 @@ import pytest
 from gateway.pipeline import results
 from gateway.pipeline.calls import Call
 from gateway.tools.toolbox import open_gateway
-from sandbox.workers.library import Library
+from sandbox.workers.reader_client import ReaderClient
 from tests.faults.harness import mark_of, rows
 from tests.support.protocol import puppet_table
 from tests.support.wire import handle_of, text_of
@@ -73,7 +73,7 @@ def fail(*_, **__):
     raise ZeroDivisionError
 
 
-@pytest.mark.parametrize(("owner", "step"), [(Library, "digest"), (results, "dissect")])
+@pytest.mark.parametrize(("owner", "step"), [(ReaderClient, "digest"), (results, "dissect")])
 async def test_a_bug_in_digesting_never_costs_the_result(scratch, monkeypatch, owner, step):
     monkeypatch.setattr(owner, step, fail)
     async with open_gateway(scratch.places) as gateway:

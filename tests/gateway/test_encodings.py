@@ -21,7 +21,7 @@ def test_a_cyrillic_file_reads_the_same_on_every_route(scratch, encoding):
     path.write_bytes(data := TEXT.encode(encoding))
     assert read_policy_file(path).text == TEXT
     assert Settings(path).text == TEXT
-    assert text_of(Page("http://a.example", "text/plain", None, data), library=None).text == TEXT
+    assert text_of(Page("http://a.example", "text/plain", None, data), reader=None).text == TEXT
     with scratch.serve() as agent:
         assert agent.read_whole(handle_of(agent.call("ctx_index", path=path.name))) == TEXT
         assert TEXT.strip() in agent.text("ctx_execute", language="shell", code="cat a.toml")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from policies.base.errors import UserError
-from sandbox.workers.library import Library
+from sandbox.workers.reader_client import ReaderClient
 from store.api import LOCAL_USER
 from store.errors import UnknownSource
 from store.ledger.charges import HOOKS, ROUTING_TEXT, Charge
@@ -44,7 +44,7 @@ def everything(store):
         sources.largest(0, 5),
         store.indexed.files(),
         store.indexed.find(store.indexed.key_of("ctx_index", "docs:a"), "stamp"),
-        Library(store).search(None, ["walrus"], 500).best,
+        ReaderClient(store).search(None, ["walrus"], 500).best,
         store.directory.having(["walrus"]),
         sessions.get("s").notes(),
         sessions.calling(None, "ctx_stats"),

@@ -9,10 +9,10 @@ import pytest
 
 from policies.base.errors import UserError
 from policies.file.model import Retention
+from sandbox.reader.search.directory import Directory
 from store.api import open_store
 from store.backends.sqlite import leases
 from store.errors import StoreError
-from store.search.directory import Directory
 from store.sessions import Note
 from store.sources import Origin
 

@@ -52,12 +52,12 @@ def test_an_unknown_handle_says_so_and_names_real_ones(store):
 
 
 @pytest.mark.sqlite
-def test_what_was_read_from_a_deleted_store_is_not_taken_for_the_new_ones(store, scratch, library):
+def test_what_was_read_from_a_deleted_store_is_not_taken_for_the_new_ones(store, scratch, reader):
     old = store.sources.save("old text", Origin("tool"))
-    assert library.jq([old], ".[0].text").text[1:-1] == "old text"
+    assert reader.jq([old], ".[0].text").text[1:-1] == "old text"
     shutil.rmtree(scratch.places.store)
     new = store.sources.save("new text", Origin("tool"))
-    assert (new.payload, library.jq([new], ".[0].text").text[1:-1]) == (old.payload, "new text")
+    assert (new.payload, reader.jq([new], ".[0].text").text[1:-1]) == (old.payload, "new text")
     with pytest.raises(UnknownSource):
         store.sources.load(old)
 

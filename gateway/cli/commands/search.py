@@ -8,7 +8,7 @@ from gateway.cli.opening import workspace_of
 from gateway.cli.options import echo, with_places
 from gateway.tools.search import budget_for, sources_for
 from policies.base.places import Places
-from store.search import DEFAULT_LIMIT
+from sandbox.reader.search import DEFAULT_LIMIT
 
 
 @click.command()
@@ -27,6 +27,6 @@ def command(query: tuple[str, ...], source: str | None, limit: int, places: Plac
     queries = [" ".join(query)]
     with workspace_of(places) as workspace:
         budget = budget_for(workspace, queries, limit)
-        answer = workspace.library.search(sources_for(workspace, source), queries, budget, limit)
+        answer = workspace.reader.search(sources_for(workspace, source), queries, budget, limit)
     echo(answer.text)
     sys.exit(0 if answer.best else 1)

@@ -9,7 +9,7 @@ from gateway.cli.options import echo, user_option, with_places
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
 from gateway.tools.read import select
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import PolicyError, UserError
 from policies.base.places import Places
 from policies.file.load import legible_rules, load_policy
@@ -38,7 +38,7 @@ def command(
         chosen = select(workspace, find_current(workspace, handle), lines, records)
     exact = chosen.data[chosen.start : chosen.end]
     if sys.stdout.isatty():
-        echo(excerpts.decode(exact).removesuffix("\n"))
+        echo(utf8.decode(exact).removesuffix("\n"))
     else:
         sys.stdout.buffer.write(exact)
 

@@ -8,8 +8,8 @@ from gateway.cli.opening import view_of
 from gateway.cli.options import echo, json_option, since_option, user_option, with_places
 from gateway.reports import units
 from gateway.reports.report import parse_since
-from policies.base.excerpts import clip
 from policies.base.places import Places
+from policies.base.utf8 import clip
 
 _FIELDS = ("handle", "label", "tool", "size", "session", "created", "used")
 

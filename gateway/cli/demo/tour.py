@@ -11,9 +11,9 @@ from mcp.types import CallToolResult, TextContent
 from gateway.cli.options import printable
 from gateway.pipeline.calls import HANDLE_KEY
 from policies.base.errors import UserError
-from policies.base.excerpts import size
 from policies.base.json_values import Json, compact_json
 from policies.base.python import module_command
+from policies.base.utf8 import utf8_length
 
 _MODULES = ["shutil", "tarfile", "pathlib", "subprocess", "logging", "statistics", "ipaddress"]
 _QUERY = "free space on a disk"
@@ -62,6 +62,6 @@ async def _call(client: Client, tool: str, arguments: Json) -> CallToolResult:
     text = "\n".join(block.text for block in result.content if isinstance(block, TextContent))
     if result.is_error:
         raise UserError(f"{tool} failed: {text}\nRun `ctx-gateway doctor` to find the cause.")
-    click.secho(f"← {size(text):,} B", fg="green")
+    click.secho(f"← {utf8_length(text):,} B", fg="green")
     click.echo(textwrap.indent(printable(text), "  "))
     return result

@@ -9,9 +9,9 @@ from policies.base.places import Places
 from policies.file.model import Policy
 from sandbox import confinement
 from sandbox.probe import succeeds
+from sandbox.reader.search.engine import engine
 from sandbox.scripts import runner, runtimes
 from store.api import open_store
-from store.search.engine import engine
 
 
 def check_policy(policy: Policy, places: Places) -> Iterator[Finding]:

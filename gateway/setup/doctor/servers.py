@@ -15,7 +15,7 @@ from gateway.setup.doctor.findings import Finding, failure, fine, warning
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.model import Policy
-from upstreams.link import LastingLink
+from upstreams.managed import ManagedUpstream
 from upstreams.pool import Pool
 
 PATIENCE_SECONDS = 30
@@ -27,8 +27,8 @@ async def connected(
 ) -> AsyncIterator[Pool]:
     """A command's own connections, to all upstreams or those named. Their states are recorded."""
     with closing(Workspace(places, policy)) as workspace:
-        keeper = UpstreamRecords(workspace, is_command=True)
-        async with Pool(only(policy, names), places, keeper=keeper) as pool:
+        state_store = UpstreamRecords(workspace, is_command=True)
+        async with Pool(only(policy, names), places, state_store=state_store) as pool:
             yield pool
 
 
@@ -56,7 +56,7 @@ async def check_upstreams(policy: Policy, pool: Pool) -> list[Finding]:
     return findings + [warning("tools", notice) for notice in notices]
 
 
-async def check_link(link: LastingLink, seconds: float = PATIENCE_SECONDS) -> Finding:
+async def check_link(link: ManagedUpstream, seconds: float = PATIENCE_SECONDS) -> Finding:
     subject, started = f"upstream {link.name}", time.perf_counter()
     try:
         with anyio.fail_after(seconds):
@@ -72,7 +72,7 @@ async def check_link(link: LastingLink, seconds: float = PATIENCE_SECONDS) -> Fi
     return fine(subject, f"{tools} in {(time.perf_counter() - started) * 1000:,.0f} ms")
 
 
-def _fix(link: LastingLink) -> str:
+def _fix(link: ManagedUpstream) -> str:
     table = f"[upstreams.{link.name}]"
     if link.upstream.url:
         return f"Check that the server is up, and its url and credentials under {table}."

@@ -9,7 +9,7 @@ from gateway.clients.model import Place
 from policies.base import jsonc
 
 _TOKEN = re.compile(
-    r"""(?P<comment>//[^\n]*|/\*[\s\S]*?\*/)|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+    r"""(?P<comment>//[^\n]*|/\*[\s\S]*?\*/)|"(?>[^"\\]|\\.)*+"|'(?>[^'\\]|\\.)*+'"""
     r"""|[{}\[\]:,]|[^\s{}\[\]:,"'/]+"""
 )
 _REST_OF_LINE = re.compile(r"[ \t]*(?:/\*.*?\*/[ \t]*)*(?://[^\r\n]*)?")

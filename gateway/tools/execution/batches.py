@@ -25,7 +25,7 @@ from gateway.tools.execution.scripts import (
 )
 from gateway.tools.search import budget_for, sources_for
 from policies.base.errors import UserError
-from policies.base.excerpts import clip, size
+from policies.base.utf8 import clip, utf8_length
 from policies.redaction import mask_text
 from policies.rules.permissions import check_command
 from policies.rules.tools import rule_for
@@ -156,7 +156,9 @@ def _present(
     if threshold is None:
         return whole, None, ()
     sources = {result.label: _save(context, call, result) for result in results if result.output}
-    shown = _shown_whole(results, threshold // 2) if size(whole) > threshold else set(sources)
+    shown = (
+        _shown_whole(results, threshold // 2) if utf8_length(whole) > threshold else set(sources)
+    )
     left_out = [source for label, source in sources.items() if label not in shown]
     digest_budget = min(context.policy.results.digest, threshold // 2 // max(len(left_out), 1))
 
@@ -174,9 +176,9 @@ def _present(
     everywhere = call.arguments.get("query_scope") == "global"
     if queries and (left_out or everywhere):
         scope = sources_for(workspace, None) if everywhere else left_out
-        room = max(threshold, context.policy.results.page) - sum(map(size, sections))
+        room = max(threshold, context.policy.results.page) - sum(map(utf8_length, sections))
         budget = max(min(budget_for(workspace, queries, None), room), _SMALLEST_DIGEST)
-        sections.append("\n" + workspace.library.search(scope, queries, budget).text)
+        sections.append("\n" + workspace.reader.search(scope, queries, budget).text)
     largest = max(left_out, key=lambda source: source.size, default=None)
     return join_lines(*sections), largest, tuple(sources.values())
 
@@ -191,7 +193,7 @@ def _save(context: Context, call: Call, result: Result) -> Source:
 def _shown_whole(results: list[Result], room: int) -> set[str]:
     """The short outputs, shortest first, while there is room."""
     shown = set()
-    for length, label in sorted((size(result.output), result.label) for result in results):
+    for length, label in sorted((utf8_length(result.output), result.label) for result in results):
         if length <= min(room, _SHORT_OUTPUT):
             shown.add(label)
             room -= length

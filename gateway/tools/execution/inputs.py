@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gateway.pipeline.context import Context
 from gateway.tools.knowledge.files import find_current
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.decoding import decode
 from policies.base.errors import UserError
 from policies.base.files import read_text
@@ -33,8 +33,8 @@ class Subject(NamedTuple):
         """Raw lines beside a script's summary let a wrong assumption about the format show."""
         if self.input is None:
             return ""
-        lines = f", {excerpts.count_lines(self.input.text):,} lines" if self.input.text else ""
-        quoted = (excerpts.clip(mask(line), _LINE_BYTES) for line in _two_lines(self.sample))
+        lines = f", {utf8.count_lines(self.input.text):,} lines" if self.input.text else ""
+        quoted = (utf8.clip(mask(line), _LINE_BYTES) for line in _two_lines(self.sample))
         head = f"[input: {self.size:,} B{lines if self.sample else ''}]"
         return "\n".join([head, *(f"> {line}" for line in quoted)])
 
@@ -47,7 +47,7 @@ def from_store(context: Context, names: Sequence[str], code: str) -> Subject:
         raise UserError(f"The sources have {size:,} bytes together; the limit is 200 MB.")
     data = {source: workspace.store.sources.load_bytes(source) for source in sources}
     if len(data) == 1:
-        text = excerpts.decode(*data.values())
+        text = utf8.decode(*data.values())
         return Subject(Input(text), size, text, data)
     if named_in(code, CONTENT_NAMES):
         raise UserError("FILE_CONTENT holds one source. Read these as $CTX_SOURCES/HANDLE.")

@@ -78,7 +78,7 @@ class Job:
         # Waiting must not use up the threads that other calls need.
         ended, limiter = self.run.process.ended, anyio.CapacityLimiter(1)
         timeout = min(seconds, threading.TIMEOUT_MAX)
-        with (caller or Caller()).kept_informed("Still running"):
+        with (caller or Caller()).progress_heartbeat("Still running"):
             await to_thread.run_sync(ended.wait, timeout, abandon_on_cancel=True, limiter=limiter)
 
     def report(self) -> Report:

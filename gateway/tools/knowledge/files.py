@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from gateway.pipeline.workspace import Workspace
-from policies.base import excerpts
 from policies.base.decoding import to_text
 from policies.base.errors import UserError
+from policies.base.utf8 import utf8_length
 from policies.rules.permissions import Rules, decide_read, load_rules
 from store.api import Store
 from store.errors import StoreError
@@ -42,7 +42,7 @@ def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> tuple[So
         raise Unindexable(path, "unreadable", f"{error.strerror}.") from error
     if text is None:
         raise Unindexable(path, "binary", "Convert it to text first.")
-    _check_size(path, excerpts.size(text))
+    _check_size(path, utf8_length(text))
     return store.indexed.put(key, text, origin, path, _stamp(status)), True
 
 

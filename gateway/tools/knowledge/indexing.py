@@ -11,7 +11,7 @@ from gateway.pipeline import interception
 from gateway.pipeline.calls import HANDLE_KEY, Outcome
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge import files, tree
-from policies.base import excerpts
+from policies.base import utf8
 from policies.base.errors import UserError
 from policies.rules import permissions
 from store.sources import Origin, Source
@@ -77,7 +77,7 @@ class Indexer:
                 f"No file to index in {root}.{left_out} "
                 "Check the extensions, the include and exclude globs, and .gitignore."
             )
-        shown = excerpts.clip(self._origin(label).label, _LABEL_BYTES)
+        shown = utf8.clip(self._origin(label).label, _LABEL_BYTES)
         unchanged = sum(not read for _, read in stored)
         facts = f"{sum(source.size for source, _ in stored):,} B"
         facts += f", {unchanged:,} unchanged" if unchanged else ""
@@ -161,7 +161,7 @@ class Indexer:
         return interception.origin_of(self._workspace.policy, TOOL, {}, self._session, label)
 
     def _reply(self, source: Source, text: str) -> Outcome:
-        head = self._workspace.library.headline(source, text).text
-        label = excerpts.clip(source.label, _LABEL_BYTES)
+        head = self._workspace.reader.headline(source, text).text
+        label = utf8.clip(source.label, _LABEL_BYTES)
         reply = Outcome.text(f"{head}\nLabel: {label}", meta={HANDLE_KEY: source.handle})
         return reply._replace(stored=source)

@@ -5,9 +5,9 @@ import re
 from typing import NamedTuple
 
 from policies.base.decoding import to_text
-from policies.base.excerpts import clip
+from policies.base.utf8 import clip
 from sandbox.fetch import FetchError, Page
-from sandbox.workers.library import Library
+from sandbox.workers.reader_client import ReaderClient
 
 _HTML = re.compile(rb"\s*(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
 _DECLARED = re.compile(rb"<(?:meta[^<>]+charset|\?xml[^<>]+encoding)\s*=[\s\"']*([\w-]+)", re.I)
@@ -40,14 +40,14 @@ class PageText(NamedTuple):
     """Whether the page has next to no text until its scripts run."""
 
 
-def text_of(page: Page, library: Library) -> PageText:
+def text_of(page: Page, reader: ReaderClient) -> PageText:
     text = to_text(page.body, _charset(page))
     if text is None:
         kind = clip(page.media_type, 60) or "unknown type"
         raise FetchError(f"It is binary ({kind}). Download and convert it with ctx_execute.")
     if not ("html" in page.media_type or (not page.media_type and _HTML.match(page.body))):
         return PageText(text)
-    title, markdown, is_shell = library.render(text, page.url)
+    title, markdown, is_shell = reader.render(text, page.url)
     if not markdown.strip():
         return PageText(text, is_shell)  # It has no text, but its scripts may hold its data.
     has_heading = not title or markdown.lstrip().startswith("# ")

@@ -13,8 +13,8 @@ from gateway.pipeline.results import text_block
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.page_text import text_of
 from policies.base.errors import UserError
-from policies.base.excerpts import clip, size
 from policies.base.json_values import Json
+from policies.base.utf8 import clip, utf8_length
 from policies.redaction import mask_text
 from sandbox.fetch import Page, fetch
 from store.errors import StoreError
@@ -118,7 +118,7 @@ class _Visit(NamedTuple):
             return None
 
     def _store(self, key: bytes, page: Page, origin: Origin) -> Outcome:
-        text, is_shell = text_of(page, self.workspace.library)
+        text, is_shell = text_of(page, self.workspace.reader)
         note = _SHELL if is_shell else ""
         if is_shell:
             key += b"shell"  # Out of the cache's sight, since a cached reply would lack the note.
@@ -130,10 +130,10 @@ class _Visit(NamedTuple):
 
     def _reply(self, source: Source, text: str, note: str = "") -> Outcome:
         head = f"{clip(source.label, min(_LABEL_BYTES, self.budget // 4))}{note}\n"
-        room = self.budget - size(head)
+        room = self.budget - utf8_length(head)
         whole = f"Stored as source {source.handle}, and whole here:\n{text}"
         doubts: Sequence[str] = ()
-        if size(whole) > room:
+        if utf8_length(whole) > room:
             intent = self.call.arguments.get("intent")
             whole, doubts, *_ = interception.summarise(self.workspace, source, text, room, intent)
         result = {"content": [text_block(head + whole)], "_meta": meta_of(source.handle, doubts)}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from store.backends.interface import STRETCH_BITS
 from store.backends.postgres.database import Database
+from store.directory import STRETCH_BITS
 
 # A word may have 2,046 bytes.
 _LONGEST_WORD = 500

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from store.backends.interface import STRETCH_BITS
 from store.backends.sqlite.database import Database
+from store.directory import STRETCH_BITS
 
 _STRETCHES_A_TRANSACTION = 50
 # Asked this way round, both tests use the index `sources_of_users`, which is empty on a laptop.

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gateway.pipeline import interception
 from gateway.pipeline.workspace import Workspace
-from policies.base.excerpts import size
+from policies.base.utf8 import utf8_length
 from policies.file.model import Policy, Results
 from store.sources import Origin
 from tests.support.scratch import upstream
@@ -40,8 +40,15 @@ def test_the_threshold_is_in_bytes(wire, text, is_stored):
 def test_a_large_result_becomes_a_true_digest(wire, tickets):
     result = wire.call("up__echo", text=tickets)
     digest = text_of(result)
-    assert size(digest) <= 2000
-    for fact in (handle_of(result), f"{size(tickets):,} B", "300 ", "4321", "number", "ctx_search"):
+    assert utf8_length(digest) <= 2000
+    for fact in (
+        handle_of(result),
+        f"{utf8_length(tickets):,} B",
+        "300 ",
+        "4321",
+        "number",
+        "ctx_search",
+    ):
         assert fact in digest
     assert wire.read_whole(handle_of(result)) == tickets
 
@@ -102,11 +109,11 @@ def test_rules_for_one_tool(wire, tickets):
     assert wire.call("whole__echo", text=tickets) == said(tickets)
     result = wire.call("eager__echo", text=tickets[:400])
     assert handle_of(result)
-    assert size(text_of(result)) <= size(tickets[:400])
+    assert utf8_length(text_of(result)) <= utf8_length(tickets[:400])
 
 
 def test_source_code_passes_whole_once_up_to_its_own_threshold(wire):
-    assert 16_000 < size(CODE) < 32_000
+    assert 16_000 < utf8_length(CODE) < 32_000
     for sent in (said(CODE), said(CODE, structuredContent={"content": CODE})):
         result = wire.call("up__reply", result=sent)
         assert result == said(CODE, _meta={"ctx-gateway/handle": handle_of(result)})
@@ -163,11 +170,11 @@ def test_no_reply_passes_its_budget_or_what_it_replaces(scratch, piece, times, b
         Workspace(scratch.places, policy), said(text), Origin("t"), intent
     )
     assert outcome.stored.handle in text_of(outcome.result)
-    assert size(text_of(outcome.result)) <= min(budget, size(text))
+    assert utf8_length(text_of(outcome.result)) <= min(budget, utf8_length(text))
 
 
 def test_a_digest_that_fails_still_gives_the_handle_and_the_start(scratch, monkeypatch):
-    monkeypatch.setattr("sandbox.workers.library.DIGEST_SECONDS", 0)
+    monkeypatch.setattr("sandbox.workers.reader_client.DIGEST_SECONDS", 0)
     workspace = Workspace(scratch.places, Policy())
     outcome = interception.intercept(workspace, said("Opening words. " * 900), Origin("t"))
     workspace.close()

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gateway.tools.search import Throttle
-from policies.base.excerpts import size
+from policies.base.utf8 import utf8_length
 from tests.support.scratch import PROGRAM, upstream
 from tests.support.wire import handle_of, text_of
 
@@ -24,9 +24,9 @@ def test_pages_hold_exact_text_alone_and_are_never_stored_again(wire, log):
     page = wire.call("ctx_read", source=log)
     text, notice = (block["text"] for block in page["content"])
     assert LOG.startswith(text)
-    assert page["_meta"] == {"ctx-gateway/next": size(text)}
-    assert f"offset={size(text)}" in notice
-    assert size(text + notice) <= 10_000
+    assert page["_meta"] == {"ctx-gateway/next": utf8_length(text)}
+    assert f"offset={utf8_length(text)}" in notice
+    assert utf8_length(text + notice) <= 10_000
     assert wire.read_whole(log) == LOG
 
 

@@ -20,8 +20,8 @@ AUDIENCE = "https://mcp.example.com/mcp"
 
 @pytest.fixture(scope="module")
 def issuer(module_scratch):
-    library = npm_install("oidc-provider@8.8.1").parent / "oidc-provider/lib/index.js"
-    command = ["node", Path(__file__).with_name("provider.mjs"), library]
+    reader = npm_install("oidc-provider@8.8.1").parent / "oidc-provider/lib/index.js"
+    command = ["node", Path(__file__).with_name("provider.mjs"), reader]
     with web_server(command, module_scratch) as (_, origin):
         yield origin
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.base import excerpts
 from policies.base.errors import UserError
+from policies.base.utf8 import utf8_length
 from sandbox.workers import token_counter
 from store.ledger import exact_counts, tokens
 from store.ledger.charges import Charge
@@ -55,18 +55,18 @@ def downloads(monkeypatch):
 def record(store, scratch, text):
     with store:
         store.ledger.count_exactly(token_counter.TokenCounter(scratch.data))
-        store.ledger.record(Charge("s", None, "t", raw_bytes=excerpts.size(text), raw_text=text))
+        store.ledger.record(Charge("s", None, "t", raw_bytes=utf8_length(text), raw_text=text))
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_estimates_follow_the_format(kind):
     text, exact = SAMPLES[kind]
-    assert tokens.estimate(text, excerpts.size(text)) == pytest.approx(exact, rel=0.25)
+    assert tokens.estimate(text, utf8_length(text)) == pytest.approx(exact, rel=0.25)
 
 
 @given(st.text(st.characters()))
 def test_any_text_has_a_sane_estimate(text):
-    size = excerpts.size(text)
+    size = utf8_length(text)
     assert bool(size) <= tokens.estimate(text, size) <= 2 * size
 
 

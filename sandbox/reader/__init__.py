@@ -1,0 +1,1 @@
+"""Reads a text as records, and answers digests, searches and queries from them."""

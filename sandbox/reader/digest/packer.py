@@ -1,0 +1,100 @@
+"""Spends a digest's bytes: how many items of each section are shown, and how much of each.
+
+A section may take only its rank's part of the budget, even when room is left, because yet more
+names or first rows are not worth their tokens. Every part grows with the budget.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence, Sized
+
+from policies.base.utf8 import clip, utf8_length
+from sandbox.reader.formats.model import Item, Rank, Section
+
+# For each rank, a section's part of the budget, and an item's bytes at the usual budget.
+_ALLOWANCES = {
+    Rank.ASIDE: (0.05, 120),
+    Rank.CONTEXT: (0.09, 140),
+    Rank.DETAIL: (0.18, 140),
+    Rank.MAIN: (0.35, 210),
+    Rank.VITAL: (0.5, 300),
+}
+_USUAL_BUDGET = 2000
+_NEVER_CUT = 24
+_TOKEN = re.compile(r"[!#-~]+")
+
+
+def pack(sections: Iterable[Section], room: int, budget: int) -> list[str]:
+    """Adds one item at a time to the section that has used least of its part, until none fits."""
+    drafts = [_Draft(section, budget) for section in sections]
+    growing = sorted(drafts, key=lambda draft: -draft.section.rank)
+    while growing:
+        draft = min(growing, key=lambda draft: draft.spent / draft.part)
+        before = draft.cost
+        if not draft.grow(room + before):
+            growing.remove(draft)
+        room -= draft.cost - before
+    return [draft.text for draft in drafts if draft.shown]
+
+
+def pack_columns(section: Section, leading: Iterable[str], room: int, budget: int) -> list[str]:
+    """The `leading` names come on top of the section's part, since every query needs them."""
+    draft = _Draft(section, budget)
+    draft.part += sum(utf8_length(name) + 2 for name in leading)
+    return [draft.text] if draft.fill(room).shown else []
+
+
+class _Draft:
+    """A section as far as it is shown. It draws an item only when there may be room for it."""
+
+    def __init__(self, section: Section, budget: int) -> None:
+        self.section = section
+        self.shown: list[str] = []
+        self.text, self.spent, self.cost = "", 0, 0
+        part, width = _ALLOWANCES[section.rank]
+        self.part = part * budget
+        # Slower than the budget, so that a larger one buys more items as well as longer ones.
+        scale = math.sqrt(budget / _USUAL_BUDGET)
+        self._width = int(width * scale * (0.7 if section.inline else 1))
+        self._widest = int(_ALLOWANCES[Rank.VITAL][1] * scale)
+        self._budget = budget
+        self._items = iter(items := section.items)
+        self._total = section.total or (len(items) if isinstance(items, Sized) else 0)
+
+    def grow(self, room: int) -> bool:
+        """Shows one more item, unless that passes the section's part or makes it outgrow `room`."""
+        if (item := next(self._items, None)) is None:
+            return False
+        shown = [*self.shown, self._spell(item)]
+        text, spent = self._render(shown), self.spent + utf8_length(shown[-1]) + 2
+        if utf8_length(text) >= room or (self.shown and spent > self.part):
+            return False
+        self.shown, self.text, self.spent, self.cost = shown, text, spent, utf8_length(text) + 1
+        return True
+
+    def fill(self, room: int) -> "_Draft":
+        while self.grow(room):
+            pass
+        return self
+
+    def _render(self, items: list[str]) -> str:
+        label = self.section.label
+        if self._total > len(items):
+            items = [*items, f"… {self._total - len(items):,} more"]
+        if self.section.inline or len(items) == 1:
+            return (f"{label}: " if label else "") + ", ".join(items)
+        return "\n".join([f"{label}:", *items] if label else items)
+
+    def _spell(self, item: Item) -> str:
+        if isinstance(item, Section):
+            return _Draft(item, self._budget).fill(self._budget).text
+        return self._cut([item] if isinstance(item, str) else item)
+
+    def _cut(self, pieces: Sequence[str]) -> str:
+        """The longest pieces are cut first. Half an id, a path or a cursor is of no use."""
+        cut, left = list(pieces), self._width
+        for done, index in enumerate(sorted(range(len(cut)), key=lambda index: len(cut[index]))):
+            if len(cut[index]) > self._widest or not _TOKEN.fullmatch(cut[index]):
+                cut[index] = clip(cut[index], max(left // (len(cut) - done), _NEVER_CUT))
+            left -= utf8_length(cut[index])
+        return "".join(cut)

@@ -1,0 +1,94 @@
+"""Writes the reply that replaces a result: its headline, its outline and its columns.
+
+A digest never passes its budget, and says how many items of each section it left out.
+"""
+
+import logging
+import re
+from collections.abc import Sequence
+
+from policies.base.utf8 import clip, utf8_length
+from sandbox.reader.digest.packer import pack, pack_columns
+from sandbox.reader.digest.unparsed import MORE
+from sandbox.reader.formats.model import Document, Item, Rank, Section
+
+_CUT = re.compile(r"(?i)\btruncated\b|\bnext page\b|\bmore (?:results|lines|items|rows)\b")
+_MOST_DESCRIBED = 6
+
+log = logging.getLogger(__name__)
+
+
+def digest(
+    handle: str,
+    stored_bytes: int,
+    document: Document,
+    lines: int,
+    budget: int,
+    hints: Sequence[str] = (),
+    lead: Section | None = None,
+) -> str:
+    head = headline(handle, stored_bytes, document, lines)
+    head = "\n".join([head, *(f"Doubt: {doubt}" for doubt in document.doubts)])
+    room = budget - utf8_length(head) - utf8_length(MORE) - 1
+    if room < 0:
+        return clip(head, budget)
+    columns = _columns(document.columns, room // 2, budget) if document.records else []
+    columns += _other_tables(document, room // 3, budget)
+    room -= sum(utf8_length(line) + 1 for line in columns)
+    first = [lead] if lead else []
+    try:
+        body = pack([*first, *document.outline(hints)], room, budget)
+        if notice := _cut_notice(document.text, body):
+            body = pack([*first, notice, *document.outline(hints)], room, budget)
+    except Exception:
+        log.warning("The outline of %s failed.", document.format, exc_info=True)
+        body = pack([*first, Section("Starts", [document.text], Rank.VITAL)], room, budget)
+    return "\n".join([head, *body, *columns, MORE])
+
+
+def headline(handle: str, stored_bytes: int, document: Document, lines: int) -> str:
+    count = len(document.records)
+    noun = re.sub("s$", "", re.sub("ies$", "y", document.noun)) if count == 1 else document.noun
+    facts = [f"{stored_bytes:,} B of {document.format}", f"{count:,} {noun}"]
+    if lines > 1:
+        facts.append(f"{lines:,} lines")
+    if document.unparsed:
+        facts.append(f"{document.unparsed:,} unparsed")
+    return f"Stored as source {handle}: {', '.join(facts)}."
+
+
+def _cut_notice(text: str, body: list[str]) -> Section | None:
+    """The upstream's last line, if it says that there is more and the digest lacks it."""
+    last = text[-1000:].rstrip().rpartition("\n")[2].strip()
+    is_notice = len(last) <= 300 and _CUT.search(last) and not any(last in part for part in body)
+    return Section("Ends", [last], Rank.VITAL) if is_notice else None
+
+
+def _columns(columns: Sequence[str], room: int, budget: int) -> list[str]:
+    """Every top-level field if there is room, and some of the nested ones."""
+    leaders = {column.partition(".")[0]: column for column in reversed(columns)}
+    table = Section("SQL table t", list(map(_quoted, columns)), Rank.ASIDE, inline=True)
+    return pack_columns(table, leaders.values(), room, budget)
+
+
+def _other_tables(document: Document, room: int, budget: int) -> list[str]:
+    """The first few with their columns, and the others by name."""
+    tables = [table for table in document.tables() if table.size]
+    aliases = [(f"{table.name} is t",) for table in tables if table.is_main]
+    described = [
+        (f"{t.name} ({t.size:,}{f' in {t.holder}' * bool(t.holder)})", ": ", ", ".join(t.columns))
+        for t in tables
+        if not t.is_main
+    ]
+    for count in range(min(len(described), _MOST_DESCRIBED), -1, -1):
+        section = Section("Other tables", described[:count], Rank.DETAIL)
+        lines = pack([section], room * 2 // 3, budget)
+        if not any(line.endswith(" more") for line in lines):
+            break
+    rest = [*(item[:1] for item in described[count:]), *aliases]
+    named = Section("Also" if lines else "Other tables", rest, Rank.DETAIL, inline=True)
+    return lines + pack([named], room - sum(utf8_length(line) + 1 for line in lines), budget)
+
+
+def _quoted(column: str) -> Item:
+    return column if column.isidentifier() else ('"', column.replace('"', '""'), '"')

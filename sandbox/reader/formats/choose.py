@@ -1,0 +1,220 @@
+"""Reads a text: formats propose, the verifier checks, and the reading that explains most wins.
+
+What a format leaves unexplained is offered to the formats again, so one text can have many parts.
+"""
+
+import heapq
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sandbox.reader.formats import attachments, parts
+from sandbox.reader.formats.claims import Evidence, Span
+from sandbox.reader.formats.cleaning import clean
+from sandbox.reader.formats.documents import _lines
+from sandbox.reader.formats.model import Composite, Document, NotThisFormat
+from sandbox.reader.formats.parts import Part
+from sandbox.reader.formats.registry import Format, bidders, formats, signers
+from sandbox.reader.formats.seeking import line_feeds
+from sandbox.reader.formats.verify import Stretch, Verdict, verify
+
+# What an explained character is worth. One that the source's own totals confirm is worth 1.
+_WORTH = {
+    Evidence.NONE: 0,
+    Evidence.STYLE: 0.5,
+    Evidence.SHAPE: 0.8,
+    Evidence.SIGNATURE: 0.9,
+    Evidence.PARSER: 1,
+}
+# On equal evidence a later proposal must be clearly better, or a careless reading could win.
+_MARGIN = 1.03
+_LEAST_EXPLAINED = 0.35
+_FEWEST_LINES, _FEWEST_RECORDS, _LONG_LINE = 3, 5, 500
+_MOST_STRETCHES, _MOST_PROPOSALS = 20, 80
+_MANY_LINES = 500_000
+_PASSES, _FREE_CHARACTERS = 3, 3_000_000
+
+_logger = logging.getLogger(__name__)
+
+
+class _Reading(NamedTuple):
+    parts: list[Part]
+    strays: list[Span]
+
+    @property
+    def explained(self) -> int:
+        return sum(part.explained for part in self.parts)
+
+    @property
+    def worth(self) -> float:
+        return sum(
+            part.explained * (1 if part.is_confirmed else _WORTH[part.document.claims.evidence])
+            for part in self.parts
+        )
+
+
+def parse(text: str) -> Document:
+    """Never fails: a format that does costs polish, and another gets the text."""
+    if _is_nearly_blank(text):
+        return parse_lines(text)
+    main, rest = attachments.split(clean(text))
+    document = _Chooser(main).document()
+    return attachments.extend(document, rest) if rest else document
+
+
+def parse_lines(text: str) -> Document:
+    """With no format at all, in little time and memory."""
+    return _lines.parse(clean(text))
+
+
+def parse_as(candidate: Format, text: str) -> Document:
+    """One format's proposal, unverified."""
+    found = candidate.parse(text)
+    return found.assemble(*map(parse, found.texts)) if isinstance(found, Composite) else found
+
+
+def _is_nearly_blank(text: str) -> bool:
+    """Formats pay for each line, and millions of empty ones hold nothing that is worth it."""
+    lines = line_feeds(text)
+    is_mostly_lines = lines > max(_MANY_LINES, len(text) / 5)
+    return is_mostly_lines and lines + sum(map(text.count, " \t\r")) > 0.95 * len(text)
+
+
+class _Chooser:
+    """Reads one text a few times over at most, however many parts it seems to have."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._characters = _PASSES * len(text) + _FREE_CHARACTERS
+        self._proposals = _MOST_PROPOSALS
+        self._order = bidders(text)
+
+    def document(self) -> Document:
+        text = self._text
+        reading = self._read(0, len(text), is_whole=True)
+        if reading.parts and reading.explained >= _LEAST_EXPLAINED * len(text):
+            main = self._main(reading)
+            beside = self._neighbours() if main.document.claims.evidence == Evidence.STYLE else []
+            return parts.assemble(text, main, [*reading.parts, *beside], reading.strays)
+        # Claim less: the text is plain, and only what is sure has a table beside it.
+        sure = [part for part in reading.parts if part.document.claims.evidence > Evidence.SHAPE]
+        plain = self._propose(formats()["plain"], text) or _lines.parse(text)
+        whole = Part(None, plain, 0, (0, len(text)), len(text), [], False)
+        return parts.assemble(text, whole, [whole, *sure], [])
+
+    def _neighbours(self) -> list[Part]:
+        """A document may quote anything, but a run at either end of it was printed beside it."""
+        text, found = self._text, list[Part]()
+        ends = len(text) - len(text.lstrip()), len(text.rstrip())
+        for candidate in signers(text):
+            document = self._propose(candidate, text)
+            if document is None or document.claims.evidence < Evidence.SIGNATURE:
+                continue
+            verdict = verify(document, text)
+            extent = verdict.extent or ends
+            is_at_one_end = (extent[0] == ends[0]) != (extent[1] == ends[1])
+            if is_at_one_end and (verdict.is_confirmed or document.claims.unfinished):
+                found.append(
+                    Part(candidate, document, 0, extent, 0, verdict.faults, verdict.is_confirmed)
+                )
+        return found
+
+    def _main(self, reading: _Reading) -> Part:
+        """The part that the text opens with, by the bids for its start; else the largest."""
+        opening = (p for each in self._order for p in reading.parts if p.format is each)
+        largest = max(reading.parts, key=lambda part: part.explained)
+        return next((part for part in opening if part.document.records), largest)
+
+    def _read(self, start: int, end: int, is_whole: bool = False) -> _Reading:
+        text, best, strongest = self._text[start:end], _Reading([], []), Evidence.NONE
+        for candidate in self._candidates(text, is_whole):
+            if (document := self._propose(candidate, text)) is None:
+                continue
+            evidence = document.claims.evidence
+            verdict = verify(document, text)
+            if verdict.extent is None or not (is_whole or _stands_alone(document, verdict, text)):
+                continue
+            reading = self._completed(candidate, document, verdict, start, end)
+            if reading.worth > best.worth * (1 if evidence > strongest else _MARGIN):
+                best, strongest = reading, evidence
+            if _is_settled(evidence, verdict, reading.explained / max(len(text), 1)):
+                break
+        return best
+
+    def _candidates(self, text: str, is_whole: bool) -> Iterator[Format]:
+        """A stretch is never plain, and the whole only if nothing else explains it."""
+        bidding = (self._order if is_whole else bidders(text))[:-1]
+        yield from bidding
+        yield from (candidate for candidate in signers(text) if candidate not in bidding)
+
+    def _propose(self, candidate: Format, text: str) -> Document | None:
+        if candidate is not formats()["plain"] and (self._characters < 0 or not self._proposals):
+            return None
+        try:
+            document = parse_as(candidate, text)
+        except NotThisFormat:
+            return None
+        except Exception:
+            _logger.warning("The format %s failed.", candidate.__name__, exc_info=True)
+            return None
+        self._characters -= len(text)
+        self._proposals -= 1
+        return document
+
+    def _completed(
+        self, candidate: Format, document: Document, verdict: Verdict, start: int, end: int
+    ) -> _Reading:
+        """The proposal, with whatever other formats make of the stretches that it left."""
+        others: list[Part] = []
+        strays: list[Span] = []
+        faults = list(verdict.faults)
+        offered = heapq.nlargest(_MOST_STRETCHES, verdict.strays, lambda s: s.end - s.start)
+        for stretch in verdict.strays:
+            is_offered = stretch in offered and _is_substantial(stretch)
+            inner = self._offer(stretch, start) if is_offered else None
+            others += inner.parts if inner else ()
+            strays += inner.strays if inner else ((a + start, b + start) for a, b in stretch.lines)
+        left = sum(stretch.end - stretch.start for stretch in verdict.strays)
+        if outsized := verdict.outsized:
+            if inner := self._offer(outsized.stretch, start):
+                others += inner.parts
+                strays += inner.strays
+            elif outsized.doubt:
+                faults.append(outsized.doubt)
+            left += (outsized.stretch.end - outsized.stretch.start) * bool(inner)
+        first, last = verdict.extent or (0, 0)
+        extent = start + first, start + last
+        own = Part(
+            candidate, document, start, extent, end - start - left, faults, verdict.is_confirmed
+        )
+        return _Reading(sorted([own, *others], key=lambda part: part.extent), sorted(strays))
+
+    def _offer(self, stretch: Stretch, offset: int) -> _Reading | None:
+        reading = self._read(offset + stretch.start, offset + stretch.end + 1)
+        return reading if reading.parts else None
+
+
+def _is_substantial(stretch: Stretch) -> bool:
+    return len(stretch.lines) >= _FEWEST_LINES or stretch.end - stretch.start > _LONG_LINE
+
+
+def _stands_alone(document: Document, verdict: Verdict, text: str) -> bool:
+    """Whether a reading of a stretch is sure enough to be a part. Chance fits most short ones."""
+    evidence = document.claims.evidence
+    if evidence <= Evidence.STYLE or document.text != text:
+        return False
+    if verdict.is_confirmed or evidence == Evidence.SIGNATURE:
+        return True
+    left = sum(stretch.end - stretch.start for stretch in verdict.strays)
+    return len(document.records) >= _FEWEST_RECORDS and (
+        left < len(text) / 2 or evidence > Evidence.SHAPE
+    )
+
+
+def _is_settled(evidence: Evidence, verdict: Verdict, explained: float) -> bool:
+    """Whether no other format could do better."""
+    if verdict.faults or (verdict.outsized and verdict.outsized.doubt):
+        return False
+    if evidence >= Evidence.SIGNATURE or verdict.is_confirmed:
+        return explained > 0.9
+    return not any(map(_is_substantial, verdict.strays))

@@ -1,0 +1,108 @@
+"""Configuration: INI, properties, `sysctl -a`, `sshd_config`. A record is a setting."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sandbox.reader.formats.claims import Claims, Evidence
+from sandbox.reader.formats.documents._block_titles import repeated
+from sandbox.reader.formats.line_scan import LinePattern, around, first_lines, sample_lines
+from sandbox.reader.formats.model import Document, NotThisFormat, Rank, Record, Section, Value
+from sandbox.reader.formats.sections import favour, quote, tally_families
+
+_SECTION = r"\[ *+(?P<section>[^\[\]\n]{1,100}?) *+\][ \t]*+(?:[#;].*)?$"
+_KEY = r"(?P<key>(?:\d\.)?[A-Za-z_][\w./\[\]@-]{0,120}+)"
+# Lines below a value that go on with it, or with the remark beside it.
+_VALUE = r"(?P<value>.*)(?>(?<=\\)\n.*|\n[ \t]++(?![\w.-]++ *+=)\S.*)*+"
+_ASSIGNED = LinePattern(rf"{_SECTION}|(?P<off>[#;] ?)?[ \t]*+{_KEY}[ \t]*+=(?!=){_VALUE}")
+_SPACED = LinePattern(rf"{_SECTION}|(?P<off>#)?{_KEY}[ \t]++(?P<value>[^\s=(].*(?<![;{{,]))$")
+_COMMENT = re.compile(r"\s*+[#;]")
+_FRAMING = re.compile(rf"\s*+[#;]|{_SECTION}")
+_RECIPE = re.compile(r"\n[^\s#;=:][^\n=:]*+:[^\n=]*+\n\t[^\s#]")  # a makefile begins like settings
+_LARGEST = 1_000_000
+"""A longer list of keys is read as plain text, whose records cost nothing until they are used."""
+_REMARK = re.compile(r"\s[#;](?:\s.*|$)")
+
+
+def bid(sample: str) -> float:
+    return 0.78 if "\n[[" not in sample and _syntax(sample) else 0.0
+
+
+def _syntax(sample: str) -> LinePattern | None:
+    lines = sample_lines(sample, 1000)
+    stated = [line for line in lines if not _COMMENT.match(line) and not line[0].isspace()]
+    if sample.startswith("#!") or len(lines) < 8:
+        return None
+    names = [found["section"] or found["key"] for found in _ASSIGNED.scan(sample)]
+    if len(names) > 5 and (not stated or _ASSIGNED.share(stated) > 0.85):
+        # Without sections, keys that keep coming back are the fields of events.
+        return _ASSIGNED if "\n[" in sample or len(set(names)) > len(names) / 2 else None
+    # Any two words pass for a key and its value, so these need the comments of a stock file.
+    terse = [line for line in stated if _SPACED.match(line) and len(line.split()) < 7]
+    explained = sum(map(bool, map(_COMMENT.match, lines))) > 0.65 * len(lines)
+    explained &= "\n# HELP " not in sample and not re.search(r"\n *+end\n", sample)
+    return _SPACED if explained and len(terse) > max(2, 0.85 * len(stated)) else None
+
+
+def parse(text: str) -> Document:
+    syntax = _syntax(text[:32_000])
+    if syntax is None or len(text) > _LARGEST or _RECIPE.search(text):
+        raise NotThisFormat
+    settings: list[Record] = []
+    sections: list[str] = []
+    position = 0
+    for found in syntax.scan(text):
+        if found["section"]:
+            sections.append(found["section"])
+        else:
+            start = _comment_above(text, position, found.start())
+            settings.append(_read(found, text[start : found.end() - 1], start, sections[-1:]))
+        position = found.end()
+    shared = repeated(str(s.fields["key"]) for s in settings if s.fields["active"])
+    for setting in settings:
+        if setting.path and setting.fields["key"] in shared:
+            setting.title, setting.path = f"{setting.path} {setting.title}", ""
+    return Document(
+        "configuration",
+        "settings",
+        text,
+        settings,
+        ("section", "key", "value", "active", "text"),
+        lambda hints: _outline(text, settings, sections, hints),
+        around(text, settings),
+        claims=Claims(Evidence.SHAPE, framing=_FRAMING.match),
+    )
+
+
+def _comment_above(text: str, floor: int, start: int) -> int:
+    """Where the comment begins that explains the line at `start`."""
+    while start > floor:
+        above = text.rfind("\n", 0, start - 1) + 1
+        if above < floor or not text[above:start].lstrip().startswith(("#", ";")):
+            break
+        start = above
+    return start
+
+
+def _read(found: re.Match[str], body: str, start: int, section: list[str]) -> Record:
+    value, active = _REMARK.sub("", found["value"]).strip(), not found["off"]
+    fields: dict[str, Value] = {"section": section[0] if section else None, "key": found["key"]}
+    fields.update(value=value, active=active, text=body)
+    written = _REMARK.sub("", found[0][1:400].partition("\n")[0])
+    title = quote(" ".join(written.split()), max(80, len(found["key"]) + 10))
+    path = f"[{section[0]}]" if section else ""
+    return Record(start, start + len(body), title, fields, body, path, 1.1 if active else 1.0)
+
+
+def _outline(
+    text: str, settings: Sequence[Record], sections: Sequence[str], hints: Sequence[str]
+) -> Iterator[Section]:
+    opening = filter(_COMMENT.match, first_lines(text, 12))
+    yield Section("Starts", (quote(line) for line in opening if any(map(str.isalpha, line))))
+    named = favour(list(dict.fromkeys(sections)), hints)
+    yield Section(f"Sections ({len(sections)})", named, Rank.MAIN, inline=True)
+    active = [setting.title for setting in settings if setting.fields["active"]]
+    off = [setting.title for setting in settings if not setting.fields["active"]]
+    yield tally_families([] if sections else active)
+    yield Section(f"Set ({len(active)})", favour(active, hints), Rank.MAIN)
+    rank = Rank.ASIDE if len(active) > 10 else Rank.DETAIL
+    yield Section(f"Commented out ({len(off)})", favour(off, hints), rank, inline=True)

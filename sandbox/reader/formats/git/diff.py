@@ -1,0 +1,146 @@
+"""Diffs, from git or not: unified, combined or normal. A record is a file."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sandbox.reader.formats.claims import Claims, Evidence, Total
+from sandbox.reader.formats.git._hunks import Hunks, read_hunks
+from sandbox.reader.formats.git._lines import COMMIT_HEADER, FILE_HEADER, STAT
+from sandbox.reader.formats.line_scan import LinePattern, around, first_lines
+from sandbox.reader.formats.model import Document, NotThisFormat, Rank, Record, Section, Value
+from sandbox.reader.formats.sections import favour, quotes, tally
+
+SIGNATURE = LinePattern(
+    rf"diff --(?:git|cc|combined) .*+(?>\n(?:{FILE_HEADER}).*+){{0,12}}+"
+    r"|(?:Index: .*+\n=++ *+\n|diff .*+\n)?--- .*+\n\+\+\+ .*+(?=\n@@ )"
+    r"|diff .*+(?=\n\d++(?:,\d++)?[acd]\d)"
+)
+_UNCOMPARED = LinePattern(
+    r"Only in .*: .*|(?:Binary f|F)iles .* differ$|\* Unmerged path .*|Submodule \S++ .*"
+)
+_COMMIT = re.compile(
+    rf"(?:commit|tag) .*+(?>\n++(?:{COMMIT_HEADER}|commit |    ).*+)++|From [0-9a-f]{{40}} (?s:.*)"
+)
+_FRAMING = re.compile(rf"{STAT}|{_UNCOMPARED.source}|--$|\d+\.\d+\.\d+$|Common subdirectories: ")
+_CHANGED_WORDS = re.compile(r"\[-[^\n\[]*-\]|\{\+[^\n{]*\+\}")
+_BY_WORDS = "It shows changed words, so added and removed lines are not counted."
+_FEW_FILES = 15
+_STATUSES = {"new file": "added", "deleted file": "deleted", "rename to": "renamed"}
+
+
+def bid(sample: str) -> float:
+    first = SIGNATURE.first(sample)
+    if first is None:
+        return 0.0
+    before = sample[: first.start()]
+    if before.count("\n") < 4 or re.match(r"(?:commit|From) [0-9a-f]{7}", before):
+        return 0.91
+    rest = sample[first.start() :].split("\n")
+    changed = sum(line.startswith(("+", "-", " ", "@@", "diff ")) for line in rest)
+    return 0.7 if changed > 0.75 * sample.count("\n") else 0.0
+
+
+def parse(text: str) -> Document:
+    found = list(_patches(text))
+    if not found or len(re.findall(r"(?m)^(?:commit|From) [0-9a-f]{40}", text)) > 1:
+        raise NotThisFormat  # several commits are a log, whose patches touch a file many times
+    files, hunks = [file for file, _ in found], [each for _, each in found]
+    preamble, rest = text[: files[0].start], around(text, files)
+    commit = _COMMIT.match(preamble)
+    stated, read = sum(each.stated for each in hunks), sum(each.read for each in hunks)
+    claims = Claims(
+        Evidence.SIGNATURE,
+        [commit.span()] if commit else (),
+        _FRAMING.match,
+        [Total("old and new lines in hunks", stated, read)] if stated else (),
+        doubts=[_BY_WORDS] * any(file.fields["added"] is None for file in files),
+    )
+
+    def outline(hints: Sequence[str]) -> Iterator[Section]:
+        conflicts = [(file.title, f" {each.conflicts}") for file, each in found if each.conflicts]
+        yield Section(
+            "In conflict, with the places still marked", conflicts, Rank.VITAL, inline=True
+        )
+        yield Section("Commit", first_lines(commit[0]) if commit else [], Rank.DETAIL)
+        yield from _outline(files, hints)
+        named = _UNCOMPARED.findall("\n".join(str(record.text) for record in rest))
+        yield quotes("Differ too, with no row", named, Rank.MAIN)
+
+    columns = ("file", "status", "added", "removed", "text")
+    return Document("diff", "files", text, files, columns, outline, rest, claims=claims)
+
+
+def _patches(text: str) -> Iterator[tuple[Record, Hunks]]:
+    heads = [(head.start(), head.end() - 1) for head in SIGNATURE.scan(text)]
+    for (start, end), (limit, _) in zip(heads, [*heads[1:], (len(text), 0)], strict=False):
+        hunks = read_hunks(text, end, limit)
+        is_by_words = hunks.stated != hunks.read and _CHANGED_WORDS.search(text, end, limit)
+        if is_by_words:
+            hunks = Hunks(limit)
+        file = _read(start, text[start:end], text[start : hunks.end].rstrip("\n"), hunks)
+        if is_by_words:
+            file.fields.update(added=None, removed=None)
+        yield file, hunks
+
+
+def _read(start: int, header: str, patch: str, hunks: Hunks) -> Record:
+    old, new = _name(header, "--- ", "rename from "), _name(header, "+++ ", "rename to ")
+    status = next((word for mark, word in _STATUSES.items() if f"\n{mark} " in header), "modified")
+    if status == "modified" and bool(old) != bool(new):
+        status = "added" if new else "deleted"
+    # Until a merge is committed, the result has no hash.
+    if header.startswith("diff --c") and re.search(r"\nindex \S+\.\.0+\b", header):
+        status = "unmerged"
+    file = new or old or _name_in_command(header)
+    fields: dict[str, Value] = {"file": file, "status": status}
+    fields.update(added=hunks.added, removed=hunks.removed, text=patch)
+    title = f"{old} → {file}" if status == "renamed" else file
+    return Record(start, start + len(patch), title, fields, patch)
+
+
+def _name(header: str, mark: str, rename: str) -> str | None:
+    if renamed := re.search(f"^{rename}(.+)", header, re.M):
+        return _unquoted(renamed[1].rstrip())
+    found = re.search(rf"^{re.escape(mark)}([^\t\n]+)", header, re.M)
+    name = _unquoted(found[1].rstrip()) if found else "/dev/null"
+    if name == "/dev/null":
+        return None
+    # Without git's prefixes on both sides, `a/` is a real folder.
+    prefixed = not re.search(r'^--- "?b/|^\+\+\+ "?a/', header, re.M)
+    return name[2:] if prefixed and name.startswith(("a/", "b/")) else name
+
+
+def _name_in_command(header: str) -> str:
+    """For a binary or empty file, whose name stands only in `diff --git a/NAME b/NAME`."""
+    command = header.partition("\n")[0].rstrip()
+    if not command.startswith(("diff --git ", "diff --c")):
+        return command.rsplit(' "' if command.endswith('"') else " ", 1)[-1].rstrip('"')
+    names = command.split(" ", 2)[-1]
+    second = names[len(names) // 2 + 1 :] if header.startswith("diff --git") else names
+    return _unquoted(second).removeprefix("b/")
+
+
+def _unquoted(name: str) -> str:
+    """Git writes an unusual name as a C string of its UTF-8 bytes."""
+    if not (name.startswith('"') and name.endswith('"')):
+        return name
+    try:
+        return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()
+    except UnicodeError:
+        return name
+
+
+def _outline(files: Sequence[Record], hints: Sequence[str]) -> Iterator[Section]:
+    counts = [(int(f.fields["added"] or 0), int(f.fields["removed"] or 0), f) for f in files]
+    totals = [f"+{sum(count[0] for count in counts)}", f"-{sum(count[1] for count in counts)}"]
+    yield Section("Lines", totals, Rank.VITAL, inline=True)
+    yield tally("Status", Counter(file.fields["status"] for file in files))
+    counts.sort(key=lambda count: -count[0] - count[1])
+    notes: dict[Value, str] = {word: f" {word}" for word in ("added", "deleted", "unmerged")}
+    items = [(f.title, f" +{a} -{r}", notes.get(f.fields["status"], "")) for a, r, f in counts]
+    yield Section("Most changed", favour(items, hints), Rank.MAIN, inline=True)
+    for status in ("renamed", "deleted", "added") if len(files) > _FEW_FILES else ():
+        names = [file.title for file in files if file.fields["status"] == status]
+        yield Section(status.title(), names, inline=True)
+    yield quotes("First", [str(files[0].text)], Rank.ASIDE)

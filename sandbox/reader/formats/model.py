@@ -1,0 +1,151 @@
+"""What a format makes of a text: records to search and query, and an outline to digest."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple, overload
+
+from sandbox.reader.formats.claims import Claims
+
+Value = str | int | float | bool | None
+
+
+class NotThisFormat(Exception):
+    """A format's closer look proved its bid wrong, so the next bidder gets the text."""
+
+
+@dataclass(slots=True)
+class Record:
+    """The unit of search and query: an issue, a row, a log entry, a test, a section."""
+
+    start: int
+    end: int
+    title: str
+    """What names the record in a list of matches: short, and enough to act on."""
+    fields: dict[str, Value]
+    """Its row of the table `t`."""
+    text: str | None = None
+    """What search reads and quotes. None for data, which is searched field by field."""
+    path: str = ""
+    """Where it sits in a tree or document, when the title does not say."""
+    weight: float = 1.0
+    """Breaks ties between equal matches: a failure or a control is above 1, a wrapper below."""
+
+
+class LazyRecords(Sequence[Record]):
+    """Records built when asked for, so that a long log costs only its offsets."""
+
+    def __init__(
+        self,
+        starts: Sequence[int],
+        build: Callable[[int], Record],
+        ends: Sequence[int] | None = None,
+        fields: Callable[[int], dict[str, Value]] | None = None,
+    ) -> None:
+        """`ends` spares the verifier building every record, and `fields` spares SQL."""
+        self.starts, self.ends, self.fields = starts, ends, fields
+        self._build = build
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @overload
+    def __getitem__(self, index: int) -> Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Record]: ...
+    def __getitem__(self, index: int | slice) -> Record | list[Record]:
+        chosen = range(len(self))[index]
+        return self._build(chosen) if isinstance(chosen, int) else list(map(self._build, chosen))
+
+
+class Rank(IntEnum):
+    """How much a section matters. What that is worth in bytes is for the packer to say."""
+
+    ASIDE = 1  # seldom asked about: the first rows, the slowest tests
+    CONTEXT = 2  # how the records divide
+    DETAIL = 3  # a taste of the records themselves
+    MAIN = 4  # what the text was fetched for: its headings, its files, its errors
+    VITAL = 5  # what must not be missed: a failed test, a warning about the reading
+
+
+class Section(NamedTuple):
+    """A part of an outline. A digest shows the items that fit and counts the rest."""
+
+    label: str
+    items: Iterable["Item"]
+    """Most important first, and uncut. A generator is read only as far as it is shown."""
+    rank: Rank = Rank.CONTEXT
+    inline: bool = False
+    """Whether the items share one line, as names do, or take a line each, as quotes do."""
+    total: int | None = None
+    """How many there are, where `items` has no length."""
+
+
+Pieces = tuple[str, ...]
+"""An item whose pieces are cut each by itself, so that a long name does not cost its count."""
+Item = str | Pieces | Section
+Outline = Callable[[Sequence[str]], Iterable[Section]]
+"""Gives the sections in display order, from the words in the arguments of the call."""
+
+
+class Identity(NamedTuple):
+    """What makes a record the same one in another run of the tool."""
+
+    columns: Sequence[str]
+    """Neither times nor line numbers."""
+    state: str | None = None
+    """The column whose change is news, such as a test's outcome."""
+
+
+class NamedTable(NamedTuple):
+    """A table beside `t`: another list of a document, or one part of a mixed text."""
+
+    name: str
+    columns: Sequence[str]
+    size: int
+    rows: Callable[[], Iterable[dict[str, Value]]]
+    identity: Identity | None = None
+    is_main: bool = False
+    """Whether it is `t` under another name."""
+    holder: str = ""
+    """The table whose rowids are in its `_parent`."""
+
+
+@dataclass
+class Document:
+    format: str
+    """As a reader would name it: "JSON", "pytest run"."""
+    noun: str
+    """What the records are, in the plural: "rows", "commits"."""
+    text: str
+    """What the records' spans index: the text parsed, or a rendering of it."""
+    records: Sequence[Record]
+    """In order of `start`."""
+    columns: Sequence[str]
+    outline: Outline
+    loose: Sequence[Record] = field(default_factory=tuple)
+    """What lies between the records (envelope, summary, stray lines): searched, but not in `t`."""
+    unparsed: int = 0
+    """Lines that should have been records and could not be read."""
+    is_code: bool = False
+    """Source code, which an agent needs whole in order to edit it."""
+    identity: Identity | None = None
+    claims: Claims = field(kw_only=True)
+    tables: Callable[[], Iterable[NamedTable]] = tuple
+    doubts: Sequence[str] = ()
+    """The verifier's: a sentence for each check that the reading failed."""
+
+    def as_table(self, name: str) -> NamedTable:
+        def rows() -> Iterable[dict[str, Value]]:
+            if isinstance(self.records, LazyRecords) and self.records.fields:
+                return map(self.records.fields, range(len(self.records)))
+            return (record.fields for record in self.records)
+
+        return NamedTable(name, self.columns, len(self.records), rows, self.identity)
+
+
+class Composite(NamedTuple):
+    """A text that holds others. The chooser reads those, and `assemble` gets their documents."""
+
+    texts: Sequence[str]
+    assemble: Callable[..., Document]

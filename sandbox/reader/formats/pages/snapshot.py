@@ -1,0 +1,274 @@
+"""Accessibility snapshots of web pages. A record is an element, named by what can be acted on."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from sandbox.reader.formats.claims import Claims, Evidence, Span
+from sandbox.reader.formats.line_scan import LinePattern, loose, sample_lines
+from sandbox.reader.formats.model import (
+    Document,
+    LazyRecords,
+    NotThisFormat,
+    Pieces,
+    Rank,
+    Record,
+    Section,
+    Value,
+)
+from sandbox.reader.formats.pages._elements import (
+    CONTROLS,
+    DEVTOOLS,
+    INLINE,
+    PLAYWRIGHT,
+    Element,
+    read_elements,
+)
+from sandbox.reader.formats.pages._rows import Row, find_rows
+from sandbox.reader.formats.pages._signs import notices, pager
+from sandbox.reader.formats.sections import LONGEST_QUOTE, favour, quote, quotes, tally
+
+_PASSAGES = frozenset(
+    ["caption", "cell", "columnheader", "gridcell", "heading", "paragraph", "rowheader", "term"]
+)
+_GROUPS = frozenset(("listitem", "article"))
+# What Playwright says beside the snapshot: console errors, an open dialog, other tabs.
+_REPORT = re.compile(r"^### (?!Ran |Page|Snapshot)(.+)\n((?:(?!###|```).+\n?)+)", re.M)
+_STATE = re.compile(r"\b(?:checked|disabled)\b(?!=\"?false)")
+_SMALL, _LARGEST_GROUP = 12, 60
+_LONGEST_TITLE = 300
+_FRAMING = re.compile(r"```|#{1,3} | *ignored$")
+_ENVELOPE = re.compile(r"^#{1,3} \S", re.M)
+SIGNATURE = LinePattern(r"uid=\d+_\d+ RootWebArea\b|- [a-z]+ .{0,300}\[ref=\w*e\d+\]")
+_FIELDS = ("searchbox", "textbox", "combobox", "spinbutton", "button", "checkbox", "switch", "tab")
+
+
+def bid(sample: str) -> float:
+    lines = sample_lines(sample)
+    refs = sum("[ref=" in line for line in lines if PLAYWRIGHT.match(line))
+    if refs > max(1, len(lines) / 8) or DEVTOOLS.share(lines) > 0.4:
+        return 0.96
+    roles = [found["role"] for line in lines if (found := PLAYWRIGHT.match(line))]
+    known = sum(role in CONTROLS or role in _PASSAGES or role == "/url" for role in roles)
+    return 0.92 if len(roles) > 0.8 * len(lines) and known > len(roles) / 4 else 0.0
+
+
+def parse(text: str) -> Document:
+    elements, taken = read_elements(text)
+    if not elements:
+        raise NotThisFormat
+    page = _Page(elements)
+    return Document(
+        "page snapshot",
+        "elements",
+        text,
+        LazyRecords([e.start for e in elements], page.record, [e.end for e in elements]),
+        ("ref", "role", "name", "url", "text", "state"),
+        lambda hints: page.outline(text, hints),
+        [chunk for chunk in loose(text, taken) if (chunk.text or "").strip() != "ignored"],
+        claims=_claims(text, elements, taken),
+    )
+
+
+def _claims(text: str, elements: list[Element], taken: list[Span]) -> Claims:
+    """The server's own sections stand before and after the elements, under Markdown headings."""
+    start, end = taken[0][0], taken[-1][1]
+    opening = _ENVELOPE.search(text, 0, start)
+    closing = _ENVELOPE.search(text, end)
+    envelope = [(opening.start(), start)] if opening else []
+    envelope += [(closing.start(), len(text))] if closing else []
+    is_cut = text[:start].rstrip().endswith("```yaml") and "```" not in text[end:]
+    return Claims(
+        Evidence.SIGNATURE if any(element.ref for element in elements) else Evidence.SHAPE,
+        [*taken, *envelope],
+        _FRAMING.match,
+        unfinished="The snapshot stops before the page's end." if is_cut else "",
+    )
+
+
+class _Page:
+    def __init__(self, elements: list[Element]) -> None:
+        self.elements = elements
+        self.headings: list[Element | None] = []
+        heading = None
+        for element in elements:
+            self.headings.append(heading)
+            heading = element if element.role == "heading" else heading
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return find_rows(self.elements, is_flat=self.elements[0].mark.startswith("uid="))
+
+    @cached_property
+    def _row_of(self) -> dict[Element, Row]:
+        return {member: row for row in self.rows for member in row.members}
+
+    def record(self, index: int) -> Record:
+        element = self.elements[index]
+        name = self._name(element)
+        own = " ".join(filter(None, (element.name, element.own_text)))
+        fields: dict[str, Value] = {"ref": element.ref, "role": element.role, "name": name or None}
+        fields.update(url=element.url, text=own or None, state=element.states or None)
+        if (row := self._row_of.get(element)) and element is row.members[0]:
+            weight = 1.3 if row.controls else 1.0
+            end = row.members[-1].end
+            return Record(element.start, end, self._row_title(row), fields, row.text, weight=weight)
+        if row:
+            return Record(element.start, element.end, "", fields, "")
+        if self._is_echo(element):
+            title = f"{element.role} {element.mark}".rstrip()
+            return Record(element.start, element.end, title, fields, "", weight=0.3)
+        title = self._title(element)
+        said = self._words(element) if self._tells(element) else element.own_text
+        states = "" if element.role == "heading" else element.states
+        parts = (name not in title and name, said != name and said, states, element.url)
+        text = " ".join(part for part in parts if part)
+        weight = 1.3 if element.is_control or element.role == "heading" else 1.0
+        path = self._neighbours(element) if name or said or element.is_control else ""
+        return Record(element.start, element.end, title, fields, text, path, weight)
+
+    def _row_title(self, row: Row) -> str:
+        """A long row is quoted in part, so its title has the controls."""
+        if len(row.line) <= _LONGEST_TITLE or not row.controls:
+            return quote(row.line, _LONGEST_TITLE)
+        controls = sorted(row.controls, key=lambda control: control.role == "link")
+        return f"{row.label}: {', '.join(self._title(control, 30) for control in controls[:6])}"
+
+    def _inside(self, element: Element) -> list[Element]:
+        return self.elements[element.index + 1 : element.index + element.size]
+
+    def _is_named_by_content(self, element: Element) -> bool:
+        return (element.is_control or element.role == "heading") and not element.takes_input
+
+    def _tells(self, element: Element) -> bool:
+        """Whether its children's words read as one text with its own, as a paragraph's do."""
+        if element.size > _LARGEST_GROUP * 3:
+            return False
+        return (
+            element.role in _PASSAGES
+            or self._is_named_by_content(element)
+            or bool(element.own_text)
+        )
+
+    def _is_echo(self, element: Element) -> bool:
+        """Whether search finds all its words in a more useful parent or child."""
+        if element.is_control or element.role == "heading":
+            return False
+        if element.role in INLINE:
+            parent = element.parent
+            for _ in range(4):
+                if parent is None or self._tells(parent) or parent.role not in INLINE:
+                    break
+                parent = parent.parent
+            return parent is not None and self._tells(parent)
+        children = element.children
+        if element.own_text or not children:
+            return False
+        return element.role == "row" or (len(children) == 1 and children[0].is_control)
+
+    def _words(self, element: Element, depth: int = 0) -> str:
+        parts = [
+            part if isinstance(part, str) else self._words(part, depth + 1)
+            for part in element.content
+            if isinstance(part, str) or (depth < 6 and (part.role in INLINE or part.size < 5))
+        ]
+        return (depth and element.name) or " ".join(filter(None, parts)) or element.name
+
+    def _label(self, element: Element) -> str:
+        return element.name or (self._words(element) if element.size <= _LARGEST_GROUP else "")
+
+    def _name(self, element: Element) -> str:
+        return self._label(element) if self._is_named_by_content(element) else element.name
+
+    def _title(self, element: Element, room: int = 80) -> str:
+        name = self._name(element)
+        if element.role in _PASSAGES and element.role != "heading" and element.size > 1:
+            name = ""  # it repeats the text
+        return " ".join(
+            filter(None, (element.role, name and f'"{quote(name, room)}"', element.mark))
+        )
+
+    def _neighbours(self, element: Element) -> str:
+        """The controls of its row, item or paragraph; for a control, also what it stands under."""
+        group = self._group(element)
+        inside = self._inside(group) if group else []
+        controls = (e for e in inside if e.is_control and e is not element and e.mark)
+        near = [self._title(control, 40) for control in islice(controls, 2)]
+        heading = self.headings[element.index]
+        cells = (self._words(e) for e in inside if e.role == "cell" and not near)
+        if element.is_control and (cell := max(cells, key=len, default="")):
+            return "" if cell == self._label(element) else f"by {quote(cell, 60)}"
+        if element.is_control and heading and (not near or heading in inside):
+            return f"under {quote(self._label(heading), 40)}"
+        return f"by {', '.join(near)}" if near else ""
+
+    def _group(self, element: Element) -> Element | None:
+        nearest, candidate = None, element
+        for _ in range(6):
+            if candidate.size > _LARGEST_GROUP:
+                break
+            inside = self._inside(candidate)
+            if candidate.role == "row":
+                return candidate
+            if any((e.is_control or e.role == "heading") and e is not element for e in inside):
+                if candidate.role in _GROUPS and not nearest:
+                    return candidate
+                if candidate.size <= _SMALL or candidate is element:
+                    nearest = nearest or candidate
+            if candidate.parent is None:
+                break
+            candidate = candidate.parent
+        return nearest
+
+    def outline(self, text: str, hints: Sequence[str]) -> Iterator[Section]:
+        first = self.elements[0]
+        facts = re.findall(r"^- (Page (?:URL|Title): .*|Console: .*)", text[: first.start], re.M)
+        if first.role == "RootWebArea":
+            facts.append(text[first.start : first.end])
+        yield quotes("Page", facts, Rank.VITAL)
+        for label, lines in _REPORT.findall(
+            f"{text[: first.start]}\n{text[self.elements[-1].end :]}"
+        ):
+            said = (line.removeprefix("- ") for line in lines.splitlines())
+            yield quotes(quote(label, 40), said)
+        yield quotes("Notices", notices(self.elements), Rank.VITAL)
+        paging = pager(self.elements)
+        told = [
+            (*self._pieces(e), *self._value(e)) if isinstance(e, Element) else e for e in paging
+        ]
+        yield Section("Pager", told, Rank.MAIN, inline=True)
+        turns = set(paging)
+        controls = self._distinct(
+            [e for e in self.elements if e.role in _FIELDS and e not in turns]
+        )
+        headings = [e for e in self.elements if e.role == "heading"]
+        headings.sort(key=lambda e: min(re.findall(r'level="?(\d)', e.states), default="9"))
+        links = [e for e in self.elements if e.role == "link"]
+        for label, found in (("Controls", controls), ("Headings", headings), ("Links", links)):
+            items = [(*self._pieces(e, found is controls), *self._value(e)) for e in found[:2000]]
+            rank = Rank.CONTEXT if found is links else Rank.DETAIL
+            yield Section(label, favour(items, hints), rank, inline=True, total=len(found))
+        columns = (quote(self._label(e)) for e in self.elements if e.role == "columnheader")
+        yield Section("Table columns", dict.fromkeys(filter(None, columns)), inline=True)
+        rows = [row for row in self.rows if any(c.role in _FIELDS for c in row.controls)]
+        lines = [(row.label, *(f" | {quote(p)}" for p in row.parts)) for row in rows[:2000]]
+        yield Section("Rows with controls", favour(lines, hints), Rank.DETAIL, total=len(rows))
+        roles = Counter(e.role for e in self.elements if e.role not in INLINE)
+        yield tally("Roles", roles, Rank.ASIDE)
+
+    def _distinct(self, controls: list[Element]) -> list[Element]:
+        """Without those that many rows have, whose refs mean nothing apart from their row."""
+        in_rows = Counter(e.role for e in controls if e in self._row_of)
+        return [e for e in controls if e not in self._row_of or in_rows[e.role] < _SMALL]
+
+    def _pieces(self, element: Element, has_role: bool = True) -> Pieces:
+        """Its title, with the name apart, so that no cut loses the ref."""
+        title = self._title(element, LONGEST_QUOTE)
+        return tuple(re.split(r'(?<=")(.*)(?=")', title if has_role else title.partition(" ")[2]))
+
+    def _value(self, element: Element) -> Pieces:
+        entered = element.own_text and not self._is_named_by_content(element)
+        states = "".join(f" [{state}]" for state in _STATE.findall(element.states))
+        return states, f": {quote(element.own_text)}" if entered else ""

@@ -1,0 +1,232 @@
+"""CSV and its relatives: cells between commas, tabs, semicolons or bars.
+
+The `csv` module gives no offsets and lets one stray quote swallow the rest of a file, so rows
+are matched here, by the same rules.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from sandbox.reader.formats.claims import Claims, Evidence
+from sandbox.reader.formats.model import Document, NotThisFormat, Section
+from sandbox.reader.formats.rows.values import distinct_names
+from sandbox.reader.formats.soundness import shape
+from sandbox.reader.formats.tables._grid import grid_table, is_number
+from sandbox.reader.formats.tables._lines import Lines
+
+_SAMPLE = 32_000
+_SAMPLED_ROWS = 200
+_MOST_TITLE_ROWS = 40
+_LONGEST_NAME = 200
+_QUOTED = r'"(?>[^"]++|"")*+"'
+_FEWEST_ALIKE = 3
+_SHORT_ROWS = "Cells are missing in {:,} of the rows, whose values may be in the wrong columns."
+_UNSURE_HEADER = "The first row was taken for a header, but looks like the others."
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_LINE = re.compile(".+")
+_NAME = re.compile(r"[\w#%$()-]+(?:[ .][\w#%$()/-]+){0,2}")
+_LOOKS_LIKE_DATA = re.compile(r"\d{4}-\d\d-\d\d.|\w+://|\S+@\S+\.|\d+\.\d+\.\d+\.\d+")
+_LOOKS_LIKE_CODE = re.compile(
+    r"""^\s*[\[({]|^[^)]*\([^)]*$|^[^(]*\)|[\w\]] ?=[^=]|\S   ?\S+ |[{}]|^\S+:(?:\d+:| \S)"""
+)
+
+
+class _Dialect:
+    def __init__(self, delimiter: str) -> None:
+        self.delimiter = delimiter
+        mark = re.escape(delimiter)
+        cell = rf" *{_QUOTED} *(?=[{mark}\n]|\Z)|[^{mark}\n]*+"
+        self._row = re.compile(rf'(?=.)(?:[^"\n]++(?!")|(?:{cell})(?>{mark}(?:{cell}))*+)')
+        self._cell = re.compile(rf"(?:\A|{mark})(?: *({_QUOTED}) *(?={mark}|\Z)|([^{mark}]*+))")
+
+    def rows(self, text: str, start: int = 0) -> Iterator[re.Match[str]]:
+        rows = self._row.finditer(text, start)
+        return _unswallowed(rows) if self.delimiter == "\t" and '"' in text else rows
+
+    def split(self, row: str) -> list[str]:
+        if '"' not in row:
+            return list(map(str.strip, row.split(self.delimiter)))
+        # The space keeps an empty first cell from being matched twice.
+        cells = self._cell.findall(" " + row)
+        return [quoted[1:-1].replace('""', '"') or bare.strip() for quoted, bare in cells]
+
+    def width(self, row: str) -> int:
+        return len(self.split(row)) if '"' in row else row.count(self.delimiter) + 1
+
+
+def _unswallowed(rows: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """TSV is often written without quoting, and then full rows between two quotes are no cell."""
+    tabs = 0
+    for row in rows:
+        if "\n" not in row[0]:
+            tabs = row[0].count("\t")
+        elif tabs and all(line.count("\t") == tabs for line in row[0].split("\n")):
+            yield from _LINE.finditer(row.string, *row.span())
+            continue
+        yield row
+
+
+_DIALECTS = [_Dialect(delimiter) for delimiter in "\t;,|"]
+
+
+class _Layout(NamedTuple):
+    confidence: float
+    dialect: _Dialect
+    width: int
+    first: re.Match[str]
+    has_header: bool
+    is_unsure: bool
+
+
+def bid(sample: str) -> float:
+    layout = _best_layout(sample)
+    return layout.confidence if layout else 0
+
+
+def parse(text: str) -> Document:
+    layout = _best_layout(text[:_SAMPLE])
+    if layout is None:
+        raise NotThisFormat
+    dialect = layout.dialect
+    header = dialect.split(layout.first[0]) if layout.has_header else [""] * layout.width
+    lines, short = _rows(text, layout)
+    doubts = [_SHORT_ROWS.format(short)] if short else []
+    doubts += [_UNSURE_HEADER] if layout.is_unsure else []
+    table = grid_table(
+        lines,
+        distinct_names(header),
+        dialect.split,
+        Claims(Evidence.SHAPE, doubts=doubts),
+        may_use_commas=dialect.delimiter == ";",
+    )
+    if not layout.has_header:
+        table.lead.append(Section("Header", ["none found"], inline=True))
+    return table.document("TSV" if dialect.delimiter == "\t" else "CSV", "rows")
+
+
+def _rows(text: str, layout: _Layout) -> tuple[Lines, int]:
+    """And how many of the rows are short of cells."""
+    dialect, first, width = layout.dialect, layout.first, layout.width
+    header = first[0] if layout.has_header else None
+    blank = dialect.delimiter + ' "'
+    lines, short = Lines(text, (first.start(), first.start())), set()
+    for match in dialect.rows(text, first.start()):
+        row = match[0]
+        if row == header or not row.strip(blank) or row.startswith("```"):
+            lines.framing.append(match.span())
+            continue
+        found = dialect.width(row)
+        if found > width:
+            fits = not any(dialect.split(row)[width:])
+        elif match.end() == len(text):
+            fits = found == width and not dialect.split(row)[-1].startswith('"')
+        else:  # Some writers leave out empty cells at the end.
+            fits = found > max(1, width // 2)
+        if fits and not row.startswith('{"'):
+            lines.add_row(match.span())
+            if found < width:
+                short.add(match.start())
+        elif not lines.add_footer(match):
+            lines.add_stray(match.span())
+    return lines, len(short.intersection(lines.starts)) if short else 0
+
+
+def _best_layout(sample: str) -> _Layout | None:
+    layouts = (_layout(sample, d) for d in _DIALECTS if sample.count(d.delimiter) > 1)
+    return max(filter(None, layouts), key=lambda layout: layout.confidence, default=None)
+
+
+def _layout(sample: str, dialect: _Dialect) -> _Layout | None:
+    matches = list(islice(dialect.rows(sample), _SAMPLED_ROWS))
+    rows = [(match, cells) for match in matches if any(cells := dialect.split(match[0]))]
+    if len(rows) < 2:
+        return None
+    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
+    if _only_data_ends_in_a_delimiter([cells for _, cells in rows], width):
+        width -= 1
+        rows = [(match, cells[:width]) for match, cells in rows]
+    top = _top_row([cells for _, cells in rows], width)
+    if top is None:
+        return None
+    (first, header), body = rows[top], [cells for _, cells in rows[top + 1 :]]
+    width = max(width, len(header))
+    even = [len(cells) == width for cells in body]
+    share = (sum(even) + 0.7 * sum(1 < len(cells) < width for cells in body)) / len(body)
+    usual = _usual_cells(header, body)
+    has_header = _is_header(header, body) and not any(map(_is_value, usual))
+    is_unsure = has_header and len(usual) == len(header)
+    if share < 0.75 or sum(even) < 0.2 * len(body) or _is_other_text(dialect, rows[top:]):
+        return None
+    if has_header:
+        confidence = 0.55 + 0.33 * share - 0.1 * (width == 2) - 0.02 * (top > 0)
+    elif sum(even) >= 0.95 * len(body) and width > 2 and ", " not in first[0]:
+        confidence = 0.55
+    else:
+        return None
+    return _Layout(confidence, dialect, width, first, has_header, is_unsure)
+
+
+def _only_data_ends_in_a_delimiter(rows: list[list[str]], width: int) -> bool:
+    is_header = len(rows[0]) == width - 1 > 1 and all(rows[0])
+    return is_header and not any(cell for cells in rows for cell in cells[width - 1 :])
+
+
+def _top_row(rows: list[list[str]], width: int) -> int | None:
+    """The first full row, below any title rows, which spreadsheets pad with empty cells."""
+    if width < 2:
+        return None
+    usual = sorted(sum(map(bool, cells)) for cells in rows)[len(rows) // 2]
+    for index, cells in enumerate(rows[:-1][:_MOST_TITLE_ROWS]):
+        is_full = len(cells) >= width and sum(map(bool, cells)) > min(usual, width) / 2
+        if is_full and not cells[0].startswith("# "):
+            return index
+    return None
+
+
+def _is_header(cells: list[str], body: list[list[str]]) -> bool:
+    names = [cell for cell in cells if cell]
+    alike = sum(
+        a == b != "" for row in body if row != cells for a, b in zip(cells, row, strict=False)
+    )
+    if alike > len(body) / 20 + 1 or len(names) < len(cells) / 2:
+        return False
+    numbers = [name for name in names if is_number(name)]
+    are_years = len(numbers) > 1 and all(map(_YEAR.fullmatch, numbers))
+    if numbers and not are_years:
+        return False
+    return not any(len(name) > _LONGEST_NAME or _LOOKS_LIKE_DATA.match(name) for name in names)
+
+
+def _usual_cells(cells: list[str], body: list[list[str]]) -> list[str]:
+    """Those of the first row that are written as many below them are."""
+    columns = zip(*(row for row in body if len(row) == len(cells)), strict=True)
+    return [
+        cell
+        for cell, column in zip(cells, columns, strict=False)
+        if [*map(shape, column[:60])].count(shape(cell)) > max(_FEWEST_ALIKE, len(column[:60]) / 5)
+    ]
+
+
+def _is_value(cell: str) -> bool:
+    """Such as `ORD-17` or a hash. A name may be a year, or `sha256`."""
+    has_number = "9" in shape(cell) or len(re.findall(r"\d+", cell)) > 2
+    return has_number and not _YEAR.fullmatch(cell)
+
+
+def _is_other_text(dialect: _Dialect, rows: list[tuple[re.Match[str], list[str]]]) -> bool:
+    """Prose, code, logs and drawn tables have delimiters too."""
+    first, header = rows[0]
+    bare = [cell for cell in header if f'"{cell}"' not in first[0]]
+    if dialect.delimiter == "\t":
+        return sum(cells[0][-1:] in ("", ":") for _, cells in rows) > len(rows) / 2
+    if sum(match[0][0] in " \t" and match[0][-1] in ",;" for match, _ in rows) > len(rows) / 3:
+        return True
+    if any(map(_LOOKS_LIKE_CODE.search, bare)):
+        return True
+    if dialect.delimiter == "|":
+        return not header[0] or not rows[1][0][0].strip("|+-: ")
+    is_spaced = dialect.delimiter + " " in first[0]
+    return is_spaced and not all(map(_NAME.fullmatch, filter(None, bare)))

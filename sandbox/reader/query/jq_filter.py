@@ -1,0 +1,54 @@
+"""Runs a jq filter, without the parts of jq that reach files or the environment."""
+
+import re
+
+from policies.base import utf8
+from policies.base.errors import UserError
+from sandbox.reader.query.answer import Answer
+from store.sources import MAX_BYTES
+
+# `import` and `include` are only valid at the very start of a program, so after this they are not.
+_PRELUDE = 'def env: {}; def modulemeta: error("modules are not available"); {} as $ENV | (\n'
+# The binding would turn large integers into floats on their way to Python.
+_POSTLUDE = "\n) | tojson"
+
+
+def run(program: str, text: str) -> Answer:
+    import jq
+
+    if re.match(r"\s*(import|include)\s", program):
+        raise UserError("jq modules are not available. Write the definitions in the filter.")
+    outputs, size = [], 0
+    try:
+        for output in jq.compile(_PRELUDE + program + _POSTLUDE).input_text(text):
+            outputs.append(line := str(output))
+            size += len(line) + 1
+            if size > MAX_BYTES:
+                raise UserError("The output passed the limit of 100 MB. Select less.")
+    except ValueError as error:
+        raise UserError(_explained(str(error), text)) from None
+    return Answer("\n".join(outputs) or "(no output)", len(outputs), [])
+
+
+def select(path: str, text: str) -> list[str]:
+    """The JSON of each value at `path`. A path that ends at one list means that list's items."""
+    program = f'[{path}\n] | if length == 1 and (.[0] | type) == "array" then .[0] end | .[]'
+    try:
+        answer = run(program, text)
+    except UserError as error:
+        raise UserError(f"path must be a jq path, such as .results[].messages[]. {error}") from None
+    values = [value for value in answer.text.split("\n") if value != "null"]
+    if not (answer.rows and values):
+        raise UserError(f"path {utf8.clip(path, 100)} leads to nothing. {_start_of(text)}")
+    return values
+
+
+def _start_of(text: str) -> str:
+    return f"The input starts: {utf8.clip(' '.join(text[:600].split()), 200)}"
+
+
+def _explained(error: str, text: str) -> str:
+    message = utf8.clip(error.removeprefix("jq: error: ").partition("\njq: ")[0], 400)
+    if "<top-level>" in message:
+        return "jq: " + re.sub(r"(?<=>, line )\d+", lambda line: str(int(line[0]) - 1), message)
+    return f"jq: {message}. {_start_of(text)}"

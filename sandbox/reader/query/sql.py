@@ -1,0 +1,250 @@
+"""Read-only SQL over some texts, in a database that exists only in memory."""
+
+import contextlib
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from functools import partial
+
+from policies.base.errors import UserError
+from sandbox.reader.query import dates, schema, tables
+from sandbox.reader.query.answer import Answer
+from sandbox.reader.query.cautions import cautions
+from sandbox.reader.query.tables import SqlTable
+from sandbox.reader.texts import Text
+from store.sources import MAX_BYTES
+
+_HEAP_BYTES = 2_000_000_000
+_READING = frozenset(
+    {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+)
+_QUOTING = re.compile(
+    r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|\Z)|"((?>[^"]|"")*+)\"""", re.DOTALL
+)
+_REFUSALS = (sqlite3.Error, sqlite3.Warning, ValueError)
+_POSITIONAL = re.compile(r"no such column: (?:\w+\.)?c\d+")
+_NEEDS_QUOTES = re.compile(r'[\t\n\r]|^"')
+
+
+class Database:
+    def __init__(
+        self, texts: Mapping[str, Text], sources: Sequence[str], as_list: bool = False
+    ) -> None:
+        """`texts` are by handle, and `sources` names those that give `t`."""
+        self._texts, self._sources, self._as_list = texts, sources, as_list
+        self._path: str | None = None
+        self._tables = schema.tables(texts, sources, as_list, None)
+        self._attached: set[str] = set()
+        self._loaded: dict[str, SqlTable] = {}
+        self._db = sqlite3.connect(":memory:", cached_statements=1000)
+        self._db.text_factory = lambda data: data.decode("utf-8", "replace")
+        self._db.create_function("regexp", 2, _regexp, deterministic=True)
+        # The collector cannot see what SQLite holds, so a method here would keep it all for ever.
+        self._date_readers: list[dates.Reader] = []
+        iso = partial(dates.as_iso, self._date_readers)
+        self._db.create_function("iso", 1, iso, deterministic=True)
+        self._db.execute("PRAGMA temp_store = MEMORY")
+        self._db.execute("PRAGMA journal_mode = OFF")
+        self._db.execute(f"PRAGMA hard_heap_limit = {_HEAP_BYTES}")
+        # Their first use changes the schema, which the authorizer would refuse.
+        self._db.execute("SELECT * FROM json_each('[]'), json_tree('[]')")
+
+    def prepare(self, sql: str, path: str | None = None) -> None:
+        """Load the tables that `sql` names, so that the time limit is the query's alone."""
+        if path != self._path:
+            self._tables = schema.tables(self._texts, self._sources, self._as_list, path)
+            self._path = path
+            self._date_readers.clear()
+            while self._loaded:
+                self._db.execute(f"DROP TABLE {self._loaded.popitem()[1].place}")
+        while (missing := self._first_missing(sql)) and self._load(missing):
+            self._db.commit()
+
+    def run(self, sql: str, path: str | None = None) -> Answer:
+        self.prepare(sql, path)
+        try:
+            try:
+                return self._select(sql)
+            except sqlite3.OperationalError as error:
+                if not _POSITIONAL.fullmatch(str(error)) or "t" not in self._loaded:
+                    raise
+                with self._positional_names(self._loaded["t"].names):
+                    return self._select(sql)
+        except _REFUSALS as error:
+            raise UserError(self._explained(str(error), sql)) from None
+
+    def _first_missing(self, sql: str) -> str | None:
+        try:
+            with self._reading_only():
+                self._db.execute(f"EXPLAIN {_strictly_quoted(sql)}").close()
+        except _REFUSALS as error:
+            if missing := re.fullmatch(r"no such table: (?:main\.)?(.+)", str(error), re.DOTALL):
+                return missing[1].lower()
+        return None
+
+    def _load(self, name: str) -> bool:
+        if name not in self._tables or name in self._loaded:
+            return False
+        handle, dot, _ = name.partition(".")
+        holder = handle if dot and handle in self._texts else "main"
+        if holder not in ("main", *self._attached):
+            if len(self._attached) >= self._db.getlimit(sqlite3.SQLITE_LIMIT_ATTACHED):
+                raise UserError("Too many results' inner tables. Give them as a list in source.")
+            self._db.execute(f"ATTACH ':memory:' AS {holder}")
+            self._attached.add(holder)
+        self._loaded[name] = table = SqlTable(self._db, self._tables[name], holder)
+        self._date_readers += table.dates.values()
+        has_nested = any("_parent" in each.columns for each in self._tables.values())
+        if has_nested and self._as_list and "_source" in table.names and handle not in self._texts:
+            self._number_by_source(table)
+        return True
+
+    def _number_by_source(self, table: SqlTable) -> None:
+        own = f"{table.place} WHERE _source = :handle"
+        for place, handle in enumerate(self._sources):
+            (first,) = self._db.execute(
+                f"SELECT min(rowid) FROM {own}", {"handle": handle}
+            ).fetchone()
+            shift = place * schema.ROWS_APART + 1 - (first or 1)
+            update = f"UPDATE {table.place} SET rowid = rowid + ? WHERE _source = ?"
+            self._db.execute(update, (shift, handle))
+
+    def _select(self, sql: str) -> Answer:
+        with (
+            self._reading_only() as read,
+            contextlib.closing(self._db.execute(_strictly_quoted(sql))) as cursor,
+        ):
+            names = [column[0].replace("`", '"') for column in cursor.description or ()]
+            lines = list(_tab_separated(names, cursor))
+        if not names:
+            raise UserError("The SQL is empty. Try: SELECT * FROM t LIMIT 3")
+        notices = []
+        for table in (
+            table for name, table in self._loaded.items() if name in read and table.name != "lines"
+        ):
+            if table.left_out and "*" in sql.replace("(*)", ""):
+                notices.append(_left_out(table))
+            notices += cautions(sql, table)
+        count = len(lines) - 1
+        return Answer("\n".join(lines if count else [*lines, "(no rows)"]), count, notices)
+
+    @contextlib.contextmanager
+    def _reading_only(self) -> Iterator[set[str]]:
+        """Gives the names of the tables that are read meanwhile."""
+        read: set[str] = set()
+
+        def authorize(action: int, table: str | None, *about: str | None) -> int:
+            if action == sqlite3.SQLITE_READ and table:
+                read.add((f"{about[1]}.{table}" if about[1] in self._attached else table).lower())
+            return sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+
+        self._db.set_authorizer(authorize)
+        try:
+            yield read
+        finally:
+            self._db.set_authorizer(None)
+
+    @contextlib.contextmanager
+    def _positional_names(self, names: list[str]) -> Iterator[None]:
+        """Lets c1, c2... mean columns by position, without doubling every `SELECT *`."""
+        aliases = "".join(f", {tables.quoted(name)} AS c{n}" for n, name in enumerate(names, 1))
+        self._db.execute(f"CREATE TEMP VIEW t AS SELECT *{aliases} FROM main.t")
+        try:
+            yield
+        finally:
+            self._db.execute("DROP VIEW temp.t")
+
+    def _explained(self, error: str, sql: str) -> str:
+        if re.search("not authorized|authorization denied|may not be modified", error):
+            return "ctx_query only reads: use one SELECT. " + self._schema()
+        if "user-defined function" in error:
+            return "SQL: the pattern after REGEXP is not a valid Python regular expression."
+        advice = ""
+        if error.startswith("no such column: "):
+            advice = self._advice(error.removeprefix("no such column: "), sql)
+        return f"SQL: {error[:300].rstrip('.')}.{advice} {self._schema()}"
+
+    def _advice(self, name: str, sql: str) -> str:
+        columns = self._columns()
+        used = [table for table in columns if table.lower() in self._loaded] or list(columns)
+        known = {column.lower(): column for table in used for column in columns[table]}
+        if "." in name and name.lower() in known:
+            return f" A name with a dot needs double quotes: {tables.quoted(name)}."
+        if crowded := [table for table in self._loaded.values() if name in table.left_out]:
+            return " " + _left_out(crowded[0])
+        if holders := [table for table in columns if name in columns[table]]:
+            return f" It is in the table {self._spelled_table(holders[0])}."
+        nested = [column for column in known if name.lower() in column.split(".")]
+        if close := nested[:1] or get_close_matches(name.lower(), known, n=1):
+            return f" Did you mean {tables.quoted(known[close[0]])}?"
+        return " Text goes in single quotes." if f'"{name}"' in sql else ""
+
+    def _columns(self) -> dict[str, list[str]]:
+        """In each table's own order, which has the most useful first in case the list is cut."""
+        columns = {}
+        for key, table in self._tables.items():
+            handle, _, inner = key.partition(".")
+            is_alias = table.is_main or handle in self._sources or inner in ("t", "lines")
+            if (loaded := self._loaded.get(key)) or not is_alias:
+                rank = {name: place for place, name in enumerate(table.columns)}
+                names = loaded.names if loaded else table.columns
+                shown = key if handle in self._texts else table.name
+                columns[shown] = sorted(names, key=lambda name: rank.get(name, len(rank)))
+        return columns
+
+    def _schema(self) -> str:
+        columns = self._columns()
+        order = sorted(
+            columns, key=lambda name: (name != "lines", name.lower() not in self._loaded)
+        )
+        described = (
+            f"{self._spelled_table(t)}({', '.join(map(_spelled, columns[t]))})" for t in order
+        )
+        return f"Tables: {', '.join(described)}"
+
+    def _spelled_table(self, name: str) -> str:
+        handle, dot, inner = name.partition(".")
+        return f"{handle}.{_spelled(inner)}" if dot and handle in self._texts else _spelled(name)
+
+
+def _left_out(table: SqlTable) -> str:
+    return f"{len(table.left_out):,} rare columns did not fit in {table.name}; jq reaches them."
+
+
+def _spelled(name: str) -> str:
+    return name if name.isidentifier() else tables.quoted(name)
+
+
+def _regexp(pattern: object, value: object) -> bool | None:
+    return None if value is None else re.search(str(pattern), str(value)) is not None
+
+
+def _strictly_quoted(sql: str) -> str:
+    """SQLite takes a mistyped "name" for a string, and answers wrongly. Never so `name`."""
+
+    def requoted(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        return "`" + match[1].replace('""', '"').replace("`", "``") + "`"
+
+    return _QUOTING.sub(requoted, sql)
+
+
+def _tab_separated(names: list[str], rows: Iterable[tuple[object, ...]]) -> Iterator[str]:
+    yield "\t".join(map(_cell, names))
+    size = 0
+    for row in rows:
+        line = "\t".join(map(_cell, row))
+        size += len(line) + 1
+        if size > MAX_BYTES:
+            raise UserError("The result passed the limit of 100 MB. Add a LIMIT, or aggregate.")
+        yield line
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return tables.quoted(value) if _NEEDS_QUOTES.search(value) else value
+    if isinstance(value, bytes):
+        return f"x'{value.hex()}'"
+    return "NULL" if value is None else str(value)

@@ -1,0 +1,128 @@
+"""The words of one document's records.
+
+It lives in memory and is rebuilt when needed, so it costs no disk, takes no lock on the store,
+and never disagrees with a newer parser.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+
+from policies.base.utf8 import GAP
+from sandbox.reader.formats.model import Document, LazyRecords, Record, Value
+from sandbox.reader.search.fts import FtsTable
+from sandbox.reader.search.rows import Rows, pack
+from sandbox.reader.search.scan import BARRIER, Scan
+from sandbox.reader.search.words import identifier_parts, indexable, roots_of
+
+# Above this, camel-case parts are left to substring matching, and lines are searched unparsed.
+_LARGE = 2_000_000
+_REMEMBERED = 256
+_CUT_WORD = re.compile(rf"(?<!\S)[^\s{GAP}]*+{GAP}\S*+")
+
+
+class Index:
+    """Rows number the records from 0, and then the loose text between them."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        records = document.records
+        self.size = len(records) + len(document.loose)
+        self.is_large = len(document.text) > _LARGE
+        self._starts: Sequence[int] = ()
+        if self.is_large and isinstance(records, LazyRecords) and records and records[0].text:
+            self._starts = records.starts[:]
+        self._found: dict[tuple[str, ...], Rows] = {}
+        self._words: Scan | FtsTable
+        if self.is_large and isinstance(records, LazyRecords):
+            self._words = Scan(self._whole_rows())
+        else:
+            self._words = FtsTable(self._indexed(*self.texts(row)) for row in range(self.size))
+        self.vocabulary = self._words.vocabulary
+
+    def record(self, row: int) -> Record:
+        records = self.document.records
+        return records[row] if row < len(records) else self.document.loose[row - len(records)]
+
+    def body(self, record: Record) -> str:
+        """What is searched. A key that all records fill would match them all, so it is left out."""
+        if record.text is not None:
+            return record.text
+        silent = self._filled_keys
+        pairs = ((key, value) for key, value in record.fields.items() if value is not None)
+        text = "\n".join(
+            f"{value}" if key in silent or value is False else f"{key} {value}"
+            for key, value in pairs
+        )
+        # Lists are JSON text, whose escapes would stick to the next word.
+        return text.replace("\\n", "  ").replace("\\t", "  ") if "\\" in text else text
+
+    def texts(self, row: int) -> tuple[str, str]:
+        """The row's title and body. Those of a large log come without parsing its entry."""
+        if row + 1 < len(self._starts):
+            return "", self.document.text[self._starts[row] : self._starts[row + 1]]
+        record = self.record(row)
+        body = self.body(record)
+        return _without_cut_words(record.title, body), body
+
+    def rows_with(self, phrases: Sequence[str]) -> Rows:
+        if not phrases:
+            return 0
+        if (rows := self._found.get(key := tuple(phrases))) is None:
+            rows = pack(self._words.rows_with(phrases), self.size)
+            if len(self._found) < _REMEMBERED:
+                self._found[key] = rows
+        return rows
+
+    def bm25(self, phrases: Sequence[str], rows: Iterable[int]) -> dict[int, float]:
+        """The scores of those `rows` that have any of the phrases; higher is better."""
+        chosen = list(rows)
+        return self._words.bm25(phrases, chosen) if phrases and chosen else {}
+
+    @cached_property
+    def own_words(self) -> frozenset[str]:
+        """Stems that describe the records rather than tell them apart: "commits", "author"."""
+        names = " ".join([self.document.noun, *self._shared_keys])
+        return roots_of(f"{names} {identifier_parts(names)}")
+
+    @cached_property
+    def uniform_keys(self) -> set[str]:
+        """Fields that seem to be the same in every record, and so say nothing of any one."""
+        return {k for k in self._shared_keys if len({row[k] for row in self._sample}) == 1}
+
+    @cached_property
+    def _shared_keys(self) -> set[str]:
+        keys = map(set, self._sample)
+        return set.intersection(*keys) - {"text"} if len(self._sample) > 1 else set()
+
+    @cached_property
+    def _filled_keys(self) -> set[str]:
+        """Of the shared keys, those that are never null or false."""
+        pairs = (pair for row in self._sample for pair in row.items())
+        return self._shared_keys - {key for key, value in pairs if value is None or value is False}
+
+    @cached_property
+    def _sample(self) -> list[dict[str, Value]]:
+        records = self.document.records
+        return [record.fields for record in records[:: len(records) // 100 + 1]]
+
+    def _whole_rows(self) -> Iterator[str]:
+        text, unparsed = self.document.text, max(len(self._starts) - 1, 0)
+        entries = (text[start:end] for start, end in pairwise(self._starts))
+        parsed = (self._indexed(*self.texts(row)) for row in range(unparsed, self.size))
+        return chain(map(indexable, entries), map(BARRIER.join, parsed))
+
+    def _indexed(self, title: str, body: str) -> tuple[str, str]:
+        if not self.is_large:
+            title, body = (f"{part}\n{identifier_parts(part)}" for part in (title, body))
+        return indexable(title), indexable(body)
+
+
+def _without_cut_words(title: str, body: str) -> str:
+    """`10.0.0.12`, cut to `10.0.0.1…`, is no match for that address. The body has it whole."""
+
+    def kept(word: re.Match[str]) -> str:
+        return GAP if all(piece in body for piece in word[0].split(GAP)) else word[0]
+
+    return _CUT_WORD.sub(kept, title) if GAP in title else title

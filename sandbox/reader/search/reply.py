@@ -1,0 +1,239 @@
+"""Words a ranking within a budget: the count, the best records, then who else matches."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from policies.base.utf8 import clip, utf8_length
+from sandbox.reader.formats.line_scan import line_at
+from sandbox.reader.formats.model import Record
+from sandbox.reader.search.fields import asked_for, fields, values
+from sandbox.reader.search.index import Index
+from sandbox.reader.search.names import Namer, Place, novelty, short_path, where
+from sandbox.reader.search.passages import passage
+from sandbox.reader.search.ranking import Group, Hit, Ranking
+from sandbox.reader.search.rows import unpack
+from sandbox.reader.search.surroundings import surroundings
+from sandbox.reader.search.terms import INSIDE
+from sandbox.reader.search.words import UNSPACED
+
+# Bytes of quote for the first hit, the second, and each later one.
+_QUOTES = (600, 330, 220)
+_LONG_RECORD = 3_000
+_TITLE_BYTES = 160
+_BYTES_A_NAME = 16
+_MOST_NAMES = 600
+# Records that hold only some of the terms are a second guess, and get less room.
+_PARTIAL_BYTES = 700
+_FEW_ENOUGH = 25
+_FEW_LEFT = 4
+_REPEATED = " (above)"
+_POSITION = re.compile(r"\[\d+\]$")
+
+
+@dataclass
+class Writer:
+    """Writes the replies to the queries of one call, repeating no quote."""
+
+    indexes: Sequence[Index]
+    namer: Namer
+    limit: int
+    context: int = 0
+    """How many records to show either side of a hit."""
+    _quoted: dict[Place, list[str]] = field(default_factory=dict)
+
+    def reply(self, query: str, ranking: Ranking, budget: int) -> str:
+        lines = [clip(self._summary(query, ranking), budget)]
+        if not self.limit or not ranking.hits:
+            return lines[0]
+        room = budget - utf8_length(lines[0])
+        matching = [group for group in ranking.groups if group.is_match]
+        # The names of all the matches matter more than a second or third quote.
+        count = _count(matching)
+        reserved = min(_BYTES_A_NAME * count, room * 3 // 4) if 6 * count <= room else 0
+        entries: dict[Place, str] = {}
+        for position, hit in enumerate(_varied(ranking.hits, self.limit)):
+            wanted = _QUOTES[min(position, 2)]
+            if position == 0 and len(hit.body) > _LONG_RECORD and hit.record.text:
+                wanted += wanted // 2
+            entry = self._entry(hit, max(40, min(wanted, (room - reserved) * 3 // 5)))
+            if utf8_length(entry) + 1 > room - reserved * bool(entries):
+                break
+            entries[hit.group.place, hit.row] = entry
+            room -= utf8_length(entry) + 1
+        shown = set(entries)
+        beside = set(entries)
+        for position, (place, entry) in enumerate(entries.items()):
+            share = (room - max(reserved, room // 8)) // (len(entries) - position)
+            reach = 0 if entry.endswith(_REPEATED) else self.context
+            before, after, places = surroundings(self.namer, place, reach, share, beside)
+            lines += (*before, entry, *after)
+            beside.update(places)
+            room -= sum(utf8_length(line) + 1 for line in (*before, *after))
+        return "\n".join([*lines, *self._further(ranking, shown, room)])
+
+    def _further(self, ranking: Ranking, shown: set[Place], room: int) -> Iterator[str]:
+        """Name the other matches, then the records that only just miss."""
+        matching = [group for group in ranking.groups if group.is_match]
+        hits = (hit for hit in ranking.hits if (hit.group.place, hit.row) in shown)
+        quoted = {word for hit in hits for word in hit.body[: _QUOTES[0]].split()}
+
+        def detail(record: Record) -> str:
+            if record.text is not None:
+                return novelty(record, quoted)
+            few_left = 0 < _count(matching) - len(shown) <= _FEW_LEFT
+            is_valued = few_left and record.title and not _POSITION.search(record.title)
+            return asked_for(record, ranking.terms) or (values(record) if is_valued else "")
+
+        def title(place: Place) -> str:
+            index = self.indexes[place[0]]
+            record = index.record(place[1])
+            if record.text is None:
+                is_telling = record.title and not _POSITION.search(record.title)
+                return record.title if is_telling else f"{record.title} {values(record)}".strip()
+            if record.title:
+                return record.title
+            group = next(group for group in ranking.groups if group.place == place[0])
+            return _matching_line(Hit(index, group, place[1], ranking.terms))
+
+        lists = [("Also", matching, room)]
+        lists += (
+            (f"Without {clip(w, 30)}", g, _PARTIAL_BYTES) for w, g in _lacking_one_term(ranking)
+        )
+        if not matching and len(lists) == 1:
+            lists.append(("Partly", ranking.groups, _PARTIAL_BYTES // 2))
+        for label, groups, allowed in lists:
+            places, total = _unshown(groups, ranking.hits, shown)
+            space = min(room, allowed) - utf8_length(f"\n{label}: ")
+            if names := self.namer.names(places, total, space, title, detail):
+                yield f"{label}: {names}"
+                room -= utf8_length(f"\n{label}: {names}")
+
+    def _summary(self, query: str, ranking: Ranking) -> str:
+        counts: Counter[str] = Counter()
+        for group in ranking.groups:
+            index = self.indexes[group.place]
+            loose = (group.rows >> len(index.document.records)).bit_count()
+            counts["all" if group.is_match else "some"] += group.rows.bit_count() - loose
+            if group.is_match and _is_inexact(group, ranking):
+                counts["inexact"] += group.rows.bit_count() - loose
+            counts["loose"] += loose * group.is_match
+        nouns = {index.document.noun for index in self.indexes}
+        noun = nouns.pop() if len(nouns) == 1 else "records"
+        summary = f'"{clip(query, 80)}": {counts["all"]:,} of '
+        summary += f"{sum(len(index.document.records) for index in self.indexes):,} {noun}"
+        is_doubted = any(index.document.doubts for index in self.indexes)
+        summary += " as read match" if is_doubted else " match"
+        if 0 < counts["inexact"] < counts["all"]:
+            summary += f", {counts['inexact']:,} of them loosely"
+        if counts["some"] and not counts["all"]:
+            summary += f" fully, {counts['some']:,} partly"
+        if counts["loose"]:
+            summary += f", and {counts['loose']:,} in other text"
+        notes = "; ".join(_notes(ranking))
+        return f"{summary} ({notes})." if notes else f"{summary}."
+
+    def _entry(self, hit: Hit, budget: int) -> str:
+        record, place = hit.record, (hit.group.place, hit.row)
+        title, tag = clip(record.title, _TITLE_BYTES), self.namer.tag(place)
+        quote = fields(hit, budget) if record.text is None else passage(hit, record.text, budget)
+        path = where(record)
+        is_news = path and (record.path or path not in quote)
+        about = f" ({short_path(path, _TITLE_BYTES)})" if is_news else ""
+        earlier = self._quoted.setdefault(place, [])
+        if quote in earlier or (earlier and utf8_length(hit.body) <= _QUOTES[0]):
+            return f"{tag} {clip(title, 50)}{_REPEATED}"
+        earlier.append(quote)
+        if record.text is not None and (facts := _unsaid(record, f"{title} {about} {quote}")):
+            about += f" [{facts}]"
+        if _says(title, quote):
+            return f"{tag} {title}{about}"
+        if record.text is not None and _says(quote[:400], title):
+            return f"{tag}{about} {quote.lstrip()}"
+        return f"{tag} {title}{about}\n{quote}"
+
+
+def _count(groups: list[Group]) -> int:
+    return sum(group.rows.bit_count() for group in groups)
+
+
+def _matching_line(hit: Hit) -> str:
+    """What names a passage that has no title."""
+    at = next((spot.start for spot, _ in hit.densest(hit.spots, _TITLE_BYTES)), 0)
+    return line_at(hit.body, at).strip()
+
+
+def _is_inexact(group: Group, ranking: Ranking) -> bool:
+    """Whether a term is there only inside a longer word, or otherwise punctuated."""
+    pairs = zip(ranking.terms, group.strengths, strict=True)
+    return any(term.is_required and strength == INSIDE for term, strength in pairs)
+
+
+def _notes(ranking: Ranking) -> Iterator[str]:
+    for term in ranking.terms:
+        word = clip(term.findings[0].term, 30)
+        if correction := next(filter(None, (f.correction for f in term.findings)), None):
+            yield f"{word} read as {correction}"
+        elif not (term.weight or term.is_describing or UNSPACED.match(word)):
+            yield f"no {word}"
+
+
+def _varied(hits: Sequence[Hit], limit: int) -> Iterator[Hit]:
+    """The best hits; one that repeats an earlier one but for its numbers falls behind."""
+    left = [hit for hit in hits if hit.group.is_match or hit.score >= hits[0].score * 0.5]
+    has_match = any(hit.group.is_match for hit in hits)
+    shapes: Counter[str] = Counter()
+    groups: Counter[int] = Counter()
+
+    def promise(hit: Hit) -> tuple[bool, float]:
+        repeats = groups[id(hit.group)] * (has_match and not hit.group.is_match)
+        return hit.group.is_exact, hit.score * 0.7 ** shapes[hit.shape] * 0.9**repeats
+
+    for _ in range(min(limit, len(left))):
+        best = max(left, key=promise)
+        left = [hit for hit in left if hit is not best]
+        shapes[best.shape] += 1
+        groups[id(best.group)] += 1
+        yield best
+
+
+def _lacking_one_term(ranking: Ranking) -> Iterator[tuple[str, list[Group]]]:
+    """The records that lack only the last term, or only the first of two, if they are few.
+
+    A query often has a word too many, as in "timeout bugs", and the answer is all with the rest.
+    """
+    required = [number for number, term in enumerate(ranking.terms) if term.is_required]
+    for lacked in required[::-1] if len(required) == 2 else required[2:][-1:]:
+        groups = [
+            group
+            for group in ranking.groups
+            if all((group.strengths[n] >= INSIDE) == (n != lacked) for n in required)
+        ]
+        if 0 < _count(groups) <= _FEW_ENOUGH:
+            yield ranking.terms[lacked].findings[0].term, groups
+
+
+def _unshown(
+    groups: list[Group], hits: Sequence[Hit], shown: set[Place]
+) -> tuple[list[Place], int]:
+    """The groups' rows that were not quoted, best first, and their number."""
+    chosen = set(map(id, groups))
+    places = [(hit.group.place, hit.row) for hit in hits if id(hit.group) in chosen]
+    total = _count(groups)
+    if total <= _MOST_NAMES:
+        places += ((group.place, row) for group in groups for row in unpack(group.rows))
+    unshown = [place for place in dict.fromkeys(places) if place not in shown]
+    return unshown, total - len(shown.intersection(places))
+
+
+def _unsaid(record: Record, said: str) -> str:
+    """What parsing found out that the quote does not show, such as a test's time."""
+    known = ((key, str(value)) for key, value in record.fields.items() if value is not None)
+    short = ((key, value) for key, value in known if len(value) <= 30)
+    return clip(", ".join(f"{k} {v}" for k, v in short if not _says(said.lower(), v.lower())), 100)
+
+
+def _says(text: str, part: str) -> bool:
+    """Whether `text` already has every word of `part`."""
+    return all(word.strip("…") in text for word in part.split())

@@ -1,0 +1,259 @@
+"""Splits a query into terms, and finds the rows of an index that hold each, in any form."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from sandbox.reader.search.index import Index
+from sandbox.reader.search.rows import Rows, pack, union, unpack
+from sandbox.reader.search.words import (
+    STOP_WORDS,
+    UNSPACED,
+    fold,
+    identifier_parts,
+    roots_of,
+    words_of,
+)
+
+MOST_TERMS = 12
+# How far a match counts: the word or an inflection, part of a longer word, a word of its root.
+WHOLE, INSIDE, RELATED = 1.0, 0.75, 0.5
+
+_TERM = re.compile(r'"([^"]+)"|(\S+)')
+_JOINERS = re.compile(r"[\w\s./-]+")
+# A date, a time, a version, an address or a signed number, whose pieces mean nothing apart.
+_FIGURE = re.compile(r"-\d+|[-v]?\d+(?:[-./:T]\d+)+Z?")
+_THOUSANDS = re.compile(r"\d{1,3}(?:[,_' ]\d{3})+")
+_IDENTIFIER = re.compile(r"_|[a-z][A-Z]|[A-Za-z][-.][A-Za-z]")
+# In choosing what to quote, a place within a longer name is only second best.
+_IN_A_NAME = 0.95
+_MOST_FORMS = 60
+_MOST_SPOTS = 200
+_MOST_CHECKED = 20_000
+
+
+class Spot(NamedTuple):
+    start: int
+    end: int
+    strength: float
+
+
+@dataclass
+class Finding:
+    """Where one term is in one index."""
+
+    term: str
+    phrases: dict[float, list[str]] = field(default_factory=dict)
+    rows: dict[float, Rows] = field(default_factory=dict)
+    """By strength; a row is under its strongest only."""
+    correction: str | None = None
+
+    def add(self, strength: float, phrases: list[str], rows: Rows) -> None:
+        self.phrases[strength] = phrases
+        self.rows[strength] = rows & ~union(self.rows.values())
+
+    @property
+    def is_present(self) -> bool:
+        return bool(self.rows.get(WHOLE) or self.rows.get(INSIDE))
+
+    @cached_property
+    def is_identifier(self) -> bool:
+        return bool(_IDENTIFIER.search(self.term))
+
+    @cached_property
+    def alone(self) -> re.Pattern[str]:
+        """The term in folded text, where it is no part of a longer name. A word may be plural."""
+        written, plural = fold(self.term), ""
+        if self.term.isalpha() and self.term.islower():
+            written, plural = written.removesuffix("s") or written, "(?:e?s)?"
+        word = re.escape(written)
+        return re.compile(rf"{word}(?<!\w{word})(?<!\w-{word}){plural}(?!-?\w)", re.ASCII)
+
+    def spots(self, text: str, folded: str) -> Iterator[Spot]:
+        """Its places in a record's text, which `folded` is the `fold` of."""
+        for strength, pattern, is_bounded in self._patterns:
+            left = _MOST_SPOTS
+            for found in pattern.finditer(folded):
+                start, end = found.span()
+                if not is_bounded or (_is_edge(text, start) and _is_edge(text, end)):
+                    is_part = self.is_identifier and not self.alone.match(folded, start)
+                    yield Spot(start, end, strength * (_IN_A_NAME if is_part else 1))
+                    if not (left := left - 1):
+                        break
+
+    @cached_property
+    def _patterns(self) -> list[tuple[float, re.Pattern[str], bool]]:
+        literal = re.escape(fold(self.term))
+        patterns = []
+        for strength, phrases in self.phrases.items():
+            if phrases and len(phrases) <= _MOST_FORMS and not UNSPACED.search(self.term):
+                longest_first = sorted(phrases, key=lambda phrase: -len(phrase))
+                forms = (p.replace(" ", r"[\W_]*").replace("*", r"[^\W_]*") for p in longest_first)
+                patterns.append((strength, re.compile("|".join(forms)), True))
+            elif phrases or self.rows[strength]:
+                patterns.append((strength, re.compile(literal), False))
+        return patterns
+
+
+def terms_of(query: str) -> list[str]:
+    """Words, and phrases in quotes. Punctuation inside a term is literal, never an operator."""
+    typed = [quoted or _unpunctuated(word) for quoted, word in _TERM.findall(query[:2000])]
+    terms = [piece for term in typed for piece in _by_script(term.strip()) if piece]
+    telling = [term for term in terms if term.lower() not in STOP_WORDS]
+    return list({fold(term): term for term in telling or terms}.values())[:MOST_TERMS]
+
+
+def find_everywhere(term: str, indexes: Sequence[Index]) -> list[list[Finding]]:
+    """A finding for each index. A term that is nowhere is corrected, or becomes several terms."""
+    findings = [_find(term, index) for index in indexes]
+    if any(finding.is_present for finding in findings) or describes(term, indexes):
+        return [findings]
+    corrected = [
+        _corrected(finding, index) for finding, index in zip(findings, indexes, strict=True)
+    ]
+    if any(finding.correction for finding in corrected):
+        return [corrected]
+    if len(pieces := _pieces(term)) > 1:
+        return [found for piece in pieces for found in find_everywhere(piece, indexes)]
+    return [findings]
+
+
+def describes(term: str, indexes: Sequence[Index]) -> bool:
+    """Whether the term names the records or a field that they all have."""
+    roots = roots_of(term)
+    return bool(roots) and all(
+        any(root == own or (len(root) > 4 and root in own) for own in index.own_words)
+        for index in indexes
+        for root in roots
+    )
+
+
+def _find(term: str, index: Index) -> Finding:
+    finding, words = Finding(term), words_of(term)
+    if not words:
+        finding.add(WHOLE, [], _with_literal(term, index, (1 << index.size) - 1))
+    elif len(words) == 1 and len(words[0]) >= len(term) - (not term.isascii()):
+        _find_word(finding, words[0], index)
+    else:
+        _find_compound(finding, words, index)
+    return finding
+
+
+def _find_word(finding: Finding, word: str, index: Index) -> None:
+    vocabulary = index.vocabulary
+    if UNSPACED.match(word):
+        runs = vocabulary.containing(word)
+        finding.add(WHOLE, runs, index.rows_with(runs))
+        return
+    whole = vocabulary.inflections(word)
+    # A short word or a number inside others is mostly chance, unless it is nowhere else.
+    if len(word) < 3 or (whole and (word.isdigit() or len(word) == 3)):
+        inside = []
+    elif whole and len(word) == 4:
+        inside = vocabulary.starting(word)
+    else:
+        inside = vocabulary.containing(word)
+    if parts := identifier_parts(finding.term).lower():
+        inside.append(parts)
+    # "inactive" is no match for "active", though worth showing when nothing is.
+    opposite = re.compile(f"(?:un|non|dis|i[nmlr]){re.escape(word)}")
+    related = [*vocabulary.relatives(word), *filter(opposite.match, inside)]
+    inside = [form for form in inside if not opposite.match(form)]
+    seen: set[str] = set()
+    for strength, forms in ((WHOLE, whole), (INSIDE, inside), (RELATED, related)):
+        fresh = [form for form in dict.fromkeys(forms) if form not in seen]
+        seen.update(fresh)
+        finding.add(strength, fresh, index.rows_with(fresh))
+
+
+def _find_compound(finding: Finding, words: list[str], index: Index) -> None:
+    """Rows with the term as typed come first; `a-b` also finds `a_b`, `aB` and `a-bc`."""
+    phrase = " ".join(words)
+    whole = [phrase, *_glued(finding.term, index.document.text)]
+    loosely = [f"{phrase}*"] * (len(words[-1]) > 2 and not phrase[-1].isdigit())
+    if not re.search(r"\d \d", phrase) or _THOUSANDS.fullmatch(finding.term):
+        loosely.append("".join(words))
+    bounded = index.rows_with(whole)
+    near = bounded | index.rows_with(loosely)
+    exact = _with_literal(finding.term, index, near) if near.bit_count() <= _MOST_CHECKED else near
+    finding.add(WHOLE, whole, (exact & bounded) or exact or bounded)
+    is_name = _JOINERS.fullmatch(finding.term) and not _FIGURE.fullmatch(finding.term)
+    finding.add(INSIDE, loosely, near if is_name or not exact else exact)
+
+
+def _glued(term: str, text: str) -> list[str]:
+    """The phrases in which letters touch the term's outer digits: v1.2.3, 2024-01-15T10."""
+    opens, closes = term[0].isdigit(), term[-1].isdigit()
+    found = set()
+    for spelling in {term, term.lower(), term.upper()} if opens or closes else ():
+        ending = r"(?!\d)[^\W_]*+" if closes else r"(?![^\W_])"
+        for place in re.finditer(re.escape(spelling) + ending, text):
+            start = place.start()
+            if text[start - 1 : start].isalnum():
+                if not opens or text[start - 1].isdigit():
+                    continue
+                while text[start - 1 : start].isalnum() and start > place.start() - 100:
+                    start -= 1
+            found.add(text[start : place.end()])
+    phrases = {" ".join(words_of(written)) for written in found}
+    return sorted(phrases - {" ".join(words_of(term))})
+
+
+def _with_literal(term: str, index: Index, rows: Rows) -> Rows:
+    before, after = r"(?<!\d)" * term[0].isdigit(), r"(?!\d)" * term[-1].isdigit()
+    written = re.escape(fold(term))
+    # Looking back after the text is found keeps the search for it fast.
+    literal = re.compile(f"{written}(?<={before}{written}){after}")
+    holding = (row for row in unpack(rows) if literal.search(fold("\n".join(index.texts(row)))))
+    return pack(holding, index.size)
+
+
+def _corrected(finding: Finding, index: Index) -> Finding:
+    apart = index.vocabulary.splits(fold(finding.term))
+    if apart := [phrase for phrase in apart if index.rows_with([phrase])]:
+        corrected = Finding(finding.term, correction=apart[0])
+        corrected.add(WHOLE, apart, index.rows_with(apart))
+        return corrected
+    corrections = index.vocabulary.corrections(fold(finding.term))
+    if not corrections:
+        return finding
+    forms = sorted({form for word in corrections for form in index.vocabulary.inflections(word)})
+    corrected = Finding(finding.term, correction="/".join(corrections[:3]))
+    # The longer a word, the less likely that it is another word rather than a slip.
+    corrected.add(WHOLE if len(finding.term) > 6 else INSIDE, forms, index.rows_with(forms))
+    corrected.add(RELATED, finding.phrases.get(RELATED, []), finding.rows.get(RELATED, 0))
+    return corrected
+
+
+def _pieces(term: str) -> list[str]:
+    if UNSPACED.fullmatch(term):
+        return [term[at : at + 2] for at in range(min(len(term) - 1, MOST_TERMS))]
+    words = [] if _FIGURE.fullmatch(term) else words_of(term)
+    return (words if len(words) > 1 else identifier_parts(term).split())[:MOST_TERMS]
+
+
+def _unpunctuated(word: str) -> str:
+    """Without the quotes and marks that a sentence puts around a word."""
+    bare = word.strip("\"'`“”‘’，。？！、").rstrip("?!,;:.")
+    return bare if words_of(bare) else word
+
+
+def _by_script(term: str) -> list[str]:
+    if not UNSPACED.search(term):
+        return [term]
+    return UNSPACED.sub(r" \g<0> ", re.sub(r"[^\w\x00-\x7f]", " ", term)).split()
+
+
+def _is_edge(text: str, at: int) -> bool:
+    """Whether a word, or a part of a camel-case name, can begin or end here."""
+    if not 0 < at < len(text):
+        return True
+    before, after = text[at - 1], text[at]
+    return (
+        not (before.isalnum() and after.isalnum())
+        or (after.isupper() and (not before.isupper() or text[at + 1 : at + 2].islower()))
+        or text[at - 2 : at] in ("\\n", "\\t")
+        or bool(UNSPACED.search(before + after))
+    )

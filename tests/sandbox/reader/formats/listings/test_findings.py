@@ -1,0 +1,116 @@
+import pytest
+
+from sandbox.reader.formats.choose import parse
+from tests.sandbox.reader.formats.reading import column, outline, titles
+
+FINDINGS = [
+    ("src/a.c:7:3: warning: unused 'x' [-Wunused]\n    7 | int x;\n", "warning", "-Wunused"),
+    ("src/a.c:7: error: Bad operand  [operator]\n", "error", "operator"),
+    ("src/a.c:7:1: E402 Import not at top\n", None, "E402"),
+    ("src/a.c:7:0: C0114: No docstring (missing-docstring)\n", "convention", "C0114"),
+    ("src/a.c(7,5): error TS2322: Not a number.\n  Nor a string.\n", "error", "TS2322"),
+    ("src/a.c:7:5 - error TS2304: No x.\n\n7 let y = x\n          ~\n\n", "error", "TS2304"),
+    ("  src/a.c:7:5 - error: Unknown name (reportUndefined)\n", "error", "reportUndefined"),
+    ("[ERROR] src/a.c:[7,5] cannot find symbol\n  symbol: x\n", "error", None),
+    ("error[E0308]: mismatched types\n --> src/a.c:7:5\n  |\n7 | x\n\n", "error", "E0308"),
+    ("F401 [*] `os` is unused\n --> src/a.c:7:8\n  |\nhelp: Remove it\n\n", None, "F401"),
+    ("CPY001 No copyright notice\n--> src/a.c:7:1\n\n", None, "CPY001"),
+    ("src/a.c\n  7:1  warning  Missing semicolon  semi\n\n", "warning", "semi"),
+    ("src/a.c:\n  7:1  D100 No docstring\n\n", None, "D100"),
+    ("src/a.c: line 7, col 1, Warning - Unexpected var. (no-var)\n", "warning", "no-var"),
+    ("src/a.c:7:1: C: [Correctable] Style/Not: Use !.\nnot x\n^^^\n", "convention", "Style/Not"),
+    ("In src/a.c line 7:\necho $x\n     ^-- SC2086 (info): Quote it.\n\n", "info", "SC2086"),
+]
+
+
+@pytest.mark.parametrize(("finding", "level", "code"), FINDINGS)
+def test_each_tool_gives_place_level_and_code(finding, level, code):
+    document = parse(finding * 3 + "Found 3 problems.\n")
+    assert column(document, "file", "line", "level", "code") == [("src/a.c", 7, level, code)] * 3
+    assert titles(document)[0] == "src/a.c:7"
+    assert outline(document)["Summary"] == ["Found 3 problems."]
+
+
+def test_an_error_is_shown_before_many_warnings():
+    text = "a.c:1:1: warning: unused\n" * 40 + "b.c:9:1: error: no such type\n"
+    assert outline(parse(text))["Errors"] == ["b.c:9 no such type"]
+
+
+def test_grep_does_not_read_levels_into_what_it_matched():
+    document = parse("a.py:1:import os\nmy docs/b.md:20:error: see above\nc-2-d.py:3:    x = 1\n")
+    assert column(document, "file", "line", "level") == [
+        ("a.py", 1, None),
+        ("my docs/b.md", 20, None),
+        ("c-2-d.py", 3, None),
+    ]
+
+
+def test_context_belongs_to_its_match():
+    document = parse("a.py-1-x\na.py:2:hit\na.py-3-d[a:1:2]\n--\nb.py-8-y\nb.py:9:hit\n")
+    assert column(document, "text") == [
+        "a.py-1-x\na.py:2:hit\na.py-3-d[a:1:2]",
+        "b.py-8-y\nb.py:9:hit",
+    ]
+
+
+def test_ripgrep_headings_name_the_file():
+    document = parse("src/a.py\n2:hit\n3-near\n7:hit\n\nsrc/b.py\n9:hit\n")
+    assert titles(document) == ["src/a.py:2", "src/a.py:7", "src/b.py:9"]
+
+
+def test_grep_without_line_numbers():
+    document = parse("src/a.py:import os\nsrc/b.py:import os\nsrc/b.py:import os.path\n")
+    assert outline(document)["Matches in 2 files"] == ["src/b.py 2", "src/a.py 1"]
+
+
+def test_a_compilers_note_is_part_of_its_warning():
+    warning = "a.h:1:2: warning: narrow [-Wconversion]\nb.c:9:3: note: in expansion of macro\n"
+    document = parse(warning * 2)
+    assert column(document, "file", "text") == [("a.h", warning.rstrip())] * 2
+
+
+def test_a_type_checkers_note_on_another_line_stands_alone():
+    document = parse("a.py:1: error: Bad  [misc]\na.py:1: note: Why\na.py:7: note: Revealed\n")
+    assert column(document, "line", "level") == [(1, "error"), (7, "note")]
+
+
+def test_a_finding_is_named_with_the_function_that_gcc_gave_above_it():
+    text = (
+        "a.c: In function 'load':\na.c:3:1: warning: unused\na.c:4:1: warning: shadowed\n"
+        "a.c: At top level:\na.c:9:1: warning: never called\n"
+    )
+    assert titles(parse(text)) == ["a.c:3 in load", "a.c:4 in load", "a.c:9"]
+
+
+def test_greps_counts_are_not_matches():
+    assert parse("".join(f"src/f{n}.py:{n % 2}\n" for n in range(30))).format == "measured paths"
+
+
+@pytest.mark.parametrize("wrap", ["\n[no-untyped-def]", "\n [no-untyped-def]"])
+def test_a_wrapped_message_keeps_its_code(wrap):
+    finding = f"a.py:3: error: Function is missing\na type{wrap}\n    def f(x):\n    ^~~~\n"
+    document = parse(finding * 2 + "Found 2 errors in 1 file (checked 1 source file)\n")
+    expected = ("no-untyped-def", "Function is missing a type")
+    assert (column(document, "code", "message"), document.doubts) == ([expected] * 2, [])
+
+
+def test_frames_and_a_templates_context_are_no_findings():
+    text = (
+        "a.cpp:1:2: warning: unused\n" * 6
+        + "v.h: In instantiation of 'void f()':\na.cpp:8:12:   required from here\n"
+        + "v.h:45:23: error: no match\ntests/a.py:9: AssertionError\n"
+    )
+    assert column(parse(text), "level") == ["warning"] * 6 + ["error"]
+
+
+def test_each_tools_total_counts_its_own_findings():
+    ruff, mypy = "a.py:1:1: F401 unused\n" * 4, "a.py:2: error: Bad  [misc]\n" * 3
+    assert not parse(f"{ruff}Found 4 errors.\n{mypy}Found 3 errors in 1 file\n").doubts
+    assert parse(f"{mypy}Found 9 errors in 1 file\n").doubts == [
+        "The source counts 9 errors, but 3 were read."
+    ]
+
+
+def test_a_kinds_count_is_not_given_as_one_messages():
+    text = "".join(f"a.ts({n},1): error TS2304: Cannot find 'x{n}'.\n" for n in range(1, 9))
+    assert outline(parse(text))["Errors by kind"] == ["8× TS2304, e.g. a.ts:1 Cannot find 'x1'."]

@@ -1,0 +1,30 @@
+"""Short ways to look at a document."""
+
+import re
+
+from sandbox.reader.formats.model import Section
+
+
+def column(document, *names):
+    rows = [tuple(record.fields[name] for name in names) for record in document.records]
+    return rows if len(names) > 1 else [row[0] for row in rows]
+
+
+def spelled(item):
+    if isinstance(item, Section):
+        return f"{item.label}: {', '.join(items(item))}"
+    return "".join(item)
+
+
+def items(section):
+    return list(map(spelled, section.items))
+
+
+def outline(document, *hints):
+    """The sections that have items, uncut."""
+    found = ((section.label, items(section)) for section in document.outline(hints))
+    return {re.sub(r" \(\d+\)$", "", label): listed for label, listed in found if listed}
+
+
+def titles(document):
+    return [record.title for record in document.records]

@@ -1,0 +1,12 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sandbox.reader.formats.seeking import find, line_feeds
+
+
+@given(st.text("ab\n\0", max_size=200), st.sampled_from(["", "é", "\ud800"]), st.integers(0, 250))
+def test_the_answers_are_those_of_str(text, odd, start):
+    text = odd + text
+    assert line_feeds(text) == text.count("\n")
+    for piece in ("a", "ab\n", "\nbb"):
+        assert find(text, piece, start) == text.find(piece, start)

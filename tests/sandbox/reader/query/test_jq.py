@@ -1,0 +1,54 @@
+import pytest
+
+from policies.base.errors import UserError
+from sandbox.reader.query import jq_filter
+from sandbox.reader.texts import Text
+
+REPLY = '{"total": 9, "items": [{"id": 9007199254740993, "v": 1.10}, {"id": 2, "v": "é"}]}'
+
+
+def run(program, text=REPLY):
+    return jq_filter.run(program, Text(text).json).text
+
+
+@pytest.mark.parametrize(
+    ("text", "program", "expected"),
+    [
+        (REPLY, ".total # a comment", "9"),
+        (REPLY, ".items[] | [.id, .v]", '[9007199254740993,1.10]\n[2,"é"]'),
+        (REPLY, "def twice: . * 2; .total | twice", "18"),
+        (REPLY, "empty", "(no output)"),
+        ('{"a": {"b": 1}}\n' * 4, "map(.a.b) | add", "4"),
+        ('{"a": "raw\ttab" "b": [1, 2,]}', ".a", '"raw\\ttab"'),
+        ('{"a": "raw\ttab"},\n' * 4, ".[3].a", '"raw\\ttab"'),
+        ("name: x\nspec:\n  ports: [80, 443]\n", ".spec.ports[1]", "443"),
+        ("name,size,kind\na,1,x\nb,2,y\n", "map(.size)", "[1,2]"),
+    ],
+)
+def test_filter(text, program, expected):
+    assert run(program, text) == expected
+
+
+def test_errors_show_the_place_or_the_input():
+    with pytest.raises(UserError, match=r"nope/0 is not defined at <top-level>, line 1"):
+        run("nope")
+    with pytest.raises(UserError, match=r'Cannot index .* The input starts: {"total": 9'):
+        run(".[0]")
+
+
+def test_the_environment_is_empty():
+    assert run("[env, $ENV]") == "[{},{}]"
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        'import "mine" as $m {search: "./"}; $m',
+        '# hidden\nimport "mine" as $m {search: "./"}; $m',
+        '"mine" | modulemeta',
+    ],
+)
+def test_files_cannot_be_loaded_as_modules(program, scratch):
+    (scratch.project / "mine.json").write_text('"private"', encoding="utf-8")
+    with pytest.raises(UserError, match=r"not available|syntax error"):
+        run(program)

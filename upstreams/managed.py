@@ -1,0 +1,366 @@
+"""One upstream as the gateway sees it, in any era or health. It outlasts each of its sessions."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext, suppress
+from typing import Any, TypeVar
+
+import anyio
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import find_invalid_x_mcp_header
+from mcp_types import HEADER_MISMATCH
+
+from policies.base.errors import UserError
+from policies.base.json_values import Json
+from policies.base.places import Places
+from policies.file.model import SHORTEST_CREDENTIAL, Upstream
+from policies.redaction import names_secret
+from upstreams.caller import Agent, Caller
+from upstreams.connection import Call
+from upstreams.errors import SessionLost, UpstreamError
+from upstreams.laziness import OTHER_LISTS, IdleTimer, Known, Memory
+from upstreams.log import Log
+from upstreams.questions import Questions, supply_input
+from upstreams.session import UpstreamSession
+from upstreams.state_store import UpstreamStateStore
+from upstreams.subscriptions import Subscriptions
+from upstreams.supervisor import Supervisor
+from upstreams.transports.process import environment
+from upstreams.wire import eras
+from upstreams.wire.background import Background
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 60
+_REFRESH_PAUSE_SECONDS = 0.2
+_OTHER_LIST_SECONDS = 3
+# Between unasked listings, doubling while they bring no news.
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1, 300
+
+T = TypeVar("T")
+
+
+class ManagedUpstream:
+    def __init__(
+        self,
+        name: str,
+        upstream: Upstream,
+        places: Places,
+        secrets: Sequence[str],
+        agent: Agent,
+        state_store: UpstreamStateStore,
+        tools_changed: Callable[[], None],
+    ) -> None:
+        self.name = name
+        self.upstream = upstream
+        self.tools: list[Json] = []
+        self.withheld: dict[str, str] = {}
+        """Tools that cannot work through the gateway, with the reason."""
+        self.unapproved: dict[str, str] = {}
+        """The same for those that a pin holds back."""
+        self.is_resting = False
+        self.stateless = False
+        self.capabilities: Json = {}
+        self.instructions: str | None = None
+        self.problem: str | None = f"Upstream {name} is still starting."
+        self.starting = True
+        self.log = Log(name, places, [*secrets, *_credentials(upstream)])
+        self.supervisor = Supervisor(name, upstream, places, agent, self.log, self)
+        self._agent, self._state_store = agent, state_store
+        self._memory = Memory(upstream, places, agent)
+        self._idle = IdleTimer(upstream.idle, self._rest)
+        self._lists: dict[str, list[Json]] = {}
+        self._reviewing = asyncio.Lock()
+        self._tools_changed = tools_changed
+        self._originals: dict[str, Json] = {}
+        self._background = Background()
+        self._questions = Questions(agent)
+        self._subscriptions = Subscriptions(self._background, self._refresh_soon)
+        self._refreshing: asyncio.Task[None] | None = None
+        self._outdated = False
+        self._stale_at = math.inf
+        self._renewing: asyncio.Task[None] | None = None
+        self._poll: asyncio.TimerHandle | None = None
+        self._poll_seconds = _SHORTEST_POLL_SECONDS
+
+    def start(self) -> asyncio.Future[Any]:
+        """Done once its tools are known, or it has failed."""
+        if self.upstream.lazy:
+            return self._background.start(self._recall())
+        return self.supervisor.start()
+
+    async def review(self) -> None:
+        """Offer the listed tools, as far as they are approved."""
+        async with self._reviewing:
+            if (listed := self._lists.get("tools/list")) is None:
+                return
+            held = (
+                await self._state_store.unapproved(self.name, listed) if self.upstream.pin else {}
+            )
+            tools, self.unapproved = [tool for tool in listed if tool["name"] not in held], held
+        if tools != self.tools:
+            self.tools, self._poll_seconds = tools, _SHORTEST_POLL_SECONDS
+            self._tools_changed()
+        if not self.problem:
+            self._note_state()
+
+    async def request(self, method: str, params: Json, caller: Caller) -> Json:
+        """Never repeats a request that may have run."""
+
+        async def send(fields: Json) -> Json:
+            return await self._in_session(lambda live: self._send(live, method, fields, caller))
+
+        try:
+            result = await send(params)
+        except MCPError as error:
+            if error.code != HEADER_MISMATCH or method != "tools/call":
+                raise
+            await self._in_session(self._list_tools)  # Our copy of its schema is out of date.
+            self._agent.upstreams_changed()
+            result = await send(params)
+        self.supervisor.proved_healthy()
+        if eras.needs_input(result) and not caller.stateless:
+            return await supply_input(self.name, send, params, result, caller)
+        return result
+
+    async def list_all(self, method: str, key: str, identity: str) -> list[Json]:
+        if self.upstream.lazy and not self.supervisor.current and method in OTHER_LISTS:
+            return self._lists.get(method, [])
+        return await self._in_session(lambda session: session.list_all(method, key, identity))
+
+    def renew_tools(self) -> asyncio.Task[None] | None:
+        """Lists the tools again if their `ttlMs` has passed. It never starts the server."""
+        if time.monotonic() < self._stale_at or not (session := self.supervisor.current):
+            return None
+        if not self._renewing or self._renewing.done():
+            self._renewing = self._background.start(self._renew(session))
+        return self._renewing
+
+    async def subscribe(self, uri: str) -> None:
+        await self._in_session(lambda session: self._subscriptions.add(session, uri))
+
+    async def unsubscribe(self, uri: str) -> None:
+        await self._subscriptions.remove(self.supervisor.current, uri)
+
+    async def set_log_level(self, level: str) -> None:
+        if session := self.supervisor.current:
+            await session.set_log_level(level)
+
+    async def roots_changed(self) -> None:
+        if (session := self.supervisor.current) and not session.stateless:
+            await session.notify("notifications/roots/list_changed")
+
+    async def close(self) -> None:
+        if self._poll:
+            self._poll.cancel()
+        await self._background.close()
+        await self.supervisor.close()
+        self._idle.cancel()
+        await self.log.close()
+
+    # What the supervisor and the connection report.
+
+    @property
+    def is_shared(self) -> bool:
+        return self._agent.shared
+
+    async def connected(self, session: UpstreamSession) -> None:
+        await self._subscriptions.restore(session)
+        await session.set_log_level(self._agent.log_level)
+        await self._list_tools(session)
+        self.capabilities, self.instructions = session.capabilities, session.instructions
+        self.stateless, self.problem, self.starting = session.stateless, None, False
+        self.is_resting = False
+        self._note_state()
+        if self.upstream.lazy:
+            self._idle.connected()
+            await self._learn(session)
+        self._agent.upstreams_changed()
+
+    def failed(self, problem: str) -> None:
+        if problem.partition("\n")[0] != (self.problem or "").partition("\n")[0]:
+            logger.warning("%s", problem)
+        if self.starting and self.tools:  # They were remembered from an earlier run.
+            self.tools = []
+            self._tools_changed()
+        self.problem, self.starting, self.is_resting = problem, False, False
+        self._note_state()
+        self._agent.upstreams_changed()
+
+    def hear(self, method: str, params: Json) -> None:
+        if method == eras.TOOLS_CHANGED:
+            self._refresh_soon()
+        elif method == "notifications/subscriptions/acknowledged":
+            self._subscriptions.acknowledge()
+        elif not method.startswith("notifications/tasks/"):
+            self._agent.hear(self.name, method, eras.without_meta(params, eras.SUBSCRIPTION))
+
+    async def answer(self, method: str, params: Json, calls: list[Call]) -> Json:
+        return await self._questions.answer(method, params, calls)
+
+    def _note_state(self) -> None:
+        if self.problem:
+            self._state_store.note(self.name, "down", len(self.tools), self.problem)
+        else:
+            self._state_store.note(self.name, "idle" if self.is_resting else "up", len(self.tools))
+
+    async def _recall(self) -> None:
+        known = await asyncio.to_thread(self._memory.recall)
+        if not known or not self.starting or self._lists:
+            await asyncio.shield(self.supervisor.start())
+            return
+        _, self.stateless, self.capabilities, self.instructions, self._lists = known
+        self.is_resting, self.problem = True, None
+        await self.review()
+        self.starting = False
+        self._agent.upstreams_changed()
+        if known.is_stale:
+            self.supervisor.start()
+
+    async def _learn(self, session: UpstreamSession) -> None:
+        with self._idle.paused():
+            for method, (key, identity) in OTHER_LISTS.items():
+                if method.partition("/")[0] in session.capabilities:
+                    with anyio.move_on_after(_OTHER_LIST_SECONDS), suppress(MCPError):
+                        self._lists[method] = await session.list_all(method, key, identity)
+            known = Known(
+                time.time(), self.stateless, self.capabilities, self.instructions, self._lists
+            )
+            await asyncio.to_thread(self._memory.keep, known)
+
+    def _rest(self) -> None:
+        if not self._subscriptions.uris and self.supervisor.disconnect():
+            self.is_resting = True
+            self._note_state()
+
+    async def _in_session(self, use: Callable[[UpstreamSession], Awaitable[T]]) -> T:
+        with self._idle.paused() if self.upstream.lazy else nullcontext():
+            session = await self._session()
+            try:
+                return await use(session)
+            except SessionLost:
+                session.connection.close()
+                return await use(await self._session())
+
+    async def _session(self) -> UpstreamSession:
+        if session := self.supervisor.current:
+            return session
+        with anyio.move_on_after(self.upstream.timeout):
+            return await self.supervisor.session()
+        raise UpstreamError(f"Upstream {self.name} is still starting. Try again shortly.")
+
+    async def _send(
+        self, session: UpstreamSession, method: str, params: Json, caller: Caller
+    ) -> Json:
+        tool: Json = {}
+        if method == "tools/call":
+            self._check_approved(params["name"])
+            tool = self._originals.get(params["name"], {})
+        is_read_only = eras.part(tool, "annotations").get("readOnlyHint") is True
+        self._idle.called(may_leave_state=method == "tools/call" and not is_read_only)
+        timeout = self.upstream.timeout
+        if not session.stateless:
+            await self._questions.before_call(session, caller)
+            if caller.log_level and not eras.wants_log(session.log_level, caller.log_level):
+                await session.set_log_level(caller.log_level)
+            if _task_support(tool) == "required":
+                return await session.call_as_task(params, caller, timeout)
+        return await session.request(method, params, caller, timeout, tool.get("inputSchema"))
+
+    def _check_approved(self, tool: str) -> None:
+        """A call may have been routed by what was known before the server started."""
+        if self.upstream.pin and not any(each["name"] == tool for each in self.tools):
+            why = self.unapproved.get(tool, "it no longer lists it")
+            raise UserError(
+                f"The tool was not called. Upstream {self.name} has it withheld: {why}."
+            )
+
+    def _refresh_soon(self) -> None:
+        """However many changes are announced, one listing runs at a time."""
+        if self.is_resting:
+            return
+        self._outdated = True
+        if not self._refreshing or self._refreshing.done():
+            self._refreshing = self._background.start(self._refresh())
+
+    async def _refresh(self) -> None:
+        news = not self.starting  # Servers also announce the tools that they start with.
+        while self._outdated:
+            self._outdated = False
+            with anyio.move_on_after(_REFRESH_SECONDS), suppress(MCPError, UserError):
+                await self._in_session(self._list_tools)
+                if news:
+                    self._agent.hear(self.name, eras.TOOLS_CHANGED, {})
+                else:
+                    self._agent.upstreams_changed()
+            await asyncio.sleep(_REFRESH_PAUSE_SECONDS)
+            news = True
+
+    async def _renew(self, session: UpstreamSession) -> None:
+        with anyio.move_on_after(_REFRESH_SECONDS), suppress(MCPError, UserError):
+            await self._list_tools(session)
+            self._agent.upstreams_changed()
+            return
+        self._watch_expiry(session)
+
+    def _watch_expiry(self, session: UpstreamSession) -> None:
+        """Clients ask again only when told to, so an expired list is also renewed unasked."""
+        seconds = session.fresh_for.get("tools/list", math.inf)
+        # Zero is what a server says that has given it no thought.
+        if not seconds and eras.part(session.capabilities, "tools").get("listChanged"):
+            seconds = math.inf
+        self._stale_at = time.monotonic() + seconds
+        if self._poll:
+            self._poll.cancel()
+        if seconds < math.inf:
+            pause = seconds + self._poll_seconds
+            self._poll = asyncio.get_running_loop().call_later(pause, self.renew_tools)
+            self._poll_seconds = min(2 * self._poll_seconds, _LONGEST_POLL_SECONDS)
+
+    async def _list_tools(self, session: UpstreamSession) -> None:
+        try:
+            listed = await session.list_all("tools/list", "tools", "name")
+        except MCPError:
+            if "tools" in session.capabilities:
+                raise
+            listed = []
+        self._originals = {tool["name"]: tool for tool in listed}
+        withheld = {tool["name"]: why for tool in listed if (why := _unusable(tool, session))}
+        for name in withheld.keys() - self.withheld.keys():
+            logger.warning(
+                "Tool %s of upstream %s is withheld: %s", name, self.name, withheld[name]
+            )
+        self.withheld = withheld
+        # To the agent, a tool that runs as a task is an ordinary one.
+        self._lists["tools/list"] = [
+            eras.without(tool, "execution") if _task_support(tool) != "forbidden" else tool
+            for tool in listed
+            if tool["name"] not in withheld
+        ]
+        await self.review()
+        self._watch_expiry(session)
+
+
+def _credentials(upstream: Upstream) -> list[str]:
+    """Those written into the policy, or inherited, have no reference there."""
+    given = {**environment(upstream), **upstream.headers, "token": upstream.bearer_token or ""}
+    return [
+        value
+        for name, value in given.items()
+        if len(value) >= SHORTEST_CREDENTIAL and names_secret(name)
+    ]
+
+
+def _task_support(tool: Json) -> object:
+    return eras.part(tool, "execution").get("taskSupport", "forbidden")
+
+
+def _unusable(tool: Json, session: UpstreamSession) -> str | None:
+    if session.stateless and _task_support(tool) == "required":
+        return "it requires the tasks extension"
+    if session.stateless and session.connection.transport.has_headers:
+        return find_invalid_x_mcp_header(tool.get("inputSchema"))
+    return None
