@@ -7,9 +7,9 @@ from itertools import product
 from typing import NamedTuple
 
 from gateway.forecast.history import Exposure, History
-from gateway.pipeline.interception import threshold_for
 from policies.base.json_values import Json
 from policies.file.model import Pack, Policy
+from policies.rules.thresholds import thresholds_for
 from store.ledger.tokens import SCHEMA_BYTES_PER_TOKEN
 
 FOLLOW_UP_BYTES = 2_000
@@ -90,18 +90,16 @@ def _difference(before: Policy, after: Policy) -> Json:
 
 def _gain(each: Exposure, policy: Policy) -> Saving | None:
     """None for a result that the gateway leaves alone."""
-    reach, sizes = each.reach, policy.results
-    if (threshold := threshold_for(policy, reach.rule)) is None:
-        threshold = reach.size
-    elif reach.is_read:
-        limit = max(sizes.code_threshold, reach.rule.threshold or 0)
-        return _outlined(each) if policy.hooks.reads == "outline" and reach.size > limit else None
-    packed = _packed(each, reach.rule.pack or sizes.pack)
-    if packed <= threshold or reach.is_read:
+    reach, thresholds = each.reach, thresholds_for(policy, each.reach.rule)
+    if reach.is_read:
+        is_outlined = policy.hooks.reads == "outline" and reach.size > thresholds.outline
+        return _outlined(each) if is_outlined else None
+    packed = _packed(each, reach.rule.pack or policy.results.pack)
+    if packed <= thresholds.result:
         return (
             Saving(*[(reach.size - packed) * each.byte_price] * 3) if packed < reach.size else None
         )
-    if reach.is_code and reach.rule.threshold is None and reach.size <= sizes.code_threshold:
+    if reach.is_code and reach.size <= thresholds.code:
         return Saving()
     whole = _after(each, math.ceil(each.shown / (each.page or each.shown)), each.shown)
     # Code is there to be read, so no search stands in for it.

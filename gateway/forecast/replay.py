@@ -10,11 +10,14 @@ from gateway.clients.payloads import table, text
 from gateway.hooks import outlines
 from gateway.memory import commands
 from gateway.memory.steps import steps_of
-from gateway.pipeline import interception, packing, results
+from gateway.pipeline import packing
+from gateway.pipeline.interception import Interceptor
 from gateway.pipeline.workspace import Workspace
+from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.base.utf8 import utf8_length
 from policies.file.model import Policy, ToolRule
+from policies.rules.thresholds import thresholds_for
 from policies.rules.tools import rule_for
 from store.api import open_in_memory
 from store.sources import Origin
@@ -81,17 +84,19 @@ class Replay:
             min(policy.results.digest, utf8_length(output)),
             is_code=is_code,
         )
-        threshold = interception.threshold_for(policy, rule)
-        if threshold is None or guess.size <= threshold or self._is_out_of_time():
+        thresholds = thresholds_for(policy, rule)
+        if guess.size <= thresholds.result or self._is_out_of_time():
             return guess
-        started, result = time.monotonic(), {"content": [results.text_block(output)]}
-        outcome = interception.intercept(
-            self._workspace, result, Origin(name, name), None, rule, client.id, as_code=as_code
-        )
+        started = time.monotonic()
+        interceptor = Interceptor(self._workspace, Origin(name, name), thresholds, client.id)
+        try:
+            digest = interceptor.text(output, is_code=as_code).digest
+        except UserError:  # It is too large to store.
+            return guess
         self._forget(started)
-        if outcome.result["content"] == result["content"]:
+        if digest is None:
             return guess._replace(is_code=True)
-        return guess._replace(reply=utf8_length(results.visible_text(outcome.result)))
+        return guess._replace(reply=utf8_length(digest))
 
     def _read(self, call: Call) -> Reach:
         policy, budget = self._policy, self._policy.results.digest
@@ -99,7 +104,7 @@ class Replay:
         guess = Reach(
             utf8_length(content), rule_for(policy, call.name), _OUTLINE_DIGESTS * budget, True
         )
-        if guess.size <= policy.results.code_threshold or self._is_out_of_time():
+        if guess.size <= thresholds_for(policy, guess.rule).outline or self._is_out_of_time():
             return guess
         started = time.monotonic()
         source = self._workspace.store.sources.save(content, Origin(call.name, call.path))

@@ -13,6 +13,8 @@ from policies.base.places import Places
 from policies.base.utf8 import utf8_length, well_formed
 from policies.file.load import legible_rules, load_policy
 from policies.file.model import Policy
+from policies.rules.thresholds import Thresholds, thresholds_for
+from policies.rules.tools import rule_for
 from store.errors import StoreError
 
 if TYPE_CHECKING:
@@ -77,9 +79,9 @@ def _route(event: Event, policy: Policy, places: Places, store: "Store") -> tupl
 
 
 def _digest_failure(event: Event, policy: Policy, places: Places) -> Decision:
-    from gateway.hooks.exit_trap import STDOUT
+    from gateway.hooks.exit_trap import SHELL_TOOL, STDOUT
 
-    if policy.hooks.route and os.fstat(STDOUT).st_size > _lowest_threshold(policy):
+    if policy.hooks.route and os.fstat(STDOUT).st_size > _thresholds(policy, SHELL_TOOL).result:
         from gateway.hooks.failing import digest_failure
 
         with _open_store(policy, places) as store:
@@ -117,21 +119,24 @@ def _record_refusal(event: Event, reason: str, policy: Policy, places: Places) -
 
 def _is_oversized(event: Event, policy: Policy) -> bool:
     call = event.call
-    large = utf8_length(call.output) > _lowest_threshold(policy)
+    if call.role not in ROUTED_ROLES:
+        return False
     is_heard = event.can_replace or event.can_add_context
-    return call.role in ROUTED_ROLES and (bool(call.saved_output) or (large and is_heard))
+    is_large = utf8_length(call.output) > _thresholds(policy, call.name).result
+    return bool(call.saved_output) or (is_large and is_heard)
 
 
 def _wants_outline(event: Event, policy: Policy) -> bool:
     call = event.call
-    is_wanted = policy.hooks.reads == "outline" and call.role == "read" and event.can_replace
-    return is_wanted and not call.failed and utf8_length(call.output) > _lowest_threshold(policy)
+    if policy.hooks.reads != "outline" or call.role != "read" or not event.can_replace:
+        return False
+    # The client may have cut its output, so the file's own size decides in the end.
+    thresholds = _thresholds(policy, call.name)
+    return not call.failed and utf8_length(call.output) > min(thresholds)
 
 
-def _lowest_threshold(policy: Policy) -> int:
-    """Of those that could apply, so that only above it is the digest code loaded."""
-    own = [rule.threshold for rule in policy.tools.values() if rule.threshold is not None]
-    return min([policy.results.threshold, policy.results.code_threshold, *own])
+def _thresholds(policy: Policy, tool: str) -> Thresholds:
+    return thresholds_for(policy, rule_for(policy, tool))
 
 
 def _gateway_runs(policy: Policy, places: Places) -> bool:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from store.api import Store
 
 STDOUT = 1
+SHELL_TOOL = "Bash"
 
 # The command may have changed these, and the hook must still start and find its policy and store.
 _RESTORED = "HOME XDG_CONFIG_HOME XDG_DATA_HOME CTX_GATEWAY_HOME PYTHONPATH PYTHONHOME"

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 from gateway.clients.event import Call, Event
-from gateway.hooks.exit_trap import STDOUT, background_mark
+from gateway.hooks.exit_trap import SHELL_TOOL, STDOUT, background_mark
 from gateway.hooks.oversized import read_saved, route
 from gateway.memory.commands import git_action
 from gateway.memory.steps import steps_of
@@ -27,7 +27,7 @@ def digest_failure(event: Event, policy: Policy, places: Places, store: Store) -
     if not command or _counts_as_success(command):
         return
     read = file.stat().st_size
-    call = Call("Bash", "shell", {"command": command}, read_saved(file), failed=True)
+    call = Call(SHELL_TOOL, "shell", {"command": command}, read_saved(file), failed=True)
     _, decision = route(event._replace(call=call), policy, places, store)
     if decision.output:
         with file.open("r+b") as output:

@@ -11,13 +11,12 @@ from gateway.hooks.exit_trap import show_advice
 from gateway.memory import commands
 from gateway.memory.steps import steps_of
 from gateway.pipeline import interception
-from gateway.pipeline.results import text_block, visible_text
 from gateway.pipeline.workspace import Workspace
-from policies.base.decoding import decode
 from policies.base.errors import UserError
 from policies.base.places import Places, private_folder
 from policies.base.utf8 import clip, encode, utf8_length
-from policies.file.model import Policy, ToolRule
+from policies.file.model import Policy
+from policies.rules.thresholds import thresholds_for
 from policies.rules.tools import rule_for
 from store.api import Store
 from store.errors import StoreError
@@ -39,27 +38,22 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
     if commands.asks_for_raw(steps) or commands.shows_stored(steps):
         return event, Decision()
     saved = hooks_of(event.client).unwrap_saved(call, _saved_output(call))
-    text, rule = saved or call.output, rule_for(policy, call.name)
-    threshold = interception.threshold_for(policy, rule)
-    if threshold is None or utf8_length(text) <= threshold:
+    text = saved or call.output
+    would_cut = bool(saved) or event.moment == "shell-exit"
+    thresholds = thresholds_for(policy, rule_for(policy, call.name), client_would_cut=would_cut)
+    if utf8_length(text) <= thresholds.result:
         return event, Decision()
-
     origin = origin_of(event, policy, call.subject)
     cut = not saved and bool(call.saved_output or re.search(_CUT, text))
     # A replacement would hide the client's own pointer to a file that we could not read.
     if event.can_replace and (saved or not call.saved_output) and _has_way_back(event):
-        if saved or event.moment == "shell-exit":
-            rule = rule._replace(threshold=threshold)  # The client would not show it whole.
-        room = policy.results.digest - utf8_length(_remarks(event, cut, places, _ANY_HANDLE))
-        policy = policy._replace(results=policy.results._replace(digest=room))
+        reserved = utf8_length(_remarks(event, cut, places, _ANY_HANDLE))
         with closing(Workspace(places, policy, store)) as workspace:
-            as_code = commands.reads_file(steps)
-            source, digest, doubts = _intercept(
-                workspace, text, origin, rule, event.client, as_code
-            )
+            interceptor = interception.Interceptor(workspace, origin, thresholds, event.client)
+            source, digest, doubts = interceptor.text(text, reserved, commands.reads_file(steps))
+        assert source
     else:
-        source, digest, doubts = store.sources.save(text, origin), "", ()
-
+        source, digest, doubts = store.sources.save(text, origin), None, ()
     if digest:
         if event.agent and call.role == "grep":
             copy = _copy_for_subagent(event, source.handle)
@@ -100,18 +94,6 @@ def charge(
         store.ledger.record_now(call._replace(delivered_bytes=delivered))
 
 
-def _intercept(
-    workspace: Workspace, text: str, origin: Origin, rule: ToolRule, client: str, as_code: bool
-) -> tuple[Source, str, Sequence[str]]:
-    """No digest for what passes whole."""
-    result = {"content": [text_block(text)]}
-    outcome = interception.intercept(workspace, result, origin, None, rule, client, as_code=as_code)
-    if outcome.stored is None:
-        raise StoreError(outcome.result["content"][-1]["text"])
-    whole = outcome.result["content"] == result["content"]
-    return outcome.stored, "" if whole else visible_text(outcome.result), outcome.doubts
-
-
 def _mention(source: Source, cut: bool) -> str:
     return (
         f"ctx-gateway stored this output ({source.size:,} B) as source {source.handle}, "
@@ -122,7 +104,7 @@ def _mention(source: Source, cut: bool) -> str:
 def read_saved(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of 100 MB.")
-    return decode(path.read_bytes())
+    return path.read_bytes().decode("utf-8", "replace")
 
 
 def _saved_output(call: Call) -> str:

@@ -1,48 +1,92 @@
-"""One session's calls: to a tool of our own, or through the router to an upstream."""
+"""One session's calls: each goes to a `ctx_*` tool or an upstream, and then into the ledger."""
 
+import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
+from anyio import to_thread
+
 from gateway.catalog.catalog import Catalog, UnknownTool
+from gateway.catalog.entries import UpstreamTool
+from gateway.catalog.own_tools import Tool
+from gateway.clients.registry import profile
+from gateway.pipeline import packing, results
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.context import Context
-from gateway.pipeline.router import Router
+from gateway.pipeline.interception import Interceptor, origin_of
+from gateway.pipeline.recording import charge_for
+from gateway.pipeline.workspace import Workspace
 from policies.base.errors import UserError
 from policies.base.json_values import Json
-from policies.file.model import Policy
+from policies.base.utf8 import utf8_length
+from policies.file.model import Pack, Policy, ToolRule
+from policies.rules.thresholds import thresholds_for
+from policies.rules.tools import Via, rule_for
+from store.ledger.charges import Charge
 from upstreams.caller import Caller
+from upstreams.errors import in_one_line
+from upstreams.pool import Pool
 from upstreams.wire import eras
 
-Handler = Callable[[Call], Awaitable[Outcome]]
+Handler = Callable[["Gateway", Call], Awaitable[Outcome]]
+
+log = logging.getLogger(__name__)
 
 
 class Gateway:
-    def __init__(self, context: Context, router: Router, handlers: Mapping[str, Handler]) -> None:
-        self.context = context
-        self.router = router
-        self.pool = router.pool
+    """The gateway as one session has it. `handlers` run `own_tools`, by their names."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        pool: Pool,
+        session: str,
+        client: str | None,
+        own_tools: Sequence[Tool],
+        handlers: Mapping[str, Handler],
+    ) -> None:
+        self.workspace, self.pool = workspace, pool
+        self.session, self.client = session, client
         self.exits = AsyncExitStack()
         """What ends with the session."""
-        self._handlers = handlers
+        self.on_charge: Callable[[Charge], None] = lambda _: None
+        """Called with each entry for the ledger."""
+        self._own_tools, self._handlers = own_tools, handlers
+        self._listed: tuple[Policy, int, Catalog] | None = None
 
     @property
     def policy(self) -> Policy:
-        return self.context.policy
+        return self.workspace.policy
 
     @property
     def catalog(self) -> Catalog:
-        return self.router.catalog
+        """Built again whenever the policy or an upstream's tools have changed."""
+        policy, revision = self.policy, self.pool.revision
+        if self._listed is None or self._listed[0] is not policy or self._listed[1] != revision:
+            offered = {name: link.tools for name, link in self.pool.upstreams.items()}
+            self._listed = policy, revision, Catalog(policy, offered, self._own_tools, self.client)
+        return self._listed[2]
 
     @property
     def problems(self) -> dict[str, str]:
-        return self.router.problems
+        """What is wrong with each upstream that is down."""
+        down = {name: link.problem for name, link in self.pool.upstreams.items() if link.problem}
+        return {**self.policy.unavailable, **down}
+
+    def with_problems(self, reply: str) -> str:
+        """Add why tools are missing, for an agent that has looked for one."""
+        causes = [in_one_line(problem) for problem in self.problems.values()]
+        for name, link in self.pool.upstreams.items():
+            if held := link.unapproved:  # Not by name, since those are the server's words too.
+                why = next(iter(held.values()))
+                causes.append(f"Upstream {name} has {len(held)} of its tools withheld: {why}.")
+        return "\n".join([reply, *causes])
 
     def list_tools(self) -> list[Json]:
         """The listing, whose cost the ledger notes. Slow for a large catalogue: use a thread."""
-        workspace, session, client = self.context
-        workspace.store.ledger.record_listing(session, client, self.catalog.sizes, self.problems)
+        ledger = self.workspace.store.ledger
+        ledger.record_listing(self.session, self.client, self.catalog.sizes, self.problems)
         return self.catalog.listing
 
     async def call(self, params: Json, caller: Caller) -> Json:
@@ -52,23 +96,111 @@ class Gateway:
         try:
             outcome = await self._run(call)
         except UserError as error:
-            is_unknown = isinstance(error, UnknownTool)
-            reply = self.router.with_problems(str(error)) if is_unknown else str(error)
+            reply = self.with_problems(str(error)) if isinstance(error, UnknownTool) else str(error)
             outcome = Outcome.text(reply, is_error=True)._replace(raised=error)
         except BaseException as error:
             outcome = Outcome.failure(error)
             raise
         finally:
-            caller.after_reply(partial(self.router.record, call, outcome, started))
+            caller.after_reply(partial(self.record, call, outcome, started))
         return outcome.result
 
+    async def call_from_script(self, name: str, arguments: Json) -> Json:
+        """Call an upstream's tool for a script, which gets the whole result."""
+        call = Call(name, arguments, Caller())
+        started = time.perf_counter()
+        try:
+            self.workspace.check_rate_limit()
+            outcome = await self.forward(await self.route_indirect(name, "script"), call, raw=True)
+        except BaseException as error:
+            outcome = Outcome.failure(error)
+            raise
+        finally:
+            self.record(call, outcome, started, scripted=True)
+        return outcome.result
+
+    async def route_indirect(self, name: str, via: Via) -> UpstreamTool:
+        """Find the tool for a call whose name the client cannot see, and apply its rules too."""
+        from policies.rules.permissions import check_relayed_call
+
+        entry = self.catalog.route(name, via)
+        may_ask = profile(self.client).rules.prompts_by_claude_rules
+        await to_thread.run_sync(check_relayed_call, self.workspace.places, entry.name, may_ask)
+        return entry
+
+    async def forward(
+        self, entry: UpstreamTool, call: Call, intent: str | None = None, raw: bool = False
+    ) -> Outcome:
+        """Call an upstream's tool with `call.arguments`, once, and intercept what it returns."""
+        arguments = entry.upstream_arguments(call.arguments)
+        params = {**call.params, "name": entry.definition["name"], "arguments": arguments}
+        link = self.pool.upstreams[entry.upstream]
+        self.workspace.reader.warm()  # It starts while the upstream works.
+        result = await link.request("tools/call", params, call.caller)
+        if result.get("resultType") not in (None, "complete") or result.get("task"):
+            outcome = Outcome(result)
+        elif raw:
+            outcome = Outcome(result, results.visible_text(result))
+        else:
+            pack = packing.mode_for(self.policy, entry.rule, entry.name, call.arguments)
+            named = call._replace(name=entry.name)
+            outcome = await self.intercept(result, named, intent, entry.rule, pack)
+        return outcome._replace(tool=entry.name)
+
+    async def intercept(
+        self,
+        result: Json,
+        call: Call,
+        intent: str | None = None,
+        rule: ToolRule | None = None,
+        pack: Pack = "off",
+    ) -> Outcome:
+        """An upstream's result as it is, or its digest once it is stored."""
+        rule = rule or rule_for(self.policy, call.name)
+        if pack == "off" and not result.get("structuredContent"):
+            # Most results are small text, and are not worth the trip to a thread.
+            raw, limit = results.visible_text(result), thresholds_for(self.policy, rule, intent)
+            if len(raw) <= limit.result and utf8_length(raw) <= limit.result:
+                return Outcome(result, raw)
+        shown = results.visible_text({"content": result.get("content")}, media=False)
+        interceptor = self.interceptor(call, shown, intent=intent, rule=rule)
+        try:
+            return await to_thread.run_sync(interceptor.result, result, pack)
+        except Exception:
+            # The call has run and may not be repeated, so no bug of ours may cost its result.
+            log.warning("The result of %s is passed on whole.", call.name, exc_info=True)
+            return Outcome(result, results.visible_text(result))
+
+    def interceptor(
+        self,
+        call: Call,
+        output: str,
+        label: str = "",
+        intent: str | None = None,
+        rule: ToolRule | None = None,
+    ) -> Interceptor:
+        """An interceptor for this call's `output`, under the policy and the client's limit."""
+        cap = profile(self.client).result_cap
+        would_cut = cap is not None and len(output) > cap
+        rule = rule or rule_for(self.policy, call.name)
+        thresholds = thresholds_for(self.policy, rule, intent, would_cut)
+        origin = origin_of(self.policy, call.name, call.arguments, self.session, label)
+        return Interceptor(self.workspace, origin, thresholds, self.client, intent)
+
+    def record(self, call: Call, outcome: Outcome, started: float, scripted: bool = False) -> None:
+        """Enter a call in the ledger; `started` is by `time.perf_counter`."""
+        charge = charge_for(self.policy, self.catalog, call, outcome, scripted)._replace(
+            session=self.session, client=self.client, seconds=time.perf_counter() - started
+        )
+        self.workspace.store.ledger.record(charge)
+        self.on_charge(charge)
+
     async def _run(self, call: Call) -> Outcome:
-        self.context.workspace.admit()
+        self.workspace.check_rate_limit()
         if not isinstance(call.arguments, dict):
             raise UserError(f"The arguments of {call.name} must be a JSON object.")
         if tool := self.catalog.own(call.name):
-            return await self._handlers[tool.name](
-                call._replace(arguments=tool.accept(call.arguments))
-            )
+            accepted = call._replace(arguments=tool.accept(call.arguments))
+            return await self._handlers[tool.name](self, accepted)
         entry = self.catalog.route(call.name, "direct")
-        return await self.router.forward(entry, call, raw=eras.is_chained(call.params))
+        return await self.forward(entry, call, raw=eras.is_chained(call.params))

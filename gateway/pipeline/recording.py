@@ -6,12 +6,12 @@ from mcp import MCPError
 from gateway.catalog.catalog import Catalog
 from gateway.pipeline import results
 from gateway.pipeline.calls import DOUBTS_KEY, Call, Outcome
-from gateway.pipeline.context import Context
-from gateway.pipeline.interception import READERS
 from policies.base.errors import UserError
 from policies.base.json_values import compact_json
 from policies.base.utf8 import utf8_length
+from policies.file.model import Policy
 from policies.redaction import mask_text
+from policies.rules.thresholds import RETRIEVAL_TOOLS
 from policies.rules.tools import rule_for
 from store.ledger.charges import Charge, Failure
 from store.ledger.texts import Texts, texts_under
@@ -20,8 +20,9 @@ from upstreams.errors import UpstreamError
 
 
 def charge_for(
-    context: Context, catalog: Catalog, call: Call, outcome: Outcome, seconds: float, scripted: bool
+    policy: Policy, catalog: Catalog, call: Call, outcome: Outcome, scripted: bool
 ) -> Charge:
+    """The ledger's entry for a call, but for its session, its client and the time that it took."""
     tool = outcome.read.tool if outcome.read else outcome.tool or call.name
     if tool == "ctx_call" and isinstance(call.arguments, dict):
         # The upstream failed before there was an outcome to name it in.
@@ -32,19 +33,20 @@ def charge_for(
     arguments = "" if scripted else compact_json(call.arguments)
     failure = _failure(catalog, call, outcome)
     read = [outcome.read.handle] if outcome.read else []
-    if outcome.read or call.name in READERS:
+    if outcome.read or call.name in RETRIEVAL_TOOLS:
         # A query may join several results, and a search may quote several.
-        read += HANDLE.findall(arguments + reply * (call.name == "ctx_search" and not failure))
+        read += HANDLE.findall(arguments)
+        if call.name == "ctx_search" and not failure:
+            read += HANDLE.findall(reply)
     stored = (source.handle for source in (outcome.stored, *outcome.saved) if source)
     return Charge(
-        session=context.session,
-        client=context.client,
+        session="",
+        client=None,
         tool=tool,
         upstream=catalog.upstream_of(tool),
         called=call.name,
         error=failure not in ("", "cancelled"),
         failure=failure,
-        seconds=seconds,
         raw_bytes=utf8_length(outcome.raw or ""),
         delivered_bytes=0 if outcome.read else reply_bytes,
         retrieved_bytes=reply_bytes if outcome.read else 0,
@@ -53,7 +55,7 @@ def charge_for(
         scripted=scripted,
         stored_handles=[*dict.fromkeys(stored)],
         read_handles=[*dict.fromkeys(read)],
-        texts=_texts(context, catalog, tool, call, outcome, scripted),
+        texts=_texts(policy, catalog, tool, call, outcome, scripted),
         raw_text=outcome.raw,
         reply_text=reply,
         argument_text=arguments,
@@ -68,15 +70,15 @@ def _failure(catalog: Catalog, call: Call, outcome: Outcome) -> Failure:
         return "cancelled"
     if isinstance(raised, UpstreamError):
         return "no answer"
-    if outcome.read or (call.name in READERS and catalog.own(call.name)):
+    if outcome.read or (call.name in RETRIEVAL_TOOLS and catalog.own(call.name)):
         return "failed follow-up"
     return "refused" if isinstance(raised, UserError) else "error"
 
 
 def _texts(
-    context: Context, catalog: Catalog, tool: str, call: Call, outcome: Outcome, scripted: bool
+    policy: Policy, catalog: Catalog, tool: str, call: Call, outcome: Outcome, scripted: bool
 ) -> Texts | None:
-    policy, raised = context.policy, outcome.raised
+    raised = outcome.raised
     entry = catalog.entries.get(tool)
     rule = entry.rule if entry else rule_for(policy, tool)
     reply: str | None

@@ -16,7 +16,9 @@ _LINK_BYTES = 400
 _WORTH_REPLACING = 200
 
 
-class Anatomy(NamedTuple):
+class Content(NamedTuple):
+    """A result's blocks, sorted by what interception does with them."""
+
     parts: list[Part]
     """The texts to store, each once."""
     kept: list[Json]
@@ -54,7 +56,8 @@ def readable_text(result: Json) -> str:
     return "\n".join(texts)
 
 
-def dissect(result: Json) -> Anatomy:
+def split(result: Json) -> Content:
+    """Separate the texts that can be stored from the blocks that must pass."""
     blocks = blocks_of(result)
     texts = [block["text"] for block in blocks if is_text(block)]
     parts = [Part("text", "\n".join(texts))] if texts else []
@@ -76,7 +79,18 @@ def dissect(result: Json) -> Anatomy:
     if structured is not None and not _only_repeats(structured, texts, blocks):
         rest = _without(structured, list(_copies(texts, blocks)))
         parts.append(Part("structuredContent", compact_json(rest)))
-    return Anatomy(parts, kept)
+    return Content(parts, kept)
+
+
+def with_text(result: Json, text: str, kept: list[Json], meta: Json) -> Json:
+    """The result with `text` in place of all its content but the `kept` blocks."""
+    rest = {key: value for key, value in result.items() if key != "structuredContent"}
+    return with_meta({**rest, "content": [text_block(text), *kept]}, meta)
+
+
+def with_meta(result: Json, ours: Json) -> Json:
+    theirs = result.get("_meta")
+    return {**result, "_meta": {**(theirs if isinstance(theirs, dict) else {}), **ours}}
 
 
 def blocks_of(result: Json) -> list[Any]:

@@ -2,7 +2,10 @@
 
 import contextlib
 import logging
+import math
 import threading
+import time
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,6 +19,7 @@ from store.errors import StoreError
 if TYPE_CHECKING:
     from sandbox.workers.reader_client import ReaderClient
 
+_MINUTE = 60
 _FIRST_UPKEEP_SECONDS = 5
 _UPKEEP_SECONDS = 30
 # A larger payload enters the directory only when a search of the whole project needs it.
@@ -29,6 +33,7 @@ class Workspace:
         self.places = places
         self.policy = policy
         self.store = store or open_store(places, url=policy.store.url)
+        self._call_times: deque[float] = deque()
 
     @cached_property
     def reader(self) -> "ReaderClient":
@@ -36,8 +41,27 @@ class Workspace:
 
         return ReaderClient(self.store)
 
-    def admit(self) -> None:
-        """Raises if one more call would pass a user's rate. A gateway without users has none."""
+    def for_user(self, name: str, policy: Policy) -> "Workspace":
+        """One user's view. It shares this one's connections and workers, and is never closed."""
+        from sandbox.workers.reader_client import ReaderClient
+
+        view = Workspace(self.places, policy, self.store.of(name))
+        view.reader = ReaderClient(view.store, beside=self.reader)
+        return view
+
+    def check_rate_limit(self) -> None:
+        """Count a call, or refuse it if it would pass the rate of the user's role."""
+        if not (self.policy.role and (rate := self.policy.role.calls_per_minute)):
+            return
+        now, times = time.monotonic(), self._call_times
+        while times and times[0] <= now - _MINUTE:
+            times.popleft()
+        if len(times) >= rate:
+            raise UserError(
+                f"Refused: the user's role has a limit of {rate} calls_per_minute. "
+                f"Try again in {math.ceil(times[-rate] + _MINUTE - now)} s."
+            )
+        times.append(now)
 
     def is_served(self) -> bool:
         """Whether a gateway is known to be running for the project."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gateway.clients.registry import profile
-from gateway.pipeline.interception import threshold_for
 from gateway.reports.report import Report, caps_of
 from policies.file.model import Policy
+from policies.rules.thresholds import NEVER, thresholds_for
 from policies.rules.tools import rule_for
 from store.ledger import prices
 from store.ledger.totals import Sized, Totals
@@ -41,8 +41,10 @@ def best_by_tool(report: Report) -> dict[str, Best]:
 
 
 def _best(policy: Policy, totals: Totals, calls: Sequence[Sized]) -> Best | None:
-    if not calls or (current := threshold_for(policy, rule_for(policy, totals.name))) is None:
+    thresholds = thresholds_for(policy, rule_for(policy, totals.name))
+    if not calls or thresholds == NEVER:
         return None
+    current = thresholds.result
     digested = [call for call in calls if _was_digested(call)]
     read = totals.retrieved_bytes / max(totals.stored_bytes, 1)
     seen = _Habit(totals.follow_ups / max(len(digested), 1), read)

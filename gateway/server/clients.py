@@ -128,14 +128,16 @@ class Clients(Agent):
             # This era has no session id, so a client is known by what stays the same about it.
             client, name = greeting.from_envelope(request.params), http.query_params.get("session")
             key: Hashable = user, http.client and http.client.host, name, repr(client.info)
-            session = self.sessions.get(key) or await self._open(key, workspace, client)
+            session = self.sessions.get(key) or await self._open(key, workspace, user, client)
             session.shared = not name
             return await self._answer_idling(key, session, request)
         if adopted:
             # Its answers to questions would go to any replica, so it is asked none.
             client = greeting.from_handshake({"protocolVersion": ctx.protocol_version})
             key = user, adopted
-            session = self.sessions.get(key) or await self._open(key, workspace, client, adopted)
+            session = self.sessions.get(key) or await self._open(
+                key, workspace, user, client, adopted
+            )
             return await self._answer_idling(key, session, request)
         if request.method == "initialize":
             await self._shake_hands(request, connection, workspace, user)
@@ -149,7 +151,7 @@ class Clients(Agent):
         check_request(request)
         client, session_id = greeting.from_handshake(request.params), connection.session_id
         session = self.sessions.get(connection)
-        session = session or await self._open(connection, workspace, client, session_id)
+        session = session or await self._open(connection, workspace, user, client, session_id)
         self.opened_here[session_id] = user
         connection.exit_stack.callback(self.opened_here.pop, session_id, None)
         connection.exit_stack.callback(self.end, connection)
@@ -172,16 +174,18 @@ class Clients(Agent):
         if user not in self._members:
             self._members[user] = Member(self._workspace, user)
         member = self._members[user]
-        is_due = member.policy.unavailable or time.monotonic() > member.refreshed + _SECRETS_SECONDS
+        own = member.workspace
+        is_due = own.policy.unavailable or time.monotonic() > member.refreshed + _SECRETS_SECONDS
         if is_due and self._workspace.policy.personal and await asyncio.to_thread(member.refresh):
-            its = [s for s in self.sessions.values() if s.gateway.context.workspace is member]
+            its = [s for s in self.sessions.values() if s.gateway.workspace is own]
             await asyncio.gather(*(session.follow_policy() for session in its))
-        return member
+        return own
 
     async def _open(
         self,
         key: Hashable,
         workspace: Workspace,
+        user: User | None,
         client: greeting.Introduction,
         session_id: str | None = None,
     ) -> Session:
@@ -190,10 +194,10 @@ class Clients(Agent):
         # The same on every replica, and no use to whoever reads it in the ledger.
         name = hashlib.sha256(session_id.encode()).hexdigest()[:12] if session_id else ""
         session = Session(workspace, self._launch.client, client, common=self.common, name=name)
-        if isinstance(workspace, Member):
-            session.sign_in = partial(self._sign_ins.auth_for, workspace.user.name)
+        if user:
+            session.sign_in = partial(self._sign_ins.auth_for, user.name)
         if self.metrics:
-            session.gateway.router.observe = self.metrics.observe
+            session.gateway.on_charge = self.metrics.observe
         self.sessions[key] = session
         await session.open()
         return session

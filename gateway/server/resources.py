@@ -55,8 +55,8 @@ class Resources:
             return result
         call = Call(f"{link.name}__resources/read", {"uri": uri}, caller)
         blocks = [{"type": "resource", "resource": item} for item in texts]
-        outcome = await self._gateway.context.intercept({"content": blocks}, call)
-        self._gateway.router.record(call, outcome, started)
+        outcome = await self._gateway.intercept({"content": blocks}, call)
+        self._gateway.record(call, outcome, started)
         if not outcome.stored:
             return result
         text = outcome.result["content"][0]["text"]

@@ -251,7 +251,7 @@ class Session(Agent):
         return result
 
     async def _interactively(self, request: Request, work: Work) -> Json:
-        self.gateway.context.workspace.admit()
+        self.gateway.workspace.check_rate_limit()
         if request.stateless:
             return await self._paused_calls.run(request, work)
         return await work(request.params, request)

@@ -119,7 +119,7 @@ class _Server:
             if places := await roots.ask_for_project(session, self._workspace.places):
                 self._workspace.move(places, self._launch._replace(places=places).read_policy())
                 lifecycle.announce(self._workspace.policy)
-                lease = self._workspace.store.sessions.serving(session.gateway.context.session)
+                lease = self._workspace.store.sessions.serving(session.gateway.session)
                 session.gateway.exits.enter_context(lease)
                 await session.follow_policy()
         except UserError as error:

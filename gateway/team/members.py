@@ -1,9 +1,8 @@
-"""One user's part of a shared gateway: their view of the store, their policy and their rate."""
+"""One user's part of a shared gateway: their view of the store, and their policy."""
 
 import math
 import re
 import time
-from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,55 +13,37 @@ from policies.base.places import Places
 from policies.file.model import Policy
 from policies.rules.roles import policy_for
 from sandbox.confinement import guest
-from sandbox.workers.reader_client import ReaderClient
-
-_MINUTE = 60
 
 
-class Member(Workspace):
-    def __init__(self, whole: Workspace, user: User) -> None:
-        """Unlike a workspace it opens nothing, and there is nothing of it to close."""
-        self.user, self.places = user, whole.places
-        self.store = whole.store.of(user.name)
-        self.reader = ReaderClient(self.store, beside=whole.reader)
+class Member:
+    """A user with a workspace of their own, whose policy follows the gateway's."""
+
+    def __init__(self, shared: Workspace, user: User) -> None:
+        self.user = user
         self.refreshed = -math.inf
-        self._whole = whole
+        self._shared = shared
         self._secrets: dict[str, str] = {}
-        self.policy = self._own_policy()
-        self._calls: deque[float] = deque()
+        self.workspace = shared.for_user(user.name, self._own_policy())
 
     def refresh(self) -> bool:
         """Take up the gateway's policy and the user's secrets. Says whether anything changed."""
         self.refreshed = time.monotonic()
-        if self._whole.policy.personal:
-            with suppress(UserError):  # While the store is away, those last read stand.
-                self._secrets = self.store.vault.secrets()
+        if self._shared.policy.personal:
+            with suppress(UserError):  # While the database is unreachable, those last read stand.
+                self._secrets = self.workspace.store.vault.secrets()
         policy = self._own_policy()
-        if has_changed := policy != self.policy:
-            self.policy = policy
+        if has_changed := policy != self.workspace.policy:
+            self.workspace.policy = policy
         return has_changed
 
-    def admit(self) -> None:
-        if not (self.policy.role and (rate := self.policy.role.calls_per_minute)):
-            return
-        now, calls = time.monotonic(), self._calls
-        while calls and calls[0] <= now - _MINUTE:
-            calls.popleft()
-        if len(calls) >= rate:
-            raise UserError(
-                f"Refused: the user's role has a limit of {rate} calls_per_minute. "
-                f"Try again in {math.ceil(calls[-rate] + _MINUTE - now)} s."
-            )
-        calls.append(now)
-
     def _own_policy(self) -> Policy:
-        whole = self._whole.policy
-        if not guest.may_be_shown(self.places.project):
-            roles = {name: role._replace(scripts=False) for name, role in whole.roles.items()}
-            whole = whole._replace(roles=roles)
-        denials = (*whole.permissions.deny, *_own_files(whole, self.places))
-        whole = whole._replace(permissions=whole.permissions._replace(deny=denials))
-        return policy_for(whole, self.user.roles, self._secrets)
+        policy, places = self._shared.policy, self._shared.places
+        if not guest.may_be_shown(places.project):
+            roles = {name: role._replace(scripts=False) for name, role in policy.roles.items()}
+            policy = policy._replace(roles=roles)
+        denials = (*policy.permissions.deny, *_own_files(policy, places))
+        policy = policy._replace(permissions=policy.permissions._replace(deny=denials))
+        return policy_for(policy, self.user.roles, self._secrets)
 
 
 def _own_files(policy: Policy, places: Places) -> list[str]:

@@ -8,8 +8,7 @@ from gateway.catalog.entries import UpstreamTool
 from gateway.catalog.own_tools import ADDED_BY_CLIENTS, READ_ONLY, Tool
 from gateway.catalog.signatures import signatures
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.context import Context
-from gateway.pipeline.router import Router
+from gateway.pipeline.gateway import Gateway
 from gateway.tools.query import ask_of_result
 from policies.base.errors import UserError
 from policies.base.json_values import Json, compact_json
@@ -23,36 +22,36 @@ _OTHER_SPELLINGS = {
 }
 
 
-async def find_tools(router: Router, call: Call) -> Outcome:
-    await router.pool.renew_tools()
-    catalog = router.catalog
+async def find_tools(gateway: Gateway, call: Call) -> Outcome:
+    await gateway.pool.renew_tools()
+    catalog = gateway.catalog
     if name := call.arguments.get("name"):
-        if name not in catalog.entries and (link := router.pool.upstreams.get(name)):
+        if name not in catalog.entries and (link := gateway.pool.upstreams.get(name)):
             return Outcome.text(well_formed(link.instructions or f"{name} has no instructions."))
         return Outcome.text(well_formed(compact_json(_definition(catalog, name))))
     if need := call.arguments.get("query", "").strip():
         found = await to_thread.run_sync(_search, catalog, need)
-        return Outcome.text(router.with_problems(found))
+        return Outcome.text(gateway.with_problems(found))
     raise UserError("ctx_tools needs `query`, what you want to do, or the `name` of a tool.")
 
 
-async def call_tool(context: Context, router: Router, call: Call) -> Outcome:
-    if call.arguments["name"] not in router.catalog.entries:
-        await router.pool.renew_tools(call.arguments["name"])
-    entry = await router.relayed(call.arguments["name"], "dispatch")
+async def call_tool(gateway: Gateway, call: Call) -> Outcome:
+    if call.arguments["name"] not in gateway.catalog.entries:
+        await gateway.pool.renew_tools(call.arguments["name"])
+    entry = await gateway.route_indirect(call.arguments["name"], "dispatch")
     given = _with_arguments(call.arguments, entry)
     question = {key: given[key] for key in _QUESTIONS if given.get(key, "").strip()}
     if question:
-        _check_question(router.catalog, entry, given, question)
+        _check_question(gateway.catalog, entry, given, question)
     if not given.get("unchecked"):
         await to_thread.run_sync(_check, entry, given["arguments"])
     inner = call._replace(name=entry.name, arguments=given["arguments"])
     if not question:
-        return await router.forward(entry, inner, given.get("intent"), given.get("raw", False))
-    outcome = await router.forward(entry, inner, raw=True)
+        return await gateway.forward(entry, inner, given.get("intent"), given.get("raw", False))
+    outcome = await gateway.forward(entry, inner, raw=True)
     if outcome.raw is None:
         return outcome  # Not a result yet: the upstream asks for input, or has begun a task.
-    answered = await ask_of_result(context, inner, outcome.result, question, entry.rule)
+    answered = await ask_of_result(gateway, inner, outcome.result, question, entry.rule)
     return answered._replace(tool=entry.name)
 
 

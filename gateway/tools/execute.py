@@ -5,35 +5,32 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from gateway.catalog.own_tools import SOURCES, Tool
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from policies.base.errors import UserError
 
 if TYPE_CHECKING:
     from gateway.pipeline.calls import Call, Outcome
     from gateway.tools.execution.background import Background
-    from gateway.tools.execution.jobs import CallTool
 
 _TEXT = {"type": "string"}
 _TIMEOUT = {"type": "number", "minimum": 0, "description": "Milliseconds."}
 _CWD = {"type": "string", "description": "The folder to start in; by default the project."}
 
 
-async def execute(
-    context: Context, background: Background, call_tool: CallTool, call: Call
-) -> Outcome:
+async def execute(background: Background, gateway: Gateway, call: Call) -> Outcome:
     from gateway.tools.execution.scripts import run_script, visit_job
 
     if call.arguments.get("job"):
-        return await visit_job(context, background, call)
+        return await visit_job(gateway, background, call)
     if missing := [name for name in ("language", "code") if name not in call.arguments]:
         raise UserError(f"{call.name} needs {' and '.join(missing)}, or the job to read or stop.")
-    return await run_script(context, background, call_tool, call)
+    return await run_script(gateway, background, call)
 
 
-async def batch_execute(context: Context, call: Call) -> Outcome:
+async def batch_execute(gateway: Gateway, call: Call) -> Outcome:
     from gateway.tools.execution.batches import run_batch
 
-    return await run_batch(context, call)
+    return await run_batch(gateway, call)
 
 
 TOOLS = [

@@ -9,7 +9,7 @@ from anyio import to_thread
 from gateway.catalog.own_tools import HARMLESS_WRITE, READ_ONLY, Tool
 from gateway.memory.announcements import purge_call
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.workspace import Workspace
 from policies.base.errors import UserError
 from policies.base.json_values import Json
@@ -22,43 +22,43 @@ if TYPE_CHECKING:
 _CURRENT = "current"
 
 
-async def stats(context: Context, call: Call) -> Outcome:
+async def stats(gateway: Gateway, call: Call) -> Outcome:
     def write() -> str:
         from gateway.reports import text
 
-        return text.for_agent(_report(context.workspace), _own_sessions(context, call))
+        return text.for_agent(_report(gateway.workspace), _own_sessions(gateway, call))
 
     return Outcome.text(await to_thread.run_sync(write))
 
 
-async def insight(workspace: Workspace, call: Call) -> Outcome:
+async def insight(gateway: Gateway, call: Call) -> Outcome:
     def write() -> str:
         from gateway.reports import page
 
-        return str(page.write(_report(workspace), workspace.places.project.name))
+        return str(page.write(_report(gateway.workspace), gateway.workspace.places.project.name))
 
     return Outcome.text(await to_thread.run_sync(write))
 
 
-async def purge(context: Context, call: Call) -> Outcome:
+async def purge(gateway: Gateway, call: Call) -> Outcome:
     def run() -> str:
-        chosen = _choose(context, call)
+        chosen = _choose(gateway, call)
         if not call.arguments["confirm"]:
             return f"Nothing was deleted. With confirm: true this deletes {chosen}."
-        context.workspace.store.ledger.flush()  # Or waiting texts would be written after it.
-        return context.workspace.store.purges.carry_out(chosen)
+        gateway.workspace.store.ledger.flush()  # Or waiting texts would be written after it.
+        return gateway.workspace.store.purges.carry_out(chosen)
 
     return Outcome.text(await to_thread.run_sync(run))
 
 
-def _choose(context: Context, call: Call) -> Purge:
-    purges = context.workspace.store.purges
+def _choose(gateway: Gateway, call: Call) -> Purge:
+    purges = gateway.workspace.store.purges
     _check_scope(call.arguments)
     source, session = call.arguments.get("source"), call.arguments.get("sessionId")
     if source is not None:
         return purges.of_source(source)
     if session == _CURRENT:
-        return purges.of_sessions(_certain_sessions(context, call), known=True)
+        return purges.of_sessions(_certain_sessions(gateway, call), known=True)
     if session is not None:
         return purges.of_sessions([session])
     return purges.of_project()
@@ -82,24 +82,24 @@ def _report(workspace: Workspace) -> Report:
     return Report(workspace.store, workspace.policy)
 
 
-def _own_sessions(context: Context, call: Call) -> list[str]:
+def _own_sessions(gateway: Gateway, call: Call) -> list[str]:
     """The gateway's name for this conversation, and the one that the client's hooks use."""
-    hooked = context.workspace.store.sessions.calling(context.client, call.name)
-    return [context.session, *hooked[:1]]
+    hooked = gateway.workspace.store.sessions.calling(gateway.client, call.name)
+    return [gateway.session, *hooked[:1]]
 
 
-def _certain_sessions(context: Context, call: Call) -> list[str]:
+def _certain_sessions(gateway: Gateway, call: Call) -> list[str]:
     """As `_own_sessions`, for a purge, which may not guess."""
-    sessions = context.workspace.store.sessions
-    hooked = sessions.calling(context.client, purge_call(call.arguments), PURGE_SECONDS)
-    unannounced = not hooked and sessions.latest(context.client)
+    sessions = gateway.workspace.store.sessions
+    hooked = sessions.calling(gateway.client, purge_call(call.arguments), PURGE_SECONDS)
+    unannounced = not hooked and sessions.latest(gateway.client)
     if unannounced or len(hooked) > 1:
         cause = "no hook announced this call" if unannounced else "several are making this call"
         raise UserError(
             f'Nothing was deleted: it is not certain which session is "{_CURRENT}", as {cause}. '
             "Ask the user for its id; `ctx-gateway stats --by session` lists them."
         )
-    return [context.session, *hooked]
+    return [gateway.session, *hooked]
 
 
 TOOLS = [

@@ -8,7 +8,7 @@ from anyio import from_thread, to_thread
 
 from gateway.catalog.own_tools import HARMLESS_WRITE, Tool
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from policies.base.errors import UserError
 
 _PROGRESS_STEPS = 50
@@ -24,12 +24,12 @@ _SELECTION_FIELDS = {
 }
 
 
-async def index(context: Context, call: Call) -> Outcome:
+async def index(gateway: Gateway, call: Call) -> Outcome:
 
-    return await to_thread.run_sync(_index, context, call)
+    return await to_thread.run_sync(_index, gateway, call)
 
 
-def _index(context: Context, call: Call) -> Outcome:
+def _index(gateway: Gateway, call: Call) -> Outcome:
 
     from gateway.tools.knowledge.indexing import Indexer
     from gateway.tools.knowledge.tree import Selection
@@ -40,7 +40,7 @@ def _index(context: Context, call: Call) -> Outcome:
             from_thread.run(call.caller.progress, done, total, "files indexed")
 
     given = call.arguments
-    indexer = Indexer(context.workspace, context.session)
+    indexer = Indexer(gateway.workspace, gateway.session)
     label = given.get("source", "").strip()
     if given.get("content"):
         return indexer.content(given["content"], label)
@@ -50,13 +50,13 @@ def _index(context: Context, call: Call) -> Outcome:
     return indexer.path(given["path"], label, Selection(**chosen), progress)
 
 
-async def fetch_and_index(context: Context, call: Call) -> Outcome:
+async def fetch_and_index(gateway: Gateway, call: Call) -> Outcome:
 
     # Loading httpx would hold up every other call for a fifth of a second.
     await to_thread.run_sync(import_module, "gateway.tools.knowledge.pages")
     from gateway.tools.knowledge import pages
 
-    return await pages.fetch_and_index(context.workspace, context.session, call)
+    return await pages.fetch_and_index(gateway.workspace, gateway.session, call)
 
 
 TOOLS = [

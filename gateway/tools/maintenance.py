@@ -3,18 +3,17 @@
 from gateway.catalog.own_tools import READ_ONLY, Tool
 from gateway.invocation import program, shell_line
 from gateway.pipeline.calls import Call, Outcome
-from policies.base.places import Places
-from upstreams.pool import Pool
+from gateway.pipeline.gateway import Gateway
 
 
-async def doctor(places: Places, pool: Pool) -> Outcome:
+async def doctor(gateway: Gateway, call: Call) -> Outcome:
     from gateway.setup.doctor import findings
     from gateway.setup.doctor.examination import examine
 
-    return Outcome.text(findings.render(await examine(places, pool)))
+    return Outcome.text(findings.render(await examine(gateway.workspace.places, gateway.pool)))
 
 
-async def upgrade(_: Call) -> Outcome:
+async def upgrade(gateway: Gateway, call: Call) -> Outcome:
     from gateway.setup.upgrade import find_origin
 
     command = shell_line([*program(), "upgrade"])

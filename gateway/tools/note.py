@@ -4,20 +4,20 @@ from anyio import to_thread
 
 from gateway.catalog.own_tools import HARMLESS_WRITE, Tool
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from policies.base.errors import UserError
 from policies.base.utf8 import utf8_length
 
 
-async def note(context: Context, call: Call) -> Outcome:
-    return Outcome.text(await to_thread.run_sync(_keep, context, call.arguments["text"].strip()))
+async def note(gateway: Gateway, call: Call) -> Outcome:
+    return Outcome.text(await to_thread.run_sync(_keep, gateway, call.arguments["text"].strip()))
 
 
-def _keep(context: Context, text: str) -> str:
+def _keep(gateway: Gateway, text: str) -> str:
     """In the gateway's own session. A hook that sees the call adds it to the client's."""
     from gateway.memory.capture import NOTE_BYTES, Recorder
 
-    workspace, policy = context.workspace, context.policy
+    workspace, policy = gateway.workspace, gateway.policy
     if not policy.hooks.capture:
         raise UserError("Nothing was noted: the policy has hooks.capture = false.")
     if not 0 < utf8_length(text) <= NOTE_BYTES:
@@ -25,8 +25,8 @@ def _keep(context: Context, text: str) -> str:
             f"A note has 1 to {NOTE_BYTES:,} B, and this has {utf8_length(text):,}. "
             "Split a longer one, or store it with ctx_index and note its handle."
         )
-    with workspace.store.sessions.updating(context.session) as session:
-        session.touch(context.client or "")
+    with workspace.store.sessions.updating(gateway.session) as session:
+        session.touch(gateway.client or "")
         session.end()  # Or it would be taken for a live session of the client's hooks.
     Recorder(session, workspace.places.project, policy.secrets).add("note", text)
     return "Noted."

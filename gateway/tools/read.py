@@ -5,9 +5,9 @@ import re
 from anyio import to_thread
 
 from gateway.catalog.own_tools import READ_ONLY, Tool
-from gateway.pipeline import reading
+from gateway.pipeline import page_size
 from gateway.pipeline.calls import NEXT_KEY, Call, Outcome
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
 from policies.base.errors import UserError
@@ -15,12 +15,12 @@ from sandbox.reader import paging
 from store.sources import Source
 
 
-async def read(context: Context, call: Call) -> Outcome:
-    return await to_thread.run_sync(lambda: read_page(context, **call.arguments))
+async def read(gateway: Gateway, call: Call) -> Outcome:
+    return await to_thread.run_sync(lambda: read_page(gateway, **call.arguments))
 
 
 def read_page(
-    context: Context,
+    gateway: Gateway,
     source: str,
     offset: int = 0,
     lines: str | None = None,
@@ -29,13 +29,13 @@ def read_page(
 ) -> Outcome:
     if lines and records:
         raise UserError("Give lines or records, not both.")
-    workspace = context.workspace
-    found = find_current(workspace, source, context.session)
+    workspace = gateway.workspace
+    found = find_current(workspace, source, gateway.session)
     selection = select(workspace, found, lines, records)
-    usual = context.policy.results.page - reading.NOTICE_BYTES
-    largest = reading.largest_page(context.policy, context.client)
+    usual = gateway.policy.results.page - page_size.NOTICE_BYTES
+    largest = page_size.largest_page(gateway.policy, gateway.client)
     room = min(limit or usual, largest)
-    page = paging.page(selection, offset, room, reading.most_lines(context.client))
+    page = paging.page(selection, offset, room, page_size.most_lines(gateway.client))
     notices = ["This is the readable rendering, not the stored text."] * selection.is_rendering
     if page.next is not None:
         again = " with the same range" if lines or records else ""

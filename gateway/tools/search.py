@@ -11,7 +11,7 @@ from anyio import to_thread
 from gateway.catalog.own_tools import READ_ONLY, Tool
 from gateway.memory.history import names_events, search_history
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from gateway.tools.knowledge.files import refresh
 from policies.base.errors import UserError
 from policies.base.utf8 import utf8_length
@@ -46,13 +46,13 @@ class Throttle:
         return len(times)
 
 
-async def search(context: Context, throttle: Throttle, call: Call) -> Outcome:
+async def search(throttle: Throttle, gateway: Gateway, call: Call) -> Outcome:
     with call.caller.progress_heartbeat("Indexing"):
-        return await to_thread.run_sync(_search, context, throttle, call)
+        return await to_thread.run_sync(_search, gateway, throttle, call)
 
 
-def _search(context: Context, throttle: Throttle, call: Call) -> Outcome:
-    workspace, arguments = context.workspace, call.arguments
+def _search(gateway: Gateway, throttle: Throttle, call: Call) -> Outcome:
+    workspace, arguments = gateway.workspace, call.arguments
     if (project := arguments.get("project")) and project != str(workspace.places.project):
         raise UserError(
             "Each project has a store of its own. Leave out `project`, "
@@ -66,13 +66,13 @@ def _search(context: Context, throttle: Throttle, call: Call) -> Outcome:
     if timeline or (name and names_events(name)):
         history = search_history(
             workspace.store,
-            context.session,
+            gateway.session,
             queries,
             name or None,
             timeline,
             limit,
             budget,
-            context.client,
+            gateway.client,
         )
         if history is not None:
             return Outcome.text(history)
@@ -81,9 +81,9 @@ def _search(context: Context, throttle: Throttle, call: Call) -> Outcome:
             f'ctx_search needs 1 to {_MOST_QUERIES} queries, such as ["timeout error"].'
         )
 
-    sources = sources_for(workspace, name, context.session)
+    sources = sources_for(workspace, name, gateway.session)
     limit, warning = limit or DEFAULT_LIMIT, ""
-    if context.policy.search.throttle:
+    if gateway.policy.search.throttle:
         key = sources[0].handle if sources and len(sources) == 1 else name
         count = throttle.count(key, time.monotonic())
         if count > Throttle.FULL:

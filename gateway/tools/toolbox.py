@@ -1,13 +1,11 @@
-"""Assembles a session's gateway. A tool can reach only what it is handed here."""
+"""Lists the `ctx_*` tools with their handlers, and builds a session's gateway from them."""
 
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import partial
 
-from gateway.pipeline.context import Context
 from gateway.pipeline.gateway import Gateway, Handler
-from gateway.pipeline.router import Router
 from gateway.pipeline.upstream_records import UpstreamRecords
 from gateway.pipeline.workspace import Workspace
 from gateway.tools import (
@@ -31,30 +29,30 @@ OWN_TOOLS = tuple(tool for family in _FAMILIES for tool in family.TOOLS)
 
 
 def new_gateway(workspace: Workspace, pool: Pool, client: str | None, session: str = "") -> Gateway:
-    context = Context(workspace, session or os.urandom(6).hex(), client)
-    router = Router(context, pool, OWN_TOOLS)
+    """Start a session, which lasts until the gateway's `exits` are closed."""
     background = Background()
-    run_script = partial(execute.execute, context, background, router.call_from_script)
+    run_script = partial(execute.execute, background)
     handlers: dict[str, Handler] = {
-        "ctx_tools": partial(dispatch.find_tools, router),
-        "ctx_call": partial(dispatch.call_tool, context, router),
+        "ctx_tools": dispatch.find_tools,
+        "ctx_call": dispatch.call_tool,
         "ctx_execute": run_script,
         "ctx_execute_file": run_script,
-        "ctx_batch_execute": partial(execute.batch_execute, context),
-        "ctx_stats": partial(housekeeping.stats, context),
-        "ctx_insight": partial(housekeeping.insight, workspace),
-        "ctx_purge": partial(housekeeping.purge, context),
-        "ctx_index": partial(index.index, context),
-        "ctx_fetch_and_index": partial(index.fetch_and_index, context),
-        "ctx_doctor": lambda _: maintenance.doctor(workspace.places, pool),
+        "ctx_batch_execute": execute.batch_execute,
+        "ctx_stats": housekeeping.stats,
+        "ctx_insight": housekeeping.insight,
+        "ctx_purge": housekeeping.purge,
+        "ctx_index": index.index,
+        "ctx_fetch_and_index": index.fetch_and_index,
+        "ctx_doctor": maintenance.doctor,
         "ctx_upgrade": maintenance.upgrade,
-        "ctx_note": partial(note.note, context),
-        "ctx_query": partial(query.query, context),
-        "ctx_read": partial(read.read, context),
-        "ctx_search": partial(search.search, context, search.Throttle()),
+        "ctx_note": note.note,
+        "ctx_query": query.query,
+        "ctx_read": read.read,
+        "ctx_search": partial(search.search, search.Throttle()),
     }
-    gateway = Gateway(context, router, handlers)
-    gateway.exits.enter_context(workspace.store.sessions.serving(context.session))
+    session = session or os.urandom(6).hex()
+    gateway = Gateway(workspace, pool, session, client, OWN_TOOLS, handlers)
+    gateway.exits.enter_context(workspace.store.sessions.serving(session))
     gateway.exits.push_async_callback(background.close)
     return gateway
 

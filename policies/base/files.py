@@ -1,10 +1,9 @@
 """Reading text as people save it, and writing it so that a crash leaves no half file."""
 
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-
-from policies.base.decoding import decode
 
 
 def read_text(path: Path) -> str:
@@ -12,8 +11,24 @@ def read_text(path: Path) -> str:
 
 
 def as_text(content: bytes) -> str:
-    """With every kind of line ending as a line feed."""
-    return decode(content).replace("\r\n", "\n").replace("\r", "\n")
+    """Decode a settings file, with every kind of line ending as a line feed."""
+    return with_line_feeds(content.decode(settings_encoding(content), "replace"))
+
+
+def settings_encoding(content: bytes) -> str:
+    """JSON and TOML are Unicode by definition, but an older editor may have saved a code page."""
+    try:
+        content.decode(encoding := json.detect_encoding(content))
+    except UnicodeDecodeError:
+        # Loaded only now: a hook reads settings at every event, and would take a third longer.
+        from policies.base.decoding import decode
+
+        return decode(content).encoding
+    return encoding
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(

@@ -73,17 +73,15 @@ def fail(*_, **__):
     raise ZeroDivisionError
 
 
-@pytest.mark.parametrize(("owner", "step"), [(ReaderClient, "digest"), (results, "dissect")])
+@pytest.mark.parametrize(("owner", "step"), [(ReaderClient, "digest"), (results, "split")])
 async def test_a_bug_in_digesting_never_costs_the_result(scratch, monkeypatch, owner, step):
     monkeypatch.setattr(owner, step, fail)
     async with open_gateway(scratch.places) as gateway:
         for seed, intent in enumerate([None, None, mark_of(2)]):
             result = {"content": [results.text_block(text := rows(seed))]}
-            outcome = await gateway.context.intercept(
-                result, Call("tool", {}, Caller()), intent=intent
-            )
+            outcome = await gateway.intercept(result, Call("tool", {}, Caller()), intent=intent)
             if outcome.stored:
                 assert outcome.stored.handle in text_of(outcome.result)
-                assert gateway.context.workspace.store.sources.load(outcome.stored) == text
+                assert gateway.workspace.store.sources.load(outcome.stored) == text
             else:
                 assert outcome.result["content"][0]["text"] == text

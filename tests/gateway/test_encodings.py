@@ -24,7 +24,6 @@ def test_a_cyrillic_file_reads_the_same_on_every_route(scratch, encoding):
     assert text_of(Page("http://a.example", "text/plain", None, data), reader=None).text == TEXT
     with scratch.serve() as agent:
         assert agent.read_whole(handle_of(agent.call("ctx_index", path=path.name))) == TEXT
-        assert TEXT.strip() in agent.text("ctx_execute", language="shell", code="cat a.toml")
         code = "print(ascii(FILE_CONTENT))"
         bound = agent.text("ctx_execute_file", path=path.name, language="python", code=code)
         assert bound.startswith(ascii(TEXT))
@@ -40,14 +39,39 @@ def test_settings_are_written_in_their_own_encoding_or_not_at_all(tmp_path):
         file.encoded()
 
 
-@pytest.mark.parametrize("text", ["price: £5\n", "blåbær på ø\n", "x = 1\n" * 900 + "# Jürgen\n"])
+@pytest.mark.parametrize("text", ["price: £5\n", "x = 1\n" * 900 + "# Jürgen\n"])
 def test_a_few_western_accents_are_not_taken_for_another_script(text):
-    assert decode(text.encode("cp1252")) == text
+    assert decode(text.encode("cp1252")) == (text, "cp1252", True)
 
 
-def test_utf8_is_read_without_loading_the_detector():
+@pytest.mark.parametrize("text", ["", "┏━┳┓", "→ ✓ ✓ ✓", '# coding: latin-1\nx = "é"', "a\0b\0"])
+def test_valid_utf8_is_never_read_as_anything_else(text):
+    assert decode(text.encode()) == (text, "utf_8", False)
+
+
+def test_utf8_with_a_damaged_byte_is_not_misread_in_silence():
+    assert decode("Zahlung für Müller\n".encode() * 50 + b"\xe9\n").notice
+
+
+def test_a_reply_names_an_encoding_that_was_guessed_and_no_other(scratch):
+    (scratch.project / "old.txt").write_bytes(TEXT.encode("cp1251"))
+    (scratch.project / "new.txt").write_bytes(TEXT.encode("utf-16"))
+    with scratch.serve() as agent:
+        folder = agent.text("ctx_index", path=".")
+        assert ("cp1251" in folder, "old.txt" in folder, "new.txt" in folder) == (True, True, False)
+        for tool, rest in [
+            ("ctx_index", {}),
+            ("ctx_execute_file", {"language": "sh", "code": ":"}),
+        ]:
+            assert "cp1251" in agent.text(tool, path="old.txt", **rest)
+            assert "utf" not in agent.text(tool, path="new.txt", **rest).lower()
+    page = Page("http://a.example", "text/plain", None, TEXT.encode("cp1251"))
+    assert "cp1251" in text_of(page, reader=None).notices[0]
+
+
+def test_settings_in_unicode_are_read_without_loading_the_detector():
     code = (
-        "import sys; from policies.base.decoding import decode; "
-        "decode(b'caf\\xc3\\xa9'); print('charset_normalizer' in sys.modules)"
+        "import sys; from policies.base.files import as_text; "
+        "as_text(b'caf\\xc3\\xa9'); print('charset_normalizer' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

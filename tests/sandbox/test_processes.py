@@ -104,10 +104,8 @@ def test_binary_output_is_described(data):
     [
         (b"./one\0./two\0", "./one\0./two\0"),
         (b"1\x002\x003\x00", "1\x002\x003\x00"),
-        (b"caf\xe9 au lait", "café au lait"),
-        (b"caf\xc3\xa9 \xff", "café \\xff"),
-        ("café".encode("utf-16")[:-1], "caf\\xe9"),
-        ("café".encode("utf-16"), "café"),
+        (b"caf\xe9 au lait", "caf\ufffd au lait"),
+        (b"caf\xc3\xa9 ok \xff\xfe end", "café ok \ufffd\ufffd end"),
         (b"\x1b[1mok\x1b[0m\r\n", "\x1b[1mok\x1b[0m\r\n"),
     ],
 )

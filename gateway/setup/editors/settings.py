@@ -14,8 +14,8 @@ from typing import Any
 
 from gateway.clients.model import Place
 from gateway.setup.editors import syntax_json, syntax_toml, syntax_yaml
-from policies.base.decoding import decode, encoding_of
 from policies.base.errors import UserError
+from policies.base.files import settings_encoding
 
 _SYNTAXES = {".toml": syntax_toml, ".yaml": syntax_yaml}
 
@@ -44,7 +44,8 @@ class Settings:
         self.private = False  # readable by its owner alone
         self.hidden = False  # left out of diffs and backups
         self.saved = read_bytes(path)
-        text = None if self.saved is None else decode(self.saved)
+        self._encoding = settings_encoding(self.saved or b"")
+        text = None if self.saved is None else self.saved.decode(self._encoding, "replace")
         # Mixed line ends are left as they are.
         ends = set(re.findall(r"\r\n?|\n", text or ""))
         self._newline = ends.pop() if len(ends) == 1 else "\n"
@@ -61,13 +62,10 @@ class Settings:
         """The text with the encoding, byte order mark and line ends that the file had."""
         if self.text is None:
             return None
-        saved = self.saved or b""
-        encoding = encoding_of(saved)
+        saved, encoding = self.saved or b"", self._encoding
         with suppress(UnicodeError):
-            before = saved.decode(encoding)
-            mark = "\ufeff" if before.startswith("\ufeff") else ""
-            if before.encode(encoding) == saved:
-                return (mark + self.text.replace("\n", self._newline)).encode(encoding)
+            if saved.decode(encoding).encode(encoding) == saved:
+                return self.text.replace("\n", self._newline).encode(encoding)
         raise SettingsError(
             f"{self.path} cannot be written back in its encoding. Save it as UTF-8."
         )

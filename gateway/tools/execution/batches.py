@@ -14,7 +14,7 @@ from anyio import to_thread
 
 from gateway.pipeline import interception
 from gateway.pipeline.calls import HANDLE_KEY, Call, Outcome
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from gateway.tools.execution import jobs
 from gateway.tools.execution.jobs import Report
 from gateway.tools.execution.scripts import (
@@ -28,6 +28,7 @@ from policies.base.errors import UserError
 from policies.base.utf8 import clip, utf8_length
 from policies.redaction import mask_text
 from policies.rules.permissions import check_command
+from policies.rules.thresholds import NEVER, thresholds_for
 from policies.rules.tools import rule_for
 from sandbox.scripts.process import MOST_OUTPUT
 from sandbox.scripts.runner import Sandbox, Script
@@ -61,21 +62,20 @@ class Result(NamedTuple):
         return join_lines(f"## {self.label}: {self.report.ending}", self.report.note)
 
 
-async def run_batch(context: Context, call: Call) -> Outcome:
-    commands = _commands(call.arguments["commands"], context)
+async def run_batch(gateway: Gateway, call: Call) -> Outcome:
+    commands = _commands(call.arguments["commands"], gateway)
     queries = [query for query in call.arguments.get("queries", []) if query.strip()]
     if len(queries) > MOST_QUERIES:
         raise UserError(f"The limit is {MOST_QUERIES} queries. Ask the rest with ctx_search.")
-    results = await _run_all(context, call, commands)
+    results = await _run_all(gateway, call, commands)
     whole = join_lines(*(join_lines(result.heading, result.output) for result in results))
     try:
         text, stored, saved = await to_thread.run_sync(
-            _present, context, call, results, whole, queries
+            _present, gateway, call, results, whole, queries
         )
-    except StoreError:
-        # Interception knows how to pass a result on when it cannot be saved.
-        return await context.intercept(Outcome.text(whole).result, call)
-    hint = confinement_hint(context, "".join(r.report.stderr for r in results if r.report.failed))
+    except StoreError as error:
+        return Outcome.text(whole, interception.passed_on_notice(error))._replace(raw=whole)
+    hint = confinement_hint(gateway, "".join(r.report.stderr for r in results if r.report.failed))
     reply = Outcome.text(
         join_lines(text, hint),
         is_error=all(result.report.failed for result in results)
@@ -85,7 +85,7 @@ async def run_batch(context: Context, call: Call) -> Outcome:
     return reply._replace(raw=join_lines(whole, hint), stored=stored, saved=saved)
 
 
-def _commands(items: list[object], context: Context) -> list[Command]:
+def _commands(items: list[object], gateway: Gateway) -> list[Command]:
     if not 0 < len(items) <= MOST_COMMANDS:
         raise UserError(f"A batch takes 1 to {MOST_COMMANDS} commands, not {len(items)}.")
     commands: dict[str, Command] = {}
@@ -95,7 +95,7 @@ def _commands(items: list[object], context: Context) -> list[Command]:
             raise UserError(
                 f'Command {number} must be like {{"label": "tests", "command": "make"}}.'
             )
-        label = mask_text(str(fields.get("label") or f"cmd_{number}"), context.policy.secrets)
+        label = mask_text(str(fields.get("label") or f"cmd_{number}"), gateway.policy.secrets)
         label = clip(" ".join(label.split()), _LABEL_BYTES)
         while label in commands:
             label += f" ({number})"
@@ -103,16 +103,16 @@ def _commands(items: list[object], context: Context) -> list[Command]:
     return list(commands.values())
 
 
-async def _run_all(context: Context, call: Call, commands: list[Command]) -> list[Result]:
+async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> list[Result]:
     def prepare() -> tuple[Sandbox, Path]:
-        rules, folder = rules_and_folder(context, call.arguments)
+        rules, folder = rules_and_folder(gateway, call.arguments)
         for command in commands:
             check_command(rules, command.text, folder=folder)
-        return jobs.open_sandbox(context.workspace, rules), folder
+        return jobs.open_sandbox(gateway.workspace, rules), folder
 
     sandbox, folder = await to_thread.run_sync(prepare)
     concurrency = call.arguments.get("concurrency", 1)
-    allowed = timeout_of(call.arguments, context.policy.sandbox.timeout)
+    allowed = timeout_of(call.arguments, gateway.policy.sandbox.timeout)
     deadline = time.monotonic() + allowed if concurrency == 1 else math.inf
     waiting, reports, room = iter(commands), {}, MOST_OUTPUT
 
@@ -147,20 +147,20 @@ async def _run_all(context: Context, call: Call, commands: list[Command]) -> lis
 
 
 def _present(
-    context: Context, call: Call, results: list[Result], whole: str, queries: list[str]
+    gateway: Gateway, call: Call, results: list[Result], whole: str, queries: list[str]
 ) -> tuple[str, Source | None, tuple[Source, ...]]:
     """The reply, the largest of the outputs that it leaves out, and all that were saved."""
-    workspace = context.workspace
-    rule = rule_for(context.policy, call.name)
-    threshold = interception.threshold_for(context.policy, rule, " ".join(queries))
-    if threshold is None:
+    workspace = gateway.workspace
+    rule = rule_for(gateway.policy, call.name)
+    if (thresholds := thresholds_for(gateway.policy, rule, " ".join(queries))) == NEVER:
         return whole, None, ()
-    sources = {result.label: _save(context, call, result) for result in results if result.output}
+    threshold = thresholds.result
+    sources = {result.label: _save(gateway, call, result) for result in results if result.output}
     shown = (
         _shown_whole(results, threshold // 2) if utf8_length(whole) > threshold else set(sources)
     )
     left_out = [source for label, source in sources.items() if label not in shown]
-    digest_budget = min(context.policy.results.digest, threshold // 2 // max(len(left_out), 1))
+    digest_budget = min(gateway.policy.results.digest, threshold // 2 // max(len(left_out), 1))
 
     sections = []
     for result in results:
@@ -176,18 +176,18 @@ def _present(
     everywhere = call.arguments.get("query_scope") == "global"
     if queries and (left_out or everywhere):
         scope = sources_for(workspace, None) if everywhere else left_out
-        room = max(threshold, context.policy.results.page) - sum(map(utf8_length, sections))
+        room = max(threshold, gateway.policy.results.page) - sum(map(utf8_length, sections))
         budget = max(min(budget_for(workspace, queries, None), room), _SMALLEST_DIGEST)
         sections.append("\n" + workspace.reader.search(scope, queries, budget).text)
     largest = max(left_out, key=lambda source: source.size, default=None)
     return join_lines(*sections), largest, tuple(sources.values())
 
 
-def _save(context: Context, call: Call, result: Result) -> Source:
+def _save(gateway: Gateway, call: Call, result: Result) -> Source:
     origin = interception.origin_of(
-        context.policy, call.name, call.arguments, context.session, f"batch:{result.label}"
+        gateway.policy, call.name, call.arguments, gateway.session, f"batch:{result.label}"
     )
-    return context.workspace.store.sources.save(result.output, origin)
+    return gateway.workspace.store.sources.save(result.output, origin)
 
 
 def _shown_whole(results: list[Result], room: int) -> set[str]:

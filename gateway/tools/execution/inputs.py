@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from gateway.tools.knowledge.files import find_current
 from policies.base import utf8
 from policies.base.decoding import decode
 from policies.base.errors import UserError
-from policies.base.files import read_text
-from sandbox.scripts.output import SAMPLE_BYTES, is_binary
+from policies.base.files import with_line_feeds
+from sandbox.scripts.output import SAMPLE_BYTES
 from sandbox.scripts.runner import Input
 from sandbox.scripts.sources import CONTENT_NAMES, named_in
 from store.sources import MAX_BYTES, Source
@@ -28,6 +28,8 @@ class Subject(NamedTuple):
     sample: str
     """The text, or its start; empty if it is binary."""
     sources: Mapping[Source, bytes] = {}
+    notice: str = ""
+    """What to say of its encoding."""
 
     def note(self, mask: Callable[[str], str]) -> str:
         """Raw lines beside a script's summary let a wrong assumption about the format show."""
@@ -35,13 +37,13 @@ class Subject(NamedTuple):
             return ""
         lines = f", {utf8.count_lines(self.input.text):,} lines" if self.input.text else ""
         quoted = (utf8.clip(mask(line), _LINE_BYTES) for line in _two_lines(self.sample))
-        head = f"[input: {self.size:,} B{lines if self.sample else ''}]"
+        head = f"[input: {self.size:,} B{lines if self.sample else ''}] {self.notice}".rstrip()
         return "\n".join([head, *(f"> {line}" for line in quoted)])
 
 
-def from_store(context: Context, names: Sequence[str], code: str) -> Subject:
-    workspace = context.workspace
-    sources = dict.fromkeys(find_current(workspace, name, context.session) for name in names)
+def from_store(gateway: Gateway, names: Sequence[str], code: str) -> Subject:
+    workspace = gateway.workspace
+    sources = dict.fromkeys(find_current(workspace, name, gateway.session) for name in names)
     size = sum(source.size for source in sources)
     if size > _MOST_BYTES:
         raise UserError(f"The sources have {size:,} bytes together; the limit is 200 MB.")
@@ -63,19 +65,23 @@ def from_file(path: Path, code: str) -> Subject:
         size = path.stat().st_size
         with path.open("rb") as file:
             start = file.read(SAMPLE_BYTES)
-        text = None
+        whole = None
         if named_in(code, CONTENT_NAMES):
             if size > MAX_BYTES:
                 raise UserError(
                     f"{path} has {size:,} bytes, and the limit for FILE_CONTENT is 100 MB. "
                     "Stream it from FILE_CONTENT_PATH."
                 )
-            text = read_text(path)
+            whole = decode(path.read_bytes())
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from error
     whole_lines = start[: start.rfind(b"\n") + 1] if size > len(start) else start
-    sample = "" if is_binary(start) else text or decode(whole_lines or start)
-    return Subject(Input(text, path), size, sample)
+    decoded = whole or decode(whole_lines or start)
+    text = with_line_feeds(decoded.text)
+    script_input = Input(text if whole else None, path)
+    if decoded.is_binary:
+        return Subject(script_input, size, "")
+    return Subject(script_input, size, text, notice=decoded.notice)
 
 
 def _two_lines(text: str) -> list[str]:

@@ -10,7 +10,7 @@ import anyio
 from anyio import to_thread
 
 from gateway.clients.registry import settings_paths
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.execution.inputs import Subject
 from gateway.tools.knowledge.files import find_current
@@ -56,11 +56,11 @@ class Job:
         self.read: list[Source] = list(subject.sources) if subject else []
         """The stored results that it was given or has loaded."""
 
-    def answer_requests(self, context: Context, call_tool: CallTool) -> None:
-        workspace = context.workspace
+    def answer_requests(self, gateway: Gateway, call_tool: CallTool) -> None:
+        workspace = gateway.workspace
 
         def load(name: str) -> Json:
-            self.read.append(source := find_current(workspace, name, context.session))
+            self.read.append(source := find_current(workspace, name, gateway.session))
             return {"value": workspace.store.sources.load(source)}
 
         async def reply_to(request: Request) -> Json:

@@ -1,20 +1,23 @@
 """One script, from a call's arguments to its reply."""
 
+import logging
 import math
 import re
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 from anyio import to_thread
 
 from gateway.memory.commands import asks_for_raw, reads_file
 from gateway.memory.steps import steps_of
-from gateway.pipeline import results
 from gateway.pipeline.calls import Call, Outcome, meta_of
-from gateway.pipeline.context import Context
+from gateway.pipeline.gateway import Gateway
+from gateway.pipeline.interception import passed_on_notice
 from gateway.tools.execution import inputs, jobs
 from gateway.tools.execution.background import Background
-from gateway.tools.execution.jobs import CallTool, Job, Report
+from gateway.tools.execution.jobs import Job, Report
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.worktrees import holds_home
@@ -23,6 +26,8 @@ from sandbox import confinement
 from sandbox.confinement import landlock
 from sandbox.scripts.runner import Sandbox, Script
 from sandbox.scripts.runtimes import language_named
+from store.errors import StoreError
+from store.sources import Source
 
 _FIRST_WAIT_SECONDS = 1
 _STOPPED = "Stopped."
@@ -30,17 +35,26 @@ _REFUSED_BY_SYSTEM = re.compile(
     "(?i)read-only file system|permission denied|not permitted|resource busy|EROFS|EACCES"
 )
 
+log = logging.getLogger(__name__)
 
-async def run_script(
-    context: Context, background: Background, call_tool: CallTool, call: Call
-) -> Outcome:
+
+class Shown(NamedTuple):
+    """What the agent gets of one stream of output."""
+
+    text: str
+    stored: Source | None = None
+    doubts: Sequence[str] = ()
+    is_error: bool = False
+
+
+async def run_script(gateway: Gateway, background: Background, call: Call) -> Outcome:
     in_background = call.arguments.get("background", False)
     with background.room_for_one() if in_background else nullcontext():
-        sandbox, script, subject = await to_thread.run_sync(_prepare, context, call.arguments)
+        sandbox, script, subject = await to_thread.run_sync(_prepare, gateway, call.arguments)
         path = call.arguments.get("path")
         label = f"file:{path}" if path else f"execute:{script.language}"
         job, handle = Job(await to_thread.run_sync(sandbox.start, script), label, subject), None
-        job.answer_requests(context, call_tool)
+        job.answer_requests(gateway, gateway.call_from_script)
         try:
             wait = timeout_of(call.arguments, _FIRST_WAIT_SECONDS) if in_background else math.inf
             await job.wait(call.caller, wait)
@@ -51,10 +65,10 @@ async def run_script(
             if handle is None:
                 await job.close()
     advice = f'Read more with ctx_execute(job="{handle}"); add stop=true to end it.'
-    return await _reply(context, call, job, report, f"Running as {handle}. {advice}")
+    return await _reply(gateway, call, job, report, f"Running as {handle}. {advice}")
 
 
-async def visit_job(context: Context, background: Background, call: Call) -> Outcome:
+async def visit_job(gateway: Gateway, background: Background, call: Call) -> Outcome:
     handle = call.arguments["job"]
     job = background.find(handle)
     if stopping := call.arguments.get("stop", False):
@@ -64,16 +78,16 @@ async def visit_job(context: Context, background: Background, call: Call) -> Out
     report = await to_thread.run_sync(background.find(handle).report)
     if report.exit_code is not None:
         await background.remove(handle)
-    return await _reply(context, call, job, report, f"{handle} is still running.")
+    return await _reply(gateway, call, job, report, f"{handle} is still running.")
 
 
 def timeout_of(arguments: Json, default: float) -> float:
     return float(arguments["timeout"]) / 1000 if arguments.get("timeout") else default
 
 
-def rules_and_folder(context: Context, arguments: Json) -> tuple[Rules, Path]:
+def rules_and_folder(gateway: Gateway, arguments: Json) -> tuple[Rules, Path]:
     """The folder in which a call's scripts run, and the rules that hold there."""
-    rules = load_rules(context.policy, context.workspace.places, arguments.get("cwd"))
+    rules = load_rules(gateway.policy, gateway.workspace.places, arguments.get("cwd"))
     if not arguments.get("cwd"):
         return rules, rules.project
     folder = readable_path(rules._replace(project=rules.places.project), arguments["cwd"])
@@ -82,22 +96,39 @@ def rules_and_folder(context: Context, arguments: Json) -> tuple[Rules, Path]:
     return rules, folder
 
 
-def confinement_hint(context: Context, stderr: str) -> str:
+def confinement_hint(gateway: Gateway, stderr: str) -> str:
     """A bare "permission denied" would send the agent looking for the wrong cause."""
     if not _REFUSED_BY_SYSTEM.search(stderr[-2000:]):
         return ""
-    level = confinement.level(context.policy.sandbox)
+    level = confinement.level(gateway.policy.sandbox)
     if not level.confines:
         return ""
     hint = (
         "Scripts are confined: they write only to the project and $TMPDIR, never to settings, "
         "and are held to the Read and Edit rules."
     )
-    if holds_home(context.workspace.places.project):
+    if holds_home(gateway.workspace.places.project):
         hint += " The home folder is no project: ask the user to start the client in one."
     if level.name == landlock.NAME:
         hint += " Without bubblewrap, folders above a denied file cannot gain or lose entries."
     return hint
+
+
+async def shorten(
+    gateway: Gateway, call: Call, output: str, label: str = "", is_code: bool = False
+) -> Shown:
+    """The output or its digest. The script has run, so no failure of ours may cost its output."""
+    interceptor = gateway.interceptor(call, output, label, call.arguments.get("intent"))
+    try:
+        source, digest, doubts = await to_thread.run_sync(interceptor.text, output, 0, is_code)
+    except StoreError as error:
+        return Shown(join_lines(output, passed_on_notice(error)))
+    except UserError as error:
+        return Shown(str(error), is_error=True)
+    except Exception:
+        log.warning("The output of %s is passed on whole.", call.name, exc_info=True)
+        return Shown(output)
+    return Shown(digest or output, source, doubts)
 
 
 def join_lines(*pieces: str) -> str:
@@ -106,18 +137,18 @@ def join_lines(*pieces: str) -> str:
     return "".join([p if p.endswith("\n") else p + "\n" for p in present[:-1]] + present[-1:])
 
 
-def _prepare(context: Context, arguments: Json) -> tuple[Sandbox, Script, inputs.Subject | None]:
+def _prepare(gateway: Gateway, arguments: Json) -> tuple[Sandbox, Script, inputs.Subject | None]:
     language = language_named(arguments["language"])
     code = arguments["code"].removeprefix("\ufeff").replace("\r\n", "\n")
-    rules, folder = rules_and_folder(context, arguments)
+    rules, folder = rules_and_folder(gateway, arguments)
     check_command(rules, code, language, folder)
     subject = None
     if "path" in arguments:
         subject = inputs.from_file(readable_path(rules, arguments["path"]), code)
     elif given := arguments.get("source"):
         names = [given] if isinstance(given, str) else given
-        subject = inputs.from_store(context, names, code)
-    seconds = timeout_of(arguments, context.policy.sandbox.timeout)
+        subject = inputs.from_store(gateway, names, code)
+    seconds = timeout_of(arguments, gateway.policy.sandbox.timeout)
     script = Script(
         language,
         code,
@@ -126,7 +157,7 @@ def _prepare(context: Context, arguments: Json) -> tuple[Sandbox, Script, inputs
         subject.input if subject else None,
         {source.handle: data for source, data in subject.sources.items()} if subject else {},
     )
-    return jobs.open_sandbox(context.workspace, rules), script, subject
+    return jobs.open_sandbox(gateway.workspace, rules), script, subject
 
 
 def _reads_file(call: Call) -> bool:
@@ -139,18 +170,14 @@ def _reads_file(call: Call) -> bool:
     return asks_for_raw(steps) or (reads_file(steps) and not is_given_input)
 
 
-async def _reply(context: Context, call: Call, job: Job, report: Report, running: str) -> Outcome:
+async def _reply(gateway: Gateway, call: Call, job: Job, report: Report, running: str) -> Outcome:
     """The streams are intercepted apart, so that a warning cannot spoil the format of the data."""
-    intent = call.arguments.get("intent")
-    as_code = _reads_file(call)
-    stdout, stderr = [
-        await context.intercept(Outcome.text(text).result, call, label, intent, as_code=as_code)
-        for text, label in ((report.stdout, job.label), (report.stderr, f"{job.label}:error"))
-    ]
+    stdout = await shorten(gateway, call, report.stdout, job.label, _reads_file(call))
+    stderr = await shorten(gateway, call, report.stderr, f"{job.label}:error", _reads_file(call))
     notes = [running if report.exit_code is None else report.note]
     failed = report.failed and report.interruption != _STOPPED
     if report.failed or (report.exit_code is not None and call.arguments.get("job")):
-        notes += [report.ending, confinement_hint(context, report.stderr)]
+        notes += [report.ending, confinement_hint(gateway, report.stderr)]
     if job.subject and report.exit_code is not None:
         notes.append(await to_thread.run_sync(job.subject.note, job.run.mask))
 
@@ -160,8 +187,8 @@ async def _reply(context: Context, call: Call, job: Job, report: Report, running
 
     stored = stdout.stored or stderr.stored
     reply = Outcome.text(
-        compose(results.visible_text(stdout.result), results.visible_text(stderr.result)),
-        is_error=failed or any(part.result.get("isError") for part in (stdout, stderr)),
+        compose(stdout.text, stderr.text),
+        is_error=failed or stdout.is_error or stderr.is_error,
         meta=meta_of(stored and stored.handle, [*stdout.doubts, *stderr.doubts]),
     )
     saved = tuple(part.stored for part in (stdout, stderr) if part.stored)

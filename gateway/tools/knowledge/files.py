@@ -5,9 +5,10 @@ import os
 import stat
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from gateway.pipeline.workspace import Workspace
-from policies.base.decoding import to_text
+from policies.base.decoding import decode
 from policies.base.errors import UserError
 from policies.base.utf8 import utf8_length
 from policies.rules.permissions import Rules, decide_read, load_rules
@@ -25,25 +26,35 @@ class Unindexable(UserError):
         self.kind = kind
 
 
-def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> tuple[Source, bool]:
-    """The source for a real path that may be read, and whether it had to be read anew."""
+class StoredFile(NamedTuple):
+    source: Source
+    is_new: bool
+    notice: str = ""
+    """What to say of its encoding."""
+
+
+def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> StoredFile:
+    """Store the file at a real path that may be read, unless its copy is current."""
     try:
         # Stamped before reading: a write in between is then noticed at the next refresh.
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Unindexable(path, "not a regular file", "Name a text file or a folder.")
         if unchanged := store.indexed.find(key, _stamp(status)):
-            return unchanged, False
+            return StoredFile(unchanged, is_new=False)
         _check_size(path, status.st_size)
-        text = to_text(path.read_bytes())
+        decoded = decode(path.read_bytes())
     except FileNotFoundError as error:
         raise Unindexable(path, "missing", "Paths start from the project's root.") from error
     except OSError as error:
         raise Unindexable(path, "unreadable", f"{error.strerror}.") from error
-    if text is None:
+    if decoded.is_binary:
         raise Unindexable(path, "binary", "Convert it to text first.")
+    # Old Macs end lines with a carriage return alone.
+    text = decoded.text if "\n" in decoded.text else decoded.text.replace("\r", "\n")
     _check_size(path, utf8_length(text))
-    return store.indexed.put(key, text, origin, path, _stamp(status)), True
+    source = store.indexed.put(key, text, origin, path, _stamp(status))
+    return StoredFile(source, is_new=True, notice=decoded.notice)
 
 
 def find_current(workspace: Workspace, name: str, session: str = "") -> Source:

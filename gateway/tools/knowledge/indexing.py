@@ -19,6 +19,7 @@ from store.sources import Origin, Source
 TOOL = "ctx_index"
 _MOST_COUNTED = 1_000
 _LABEL_BYTES = 200
+_MOST_GUESSES_NAMED = 5
 
 Progress = Callable[[int, int], None]
 
@@ -45,10 +46,10 @@ class Indexer:
         label = label or self._default_label(target)
         if os.path.isdir(target):
             return self._folder(rules, target, label, selection, progress)
-        source, is_new = self._file(target, label)
+        source, is_new, notice = self._file(target, label)
         text = self._workspace.store.sources.load(source)
         # The ledger credits a version of a file once, however often it is indexed.
-        reply = self._reply(source, text)
+        reply = self._reply(source, text, notice)
         return reply._replace(raw=text) if is_new else reply._replace(stored=None)
 
     def _folder(
@@ -62,7 +63,7 @@ class Indexer:
         files.refresh(self._workspace)
         skipped: Counter[str] = Counter()
         chosen = self._choose(rules, root, selection, skipped)
-        stored: list[tuple[Source, bool]] = []
+        stored: list[files.StoredFile] = []
         for done, (name, target) in enumerate(chosen, 1):
             try:
                 stored.append(self._file(target, label, name))
@@ -71,18 +72,21 @@ class Indexer:
             progress(done, len(chosen))
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
         left_out = f" Left out: {reasons}." if reasons else ""
-        left_out += self._review_earlier(root, label, selection, {s.id for s, _ in stored})
+        left_out += self._review_earlier(
+            root, label, selection, {file.source.id for file in stored}
+        )
         if not stored:
             raise UserError(
                 f"No file to index in {root}.{left_out} "
                 "Check the extensions, the include and exclude globs, and .gitignore."
             )
         shown = utf8.clip(self._origin(label).label, _LABEL_BYTES)
-        unchanged = sum(not read for _, read in stored)
-        facts = f"{sum(source.size for source, _ in stored):,} B"
+        unchanged = sum(not file.is_new for file in stored)
+        facts = f"{sum(file.source.size for file in stored):,} B"
         facts += f", {unchanged:,} unchanged" if unchanged else ""
+        noun = "file" if len(stored) == 1 else "files"
         return Outcome.text(
-            f"Indexed {len(stored):,} file{'s' * (len(stored) > 1)} ({facts}).{left_out}\n"
+            f"Indexed {len(stored):,} {noun} ({facts}).{left_out}\n{_guesses(stored)}"
             f'Search them with source "{shown}:", or one with "{shown}:PATH".'
         )
 
@@ -130,11 +134,11 @@ class Indexer:
             for path in islice(found, min(selection.max_files, sys.maxsize))
         ]
         if beyond := sum(1 for _ in islice(found, _MOST_COUNTED)):
-            more = "or more " * (beyond == _MOST_COUNTED)
+            more = "or more " if beyond == _MOST_COUNTED else ""
             skipped[f"{more}beyond the maximum of {selection.max_files:,} files"] = beyond
         return chosen
 
-    def _file(self, target: Path, *names: str) -> tuple[Source, bool]:
+    def _file(self, target: Path, *names: str) -> files.StoredFile:
         # The data folder holds login tokens, and lies inside a project that is the home folder.
         if target.is_relative_to(self._workspace.places.data.resolve()):
             raise files.Unindexable(target, "the gateway's own data", "It is never indexed.")
@@ -160,8 +164,22 @@ class Indexer:
     def _origin(self, label: str) -> Origin:
         return interception.origin_of(self._workspace.policy, TOOL, {}, self._session, label)
 
-    def _reply(self, source: Source, text: str) -> Outcome:
+    def _reply(self, source: Source, text: str, notice: str = "") -> Outcome:
         head = self._workspace.reader.headline(source, text).text
         label = utf8.clip(source.label, _LABEL_BYTES)
-        reply = Outcome.text(f"{head}\nLabel: {label}", meta={HANDLE_KEY: source.handle})
+        reply = Outcome.text(
+            f"{head}\nLabel: {label}\n{notice}".rstrip(), meta={HANDLE_KEY: source.handle}
+        )
         return reply._replace(stored=source)
+
+
+def _guesses(stored: list[files.StoredFile]) -> str:
+    """A line for each of the first files whose encoding was guessed, and a count of the rest."""
+    lines = [
+        f"{utf8.clip(file.source.label, _LABEL_BYTES)}: {file.notice}\n"
+        for file in stored
+        if file.notice
+    ]
+    if (rest := len(lines) - _MOST_GUESSES_NAMED) > 0:
+        lines[_MOST_GUESSES_NAMED:] = [f"The encodings of {rest:,} more are guesses too.\n"]
+    return "".join(lines)

@@ -2,9 +2,10 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from policies.base.decoding import to_text
+from policies.base.decoding import Decoded, decode
 from policies.base.utf8 import clip
 from sandbox.fetch import FetchError, Page
 from sandbox.workers.reader_client import ReaderClient
@@ -21,6 +22,9 @@ _SUPERSETS = {
     "euc_kr": "cp949",
 }
 _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
+_NEEDS_SCRIPTS = (
+    "Nearly empty until its JavaScript runs. Open it with a browser tool, or fetch its API."
+)
 
 
 def _charset(page: Page) -> str | None:
@@ -36,19 +40,25 @@ def _charset(page: Page) -> str | None:
 
 class PageText(NamedTuple):
     text: str
-    is_shell: bool = False
-    """Whether the page has next to no text until its scripts run."""
+    notices: Sequence[str] = ()
+    """What the reply must say of it."""
 
 
 def text_of(page: Page, reader: ReaderClient) -> PageText:
-    text = to_text(page.body, _charset(page))
-    if text is None:
+    if charset := _charset(page):
+        decoded = Decoded(page.body.decode(charset, "replace").removeprefix("\ufeff"), charset)
+    else:
+        decoded = decode(page.body)
+    if decoded.is_binary:
         kind = clip(page.media_type, 60) or "unknown type"
         raise FetchError(f"It is binary ({kind}). Download and convert it with ctx_execute.")
+    notices = [decoded.notice] if decoded.is_guess else []
     if not ("html" in page.media_type or (not page.media_type and _HTML.match(page.body))):
-        return PageText(text)
-    title, markdown, is_shell = reader.render(text, page.url)
+        return PageText(decoded.text, notices)
+    title, markdown, needs_scripts = reader.render(decoded.text, page.url)
+    if needs_scripts:
+        notices.append(_NEEDS_SCRIPTS)
     if not markdown.strip():
-        return PageText(text, is_shell)  # It has no text, but its scripts may hold its data.
+        return PageText(decoded.text, notices)  # It has no text, but its scripts may hold its data.
     has_heading = not title or markdown.lstrip().startswith("# ")
-    return PageText(markdown if has_heading else f"# {title}\n\n{markdown}", is_shell)
+    return PageText(markdown if has_heading else f"# {title}\n\n{markdown}", notices)

@@ -23,7 +23,6 @@ from store.sources import Origin, Source
 DAY_MS = 86_400_000
 MAX_REQUESTS = 20
 _LABEL_BYTES = 120
-_SHELL = "\nNearly empty until its JavaScript runs. Open it with a browser tool, or fetch its API."
 
 
 class Request(NamedTuple):
@@ -118,10 +117,10 @@ class _Visit(NamedTuple):
             return None
 
     def _store(self, key: bytes, page: Page, origin: Origin) -> Outcome:
-        text, is_shell = text_of(page, self.workspace.reader)
-        note = _SHELL if is_shell else ""
-        if is_shell:
-            key += b"shell"  # Out of the cache's sight, since a cached reply would lack the note.
+        text, notices = text_of(page, self.workspace.reader)
+        note = "".join(f"\n{notice}" for notice in notices)
+        if note:
+            key += b"uncached"  # A cached reply would lack the note.
         try:
             return self._reply(self.workspace.store.indexed.put(key, text, origin), text, note)
         except StoreError as error:

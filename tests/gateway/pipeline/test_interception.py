@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from gateway.pipeline import interception
 from gateway.pipeline.workspace import Workspace
 from policies.base.utf8 import utf8_length
-from policies.file.model import Policy, Results
+from policies.file.model import Policy, Results, ToolRule
+from policies.rules.thresholds import thresholds_for
 from store.sources import Origin
 from tests.support.scratch import upstream
 from tests.support.wire import handle_of, text_of
@@ -157,6 +158,11 @@ def test_calls_run_side_by_side(wire):
 
 
 @settings(max_examples=40)
+def interceptor(workspace, intent=None):
+    thresholds = thresholds_for(workspace.policy, ToolRule(), intent)
+    return interception.Interceptor(workspace, Origin("t"), thresholds, intent=intent)
+
+
 @given(
     st.text(min_size=1),
     st.integers(1, 400),
@@ -166,9 +172,7 @@ def test_calls_run_side_by_side(wire):
 def test_no_reply_passes_its_budget_or_what_it_replaces(scratch, piece, times, budget, intent):
     policy = Policy(results=Results(threshold=0, code_threshold=0, digest=budget))
     text = (piece * times + "x" * 300)[:20_000]
-    outcome = interception.intercept(
-        Workspace(scratch.places, policy), said(text), Origin("t"), intent
-    )
+    outcome = interceptor(Workspace(scratch.places, policy), intent).result(said(text))
     assert outcome.stored.handle in text_of(outcome.result)
     assert utf8_length(text_of(outcome.result)) <= min(budget, utf8_length(text))
 
@@ -176,7 +180,7 @@ def test_no_reply_passes_its_budget_or_what_it_replaces(scratch, piece, times, b
 def test_a_digest_that_fails_still_gives_the_handle_and_the_start(scratch, monkeypatch):
     monkeypatch.setattr("sandbox.workers.reader_client.DIGEST_SECONDS", 0)
     workspace = Workspace(scratch.places, Policy())
-    outcome = interception.intercept(workspace, said("Opening words. " * 900), Origin("t"))
+    outcome = interceptor(workspace).result(said("Opening words. " * 900))
     workspace.close()
     assert outcome.stored.handle in text_of(outcome.result)
     assert "Opening words." in text_of(outcome.result)

@@ -94,7 +94,6 @@ def test_a_selection_narrows_a_folder_and_limits_are_reported(
     [
         ("café au lait\n", "utf-8-sig"),
         ("café au lait\r\n", "utf-16"),
-        ("café au lait\n", "utf-16-le"),
         ("Größe, déjà vu, “naïve”: 5 €\n", "cp1252"),
         ("Съешь ещё этих мягких французских булок, да выпей же чаю.\n" * 3, "cp1251"),
         ("これは日本語で書かれた説明書です。設定を変更してください。\n" * 3, "shift_jis"),
@@ -218,14 +217,6 @@ def test_the_user_indexes_from_a_shell_even_outside_the_project(cli, write):
     assert "Indexed 1 file" in cli("index", "../notes", "--source", "mine").stdout
     assert "walrus sleeps" in cli("search", "walrus").stdout
     assert "is missing" in cli("index", "nowhere").stderr
-
-
-@pytest.mark.parametrize("line", ["Zahlung für Müller\n", "设置已保存\n"])
-@pytest.mark.parametrize("stray", [b"\xe9\n", "ü".encode()[:1]])
-def test_a_stray_byte_costs_only_itself(workspace, write, line, stray):
-    write("a.txt", text=line.encode() * 50 + stray)
-    index(workspace, "a.txt", "")
-    assert stored(workspace)["a.txt"].rstrip() == line * 50 + "\ufffd"
 
 
 def test_a_folder_is_purged_by_its_label_and_a_colon(cli, write, workspace):

@@ -1,7 +1,7 @@
 import json
 import weakref
 
-from sandbox.workers import texts
+from sandbox.reader import texts
 from sandbox.workers.child import Message
 from sandbox.workers.reader import Reader
 

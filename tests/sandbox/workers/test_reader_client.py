@@ -10,8 +10,7 @@ import psutil
 import pytest
 
 from policies.base.errors import UserError
-from sandbox.workers import parent
-from sandbox.workers import reader as library_module
+from sandbox.workers import parent, reader_client
 from store.sources import Origin
 
 ENDLESS = {
@@ -21,7 +20,8 @@ ENDLESS = {
 # The real reader, with a parser that misbehaves on texts which ask it to.
 SABOTAGED = """
 import os, time
-from sandbox.workers import child, reader, texts
+from sandbox.reader import texts
+from sandbox.workers import child, reader
 
 def parse(text, parse=texts.parse):
     exec(text.partition("DO:")[2].partition("\\n")[0])
@@ -74,7 +74,7 @@ def test_many_threads_share_a_few_readers(reader, save):
 def test_an_endless_query_is_stopped(reader, save, monkeypatch, language):
     source = save("[1, 2]")
     length(reader, source)
-    monkeypatch.setattr(library_module, "QUERY_SECONDS", 0.5)
+    monkeypatch.setattr(reader_client, "QUERY_SECONDS", 0.5)
     with pytest.raises(UserError, match=r"stopped at the limit of 0\.5 s"):
         getattr(reader, language)([source], ENDLESS[language])
 
@@ -101,8 +101,8 @@ def test_a_text_that_defeats_its_parser_is_still_digested_searched_and_queried(
 ):
     text = f"first line\nDO:{fault}\n" + "filler\n" * 2000 + "the needle\nlast line\n"
     source = save(text)
-    monkeypatch.setattr(library_module, "DIGEST_SECONDS", 1)
-    monkeypatch.setattr(library_module, "QUERY_SECONDS", 4)
+    monkeypatch.setattr(reader_client, "DIGEST_SECONDS", 1)
+    monkeypatch.setattr(reader_client, "QUERY_SECONDS", 4)
     digest = reader.digest(source, text, 600, [])
     assert all(part in digest.text for part in (source.handle, "first line", "last line"))
     assert len(digest.text.encode()) <= 600
@@ -134,7 +134,7 @@ def test_a_large_text_is_parsed_once_and_while_it_is_saved(sabotaged, reader, st
 def test_a_large_text_that_defeats_its_parser_is_saved(
     sabotaged, reader, store, monkeypatch, fault
 ):
-    monkeypatch.setattr(library_module, "DIGEST_SECONDS", 1)
+    monkeypatch.setattr(reader_client, "DIGEST_SECONDS", 1)
     text = f"DO:{fault}\n" + "some filler\n" * 100_000
     source = reader.save(text, Origin("tool"))
     assert store.sources.load(source) == text
@@ -147,5 +147,5 @@ def test_waiting_for_a_locked_store_does_not_use_up_the_digests_time(reader, sto
     text = json.dumps([{"id": number} for number in range(100_000)])
     with ThreadPoolExecutor(1) as thread, store.sessions.updating("s"):
         saving = thread.submit(reader.save, text, Origin("tool"))
-        time.sleep(library_module.DIGEST_SECONDS)
+        time.sleep(reader_client.DIGEST_SECONDS)
     assert "100,000 items" in reader.digest(saving.result(), text, 600, []).text

@@ -9,8 +9,9 @@ _USUAL_CAP = 40_000
 
 def largest_page(policy: Policy, client: str | None) -> int:
     """The largest `limit` of ctx_read."""
-    cap = profile(client).result_cap
-    return max((cap or _USUAL_CAP), policy.results.page) - NOTICE_BYTES * bool(cap)
+    if cap := profile(client).result_cap:
+        return max(cap, policy.results.page) - NOTICE_BYTES
+    return max(_USUAL_CAP, policy.results.page)
 
 
 def most_lines(client: str | None) -> int | None:
