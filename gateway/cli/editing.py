@@ -6,8 +6,8 @@ import click
 
 from gateway.cli.options import echo
 from gateway.clients.registry import IDS
-from gateway.setup.changes import Changes, with_tilde
-from gateway.setup.writing import ChangedMeanwhile, apply
+from gateway.editing.changes import Changes, with_tilde
+from gateway.editing.writing import ChangedMeanwhile, apply
 from policies.base.places import Places
 
 CLIENT_ID = click.Choice(list(IDS))

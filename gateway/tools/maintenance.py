@@ -7,14 +7,14 @@ from gateway.pipeline.gateway import Gateway
 
 
 async def doctor(gateway: Gateway, call: Call) -> Outcome:
-    from gateway.setup.doctor import findings
-    from gateway.setup.doctor.examination import examine
+    from gateway.doctor import findings
+    from gateway.doctor.checks import examine
 
     return Outcome.text(findings.render(await examine(gateway.workspace.places, gateway.pool)))
 
 
 async def upgrade(gateway: Gateway, call: Call) -> Outcome:
-    from gateway.setup.upgrade import find_origin
+    from gateway.install.upgrade import find_origin
 
     command = shell_line([*program(), "upgrade"])
     return Outcome.text(

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from gateway.editing.settings import Settings
 from gateway.forecast import sessions, summary
 from gateway.forecast.history import History
 from gateway.forecast.replay import Replay
+from gateway.manage import snippets as pasted
 from gateway.pipeline import packing
-from gateway.setup import pasted
-from gateway.setup.editors.settings import Settings
 from policies.base import jsonc
 from policies.base.errors import UserError
 from policies.base.places import Places
@@ -32,8 +32,8 @@ from sandbox.reader.query import jq_filter
 from sandbox.reader.query.sql import Database
 from sandbox.reader.search.answers import answer
 from sandbox.reader.texts import Text
+from tests.gateway.editing import test_settings
 from tests.gateway.forecast import test_forecast
-from tests.gateway.setup import test_settings
 from tests.sandbox.reader.formats import orders, test_any_data, test_any_text
 
 ROWS = json.dumps(

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gateway.setup.editors.settings import Settings, SettingsError
+from gateway.editing.settings import Settings, SettingsError
 from gateway.tools.knowledge.page_text import text_of
 from policies.base.decoding import decode
 from policies.file.load import read_policy_file

@@ -17,9 +17,9 @@ def command(name: str | None, places: Places) -> None:
 
     With NAME, only that upstream. Each failure comes with its fix, and makes the exit code 1.
     """
-    from gateway.setup.doctor import findings
-    from gateway.setup.doctor.examination import examine, examine_upstream
-    from gateway.setup.roster import check_enabled
+    from gateway.doctor import findings
+    from gateway.doctor.checks import examine, examine_upstream
+    from gateway.manage.declarations import check_enabled
 
     logging.disable(logging.WARNING)  # What upstreams would log is in the findings.
     if name:

@@ -8,10 +8,10 @@ import click
 from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
 from gateway.cli.options import echo, with_places, yes_option
 from gateway.clients.registry import IDS, profile
-from gateway.setup.changes import Changes
-from gateway.setup.editors.settings import SettingsError
-from gateway.setup.migrate import check_policies, installed_clients, migrate
-from gateway.setup.receipts import Move
+from gateway.editing.changes import Changes
+from gateway.editing.settings import SettingsError
+from gateway.install.migrate import check_policies, installed_clients, migrate
+from gateway.install.records import Move
 from policies.base.errors import UserError
 from policies.base.places import Places
 
@@ -52,7 +52,7 @@ def command(only: str | None, yes: bool, no_check: bool, dry_run: bool, places: 
 
 
 def _try_out(places: Places, moved: dict[str, list[Move]]) -> None:
-    from gateway.setup.trial import try_moved
+    from gateway.doctor.moved import try_moved
     from gateway.tools.toolbox import OWN_TOOLS
 
     echo("\nStarting each moved server through the gateway; its tools are now SERVER__TOOL.")

@@ -6,8 +6,8 @@ from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
 from gateway.cli.options import with_places
 from gateway.clients.model import SCOPES, Scope
 from gateway.clients.registry import IDS, profile
-from gateway.setup.changes import Changes
-from gateway.setup.install import install
+from gateway.editing.changes import Changes
+from gateway.install.installer import install
 from policies.base.places import Places
 
 

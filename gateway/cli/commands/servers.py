@@ -15,9 +15,9 @@ from gateway.cli.editing import dry_run_option, edit_policy
 from gateway.cli.opening import workspace_of
 from gateway.cli.options import echo, json_option, with_places, yes_option
 from gateway.clients.model import Scope
+from gateway.editing.changes import Changes
+from gateway.manage import declarations, snippets
 from gateway.reports import units
-from gateway.setup import pasted, roster
-from gateway.setup.changes import Changes
 from policies.base.errors import UserError
 from policies.base.files import as_text
 from policies.base.json_values import Json
@@ -49,7 +49,7 @@ def command() -> None:
 @with_places
 def list_servers(as_json: bool, places: Places) -> None:
     """Show each server's state: a running gateway's view, or else a fresh connection's."""
-    from gateway.setup.standing import standings
+    from gateway.manage.status import standings
 
     rows = anyio.run(standings, places)
     if as_json:
@@ -104,16 +104,16 @@ def add(
     ctx-gateway servers add wiki --url https://wiki.example.com/mcp
     ctx-gateway servers add < snippet.json
     """
-    from gateway.setup.standing import try_new
+    from gateway.manage.status import try_new
 
     tables = {
-        each: pasted.with_options(table, env, header, transport) | {"lazy": True}
+        each: snippets.with_options(table, env, header, transport) | {"lazy": True}
         for each, table in _given(name, words, url).items()
     }
 
     def plan(changes: Changes) -> None:
         for each, table in tables.items():
-            roster.add(changes, each, table, scope or "user")
+            declarations.add(changes, each, table, scope or "user")
 
     plan(Changes(places))  # So that a name that is taken is refused before anything starts.
     for each, table in () if no_check or dry_run else tables.items():
@@ -128,7 +128,7 @@ def add(
 @with_places
 def remove(name: str, scope: Scope | None, dry_run: bool, places: Places) -> None:
     """Take a server out of the policy, and forget its pins."""
-    if edit_policy(lambda changes: roster.remove(changes, name, scope), places, dry_run):
+    if edit_policy(lambda changes: declarations.remove(changes, name, scope), places, dry_run):
         with workspace_of(places) as workspace:
             workspace.store.pins.forget(name)
 
@@ -138,7 +138,7 @@ def remove(name: str, scope: Scope | None, dry_run: bool, places: Places) -> Non
 @with_places
 def enable(name: str, places: Places) -> None:
     """Switch a server on again."""
-    edit_policy(lambda changes: roster.enable(changes, name), places)
+    edit_policy(lambda changes: declarations.enable(changes, name), places)
 
 
 @command.command()
@@ -147,7 +147,7 @@ def enable(name: str, places: Places) -> None:
 @with_places
 def disable(name: str, scope: Scope | None, places: Places) -> None:
     """Switch a server off, and keep its settings. `--scope project` does so for one project."""
-    edit_policy(lambda changes: roster.disable(changes, name, scope), places)
+    edit_policy(lambda changes: declarations.disable(changes, name, scope), places)
 
 
 @command.command()
@@ -155,7 +155,7 @@ def disable(name: str, scope: Scope | None, places: Places) -> None:
 @with_places
 def restart(name: str, places: Places) -> None:
     """Start a server afresh in this project's running gateways. Its calls in flight fail."""
-    roster.check_enabled(places, name)
+    declarations.check_enabled(places, name)
     with workspace_of(places) as workspace:
         if not workspace.is_served():
             echo(f"No gateway is running for this project. The next one starts {name} afresh.")
@@ -177,7 +177,7 @@ def restart(name: str, places: Places) -> None:
 @with_places
 def logs(name: str, follow: bool, places: Places) -> None:
     """Print the end of a server's error output, with secrets masked."""
-    roster.check_declared(places, name)
+    declarations.check_declared(places, name)
     path = path_of(name, places)
     click.echo(shown := _read(path), nl=False)
     with workspace_of(places) as workspace:
@@ -197,9 +197,9 @@ def logs(name: str, follow: bool, places: Places) -> None:
 @with_places
 def approve(name: str, yes: bool, places: Places) -> None:
     """Show how a pinned server's tools have changed, and accept them."""
-    from gateway.setup.doctor.examination import examine_upstream
+    from gateway.doctor.checks import examine_upstream
 
-    roster.check_enabled(places, name)
+    declarations.check_enabled(places, name)
     with workspace_of(places) as workspace:
         policy, pins = workspace.policy, workspace.store.pins
         upstream = policy.upstreams.get(name) or policy.personal.get(name)
@@ -228,12 +228,12 @@ def _given(name: str | None, words: tuple[str, ...], url: str | None) -> dict[st
     if url and not url.lower().startswith(("http://", "https://")):
         raise UserError("--url must begin with http:// or https://.")
     if name and (url or words):
-        return pasted.from_words(name, [url] if url else words)
+        return snippets.from_words(name, [url] if url else words)
     if url or sys.stdin.isatty() or "://" in (name or ""):
         raise UserError("Give NAME and then a command or a URL, or pipe in a README's JSON.")
     if len(data := sys.stdin.buffer.read(MAX_POLICY_BYTES + 1)) > MAX_POLICY_BYTES:
         raise UserError("Standard input is over 1 MB, the limit for a policy.")
-    return pasted.from_snippet(as_text(data), name)
+    return snippets.from_snippet(as_text(data), name)
 
 
 def _read(path: Path) -> str:

@@ -7,9 +7,9 @@ import click
 from gateway.cli.editing import dry_run_option, edit_policy
 from gateway.cli.opening import report_of
 from gateway.cli.options import echo, since_option, with_places, yes_option
+from gateway.editing.changes import Changes
+from gateway.manage import declarations
 from gateway.reports.advice import advise
-from gateway.setup import roster
-from gateway.setup.changes import Changes
 from policies.base.places import Places
 
 
@@ -28,7 +28,7 @@ def command(since: str | None, yes: bool, dry_run: bool, places: Places) -> None
 
     def plan(changes: Changes) -> None:
         for item in advice:
-            roster.file_for(changes, item.place, item.upstream).put(item.place, item.value)
+            declarations.file_for(changes, item.place, item.upstream).put(item.place, item.value)
 
     plan(shown := Changes(places))
     shown.secrets.update(report.policy.secrets)

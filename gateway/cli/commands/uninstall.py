@@ -6,9 +6,9 @@ from gateway.cli.editing import CLIENT_ID, carry_out, dry_run_option
 from gateway.cli.options import with_places
 from gateway.clients.model import SCOPES, Scope
 from gateway.clients.registry import IDS, profile
-from gateway.setup.changes import Changes
-from gateway.setup.receipts import all_receipts
-from gateway.setup.uninstall import uninstall
+from gateway.editing.changes import Changes
+from gateway.install.records import all_receipts
+from gateway.install.uninstall import uninstall
 from policies.base.places import Places
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from gateway.cli.options import echo
+from gateway.editing.changes import Changes
+from gateway.install import records, upgrade
 from gateway.invocation import program, shell_line
-from gateway.setup import receipts, upgrade
-from gateway.setup.changes import Changes
 from policies.base.errors import UserError
 from policies.base.places import locate
 
@@ -40,7 +40,7 @@ def _refreshes() -> list[list[str]]:
             *(["--project", receipt["project"]] if receipt["scope"] == "project" else []),
             *(["--policy", receipt["policy"]] if receipt["policy"] else []),
         ]
-        for receipt in receipts.all_receipts(Changes(locate()))
+        for receipt in records.all_receipts(Changes(locate()))
         if receipt["scope"] == "user" or Path(receipt["project"]).is_dir()
     ]
 

@@ -1,0 +1,79 @@
+"""Connects to each upstream, and asks it for its tools."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Container
+from contextlib import asynccontextmanager, closing
+
+import anyio
+from mcp.shared.exceptions import MCPError
+
+from gateway.catalog.entries import name_tools
+from gateway.doctor.findings import Finding, failure, fine, warning
+from gateway.pipeline.upstream_records import UpstreamRecords
+from gateway.pipeline.workspace import Workspace
+from policies.base.errors import UserError
+from policies.base.places import Places
+from policies.file.model import Policy
+from upstreams.managed import ManagedUpstream
+from upstreams.pool import Pool
+
+PATIENCE_SECONDS = 30
+
+
+@asynccontextmanager
+async def connected(
+    places: Places, policy: Policy, names: Container[str] | None = None
+) -> AsyncIterator[Pool]:
+    """A command's own connections, to all upstreams or those named. Their states are recorded."""
+    with closing(Workspace(places, policy)) as workspace:
+        state_store = UpstreamRecords(workspace, is_command=True)
+        async with Pool(only(policy, names), places, state_store=state_store) as pool:
+            yield pool
+
+
+def only(policy: Policy, names: Container[str] | None) -> Policy:
+    """None of them is lazy, since a check must start it."""
+    wanted = [
+        name for name in (*policy.upstreams, *policy.unavailable) if names is None or name in names
+    ]
+    return policy._replace(
+        upstreams={n: u._replace(lazy=False) for n, u in policy.upstreams.items() if n in wanted},
+        unavailable={name: why for name, why in policy.unavailable.items() if name in wanted},
+    )
+
+
+async def check_upstreams(policy: Policy, pool: Pool) -> list[Finding]:
+    findings = list(await asyncio.gather(*map(check_link, pool.upstreams.values())))
+    for name, reason in policy.unavailable.items():
+        fix = f"Supply what is missing, or set `enabled = false` under [upstreams.{name}]."
+        findings.append(failure(f"upstream {name}", reason, fix))
+    _, notices = name_tools(policy, {name: link.tools for name, link in pool.upstreams.items()}, ())
+    for name, link in pool.upstreams.items():
+        notices += (f"{name}: {tool} is withheld: {why}" for tool, why in link.withheld.items())
+        if held := link.unapproved:
+            notices.append(f"{name}: {len(held)} withheld: {next(iter(held.values()))}")
+    return findings + [warning("tools", notice) for notice in notices]
+
+
+async def check_link(link: ManagedUpstream, seconds: float = PATIENCE_SECONDS) -> Finding:
+    subject, started = f"upstream {link.name}", time.perf_counter()
+    try:
+        with anyio.fail_after(seconds):
+            await link.list_all("tools/list", "tools", "name")
+    except TimeoutError:
+        return failure(subject, f"no answer within {seconds} s", _fix(link))
+    except UserError as error:
+        return failure(subject, str(error), _fix(link))
+    except MCPError as error:
+        if "tools" in link.capabilities:
+            return failure(subject, f"it refuses to list its tools: {error}", _fix(link))
+    tools = f"{len(link.tools)} tool{'s' * (len(link.tools) != 1)}"
+    return fine(subject, f"{tools} in {(time.perf_counter() - started) * 1000:,.0f} ms")
+
+
+def _fix(link: ManagedUpstream) -> str:
+    table = f"[upstreams.{link.name}]"
+    if link.upstream.url:
+        return f"Check that the server is up, and its url and credentials under {table}."
+    return f"Run its command by hand, then correct {table} in the policy."

@@ -1,0 +1,139 @@
+"""What an installation did, kept so that it can be undone."""
+
+import difflib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypedDict
+
+from gateway.clients.model import Client, Scope
+from gateway.editing.changes import Changes
+from gateway.editing.settings import Settings, SettingsError, Stage
+from policies.base.json_values import Json
+from policies.base.places import key_of
+
+Hunk = list[str]  # some lines before an edit, and the same after it
+
+
+class Addition(TypedDict):
+    file: str
+    place: list[str]
+    value: Any
+    listed: bool  # whether `place` is a list and the value one of its items
+    in_policy: bool
+
+
+class Move(TypedDict):
+    name: str
+    file: str
+    place: list[str]
+    entry: Json
+    policy: str
+    upstream: Json | None  # None if the user had put it in the policy already
+    secrets_file: str | None
+    secrets: list[str]  # its lines
+    rules: list[Addition]
+
+
+class Receipt(TypedDict):
+    client: str
+    scope: Scope
+    project: str
+    policy: str | None
+    moves: list[Move]
+    edits: dict[str, list[Hunk]]
+    created: list[str]
+
+
+def receipt_file(changes: Changes, client: Client, scope: Scope) -> Settings:
+    places = changes.places
+    name = client.id if scope == "user" else f"{client.id}.{key_of(places.project)}"
+    return _open(changes, places.data / "clients" / f"{name}.json")
+
+
+def all_receipts(changes: Changes) -> list[Receipt]:
+    folder = changes.places.data / "clients"
+    paths = {*folder.glob("*.json"), *(f.path for f in changes.pending if f.path.parent == folder)}
+    return [receipt for path in sorted(paths) if (receipt := read(_open(changes, path)))]
+
+
+def recorded_moves(changes: Changes, move: Move) -> list[Move]:
+    """Those of any client that put a server of the same name into the same policy."""
+    return [
+        other
+        for receipt in all_receipts(changes)
+        for other in receipt["moves"]
+        if (other["name"], other["policy"]) == (move["name"], move["policy"])
+    ]
+
+
+def read(file: Settings) -> Receipt | None:
+    if file.text is None:
+        return None
+    if not isinstance(file.get(), dict) or not Receipt.__required_keys__ <= file.get().keys():
+        raise SettingsError(f"{file.path} is not a record of an installation. Move it away.")
+    receipt: Receipt = json.loads(json.dumps(file.get()))
+    return receipt
+
+
+@contextmanager
+def recording(changes: Changes, client: Client, scope: Scope) -> Iterator[Receipt]:
+    """Adds the block's edits to the client's receipt, or takes them back if it fails."""
+    record, places = receipt_file(changes, client, scope), changes.places
+    receipt = read(record) or Receipt(
+        client=client.id,
+        scope=scope,
+        project=str(places.project),
+        policy=None,
+        moves=[],
+        edits={},
+        created=[],
+    )
+    with changes.attempt() as earlier:
+        yield receipt
+    edited = [file for file in changes.pending if file.text != earlier.get(file, file.original)]
+    for file in edited:
+        before = earlier.get(file, file.original)
+        if before is None:
+            absent = (str(path) for path in (file.path, *file.path.parents) if not path.exists())
+            receipt["created"] = sorted({*receipt["created"], *absent})
+        if not file.hidden:
+            recorded = receipt["edits"].setdefault(str(file.path), [])
+            hunks = list(_hunks(before, file.text))
+            if recorded[-len(hunks) :] != hunks:  # An interrupted run recorded them already.
+                recorded += hunks
+    receipt["policy"] = str(places.policy_file) if places.policy_file else None
+    if edited:
+        record.text = json.dumps(receipt, indent=1, default=str) + "\n"
+
+
+def add_move(receipt: Receipt, move: Move) -> None:
+    """In place of the same move, which an interrupted run recorded and did not finish."""
+    for earlier in receipt["moves"]:
+        if all(earlier.get(key) == move.get(key) for key in ("file", "place", "policy")):
+            move["rules"] += (rule for rule in earlier["rules"] if rule not in move["rules"])
+            earlier.update(move)
+            return
+    receipt["moves"].append(move)
+
+
+def unedit(text: str, hunks: list[Hunk]) -> str:
+    """The text with the edits reversed, except those that never came about or are overwritten."""
+    for before, after in reversed(hunks):
+        if (text.count(after) == 1) if after else not text:
+            text = text.replace(after, before)
+    return text
+
+
+def _hunks(before: str | None, after: str | None) -> Iterator[Hunk]:
+    old, new = ((text or "").splitlines(keepends=True) for text in (before, after))
+    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(2):
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        yield ["".join(old[old_start:old_end]), "".join(new[new_start:new_end])]
+
+
+def _open(changes: Changes, path: Path) -> Settings:
+    file = changes.file(path, Stage.RECORD)
+    file.private = file.hidden = True
+    return file

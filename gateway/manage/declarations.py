@@ -1,0 +1,120 @@
+"""The policy's upstreams as its files declare them, and the edits of `ctx-gateway servers`."""
+
+import re
+from pathlib import Path
+
+from gateway.clients.model import Scope
+from gateway.editing import secrets
+from gateway.editing.changes import Changes, shown, with_tilde
+from gateway.editing.settings import Settings, Stage
+from policies.base.errors import UserError, did_you_mean
+from policies.base.json_values import Json
+from policies.base.places import Places
+from policies.file.load import load_policy, read_policy_file
+
+
+def declared(places: Places) -> dict[str, Path]:
+    """Each upstream, switched on or not, with the file that says how to reach it."""
+    files = (read_policy_file(path, True, places.dialect) for path in load_policy(places).files)
+    return {
+        name: file.path
+        for file in files
+        for name, table in file.table.get("upstreams", {}).items()
+        if "command" in table or "url" in table
+    }
+
+
+def check_declared(places: Places, name: str) -> Path:
+    known = declared(places)
+    if name not in known:
+        hint = did_you_mean(name, known) or " `ctx-gateway servers list` shows them."
+        raise UserError(f'There is no upstream "{name}".{hint}')
+    return known[name]
+
+
+def check_enabled(places: Places, name: str) -> None:
+    path, policy = check_declared(places, name), load_policy(places)
+    if name not in policy.upstreams and name not in policy.unavailable:
+        remedy = "trust" if is_untrusted(places, path) else f"servers enable {name}"
+        raise UserError(f"{name} is not switched on. Run `ctx-gateway {remedy}`.")
+
+
+def is_untrusted(places: Places, path: Path) -> bool:
+    is_projects = path == places.policy_in_force and not places.policy_file
+    return is_projects and not Changes(places).is_trusted(path)
+
+
+def add(changes: Changes, name: str, table: Json, scope: Scope) -> None:
+    places, policy = changes.places, _file(changes, scope)
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise UserError(f'"{name}" cannot name a server. Give one of letters, digits, - and _.')
+    if policy.get(("upstreams", name)) is not None:
+        raise UserError(
+            f"{policy.path} has {name} already. Choose another name, or first run "
+            f"`ctx-gateway servers remove {name}`."
+        )
+    if is_untrusted(places, policy.path):
+        raise UserError(f"{policy.path} is not trusted. Read it, then run `ctx-gateway trust`.")
+    changes.secrets.update(secrets.found_in(table))
+    try:
+        table, file = secrets.keep_out_of(policy, changes, name, table, was_private=False)
+    except secrets.UnsafeSecret as reason:
+        raise UserError(f"{name} cannot go into the project, because {reason}.") from reason
+    policy.put(("upstreams", name), table)
+    changes.report.append(f"{name} is added to {shown(policy.path, places.project)}.")
+    if file:
+        changes.report.append(f"Its secrets are in {with_tilde(file.path)}.")
+
+
+def remove(changes: Changes, name: str, scope: Scope | None) -> None:
+    policy = _defining(changes, name, scope)
+    if (table := policy.get(("upstreams", name))) is None:
+        raise UserError(f"{policy.path} does not have {name}. Leave --scope out.")
+    policy.drop(("upstreams", name), prune=True)
+    changes.undoing = True
+    changes.report.append(f"{name} is removed from {shown(policy.path, changes.places.project)}.")
+    file = secrets.file_of(changes, name)
+    if table.get("env_file") == f"${{projectSecrets}}/{file.path.name}":
+        file.text, file.hidden = None, False  # So that it is backed up.
+        changes.secrets.update(re.findall(r'="(.+)"', file.original or ""))
+
+
+def disable(changes: Changes, name: str, scope: Scope | None) -> None:
+    policy = _defining(changes, name, scope)
+    policy.put(("upstreams", name, "enabled"), False)
+    changes.report.append(f"{name} is disabled in {shown(policy.path, changes.places.project)}.")
+
+
+def enable(changes: Changes, name: str) -> None:
+    _defining(changes, name, None)
+    for path in load_policy(changes.places).files:
+        policy = changes.file(path, Stage.POLICY)
+        if policy.get(("upstreams", name, "enabled")) is False:
+            policy.drop(("upstreams", name, "enabled"), prune=True)
+    changes.report.append(f"{name} is enabled.")
+
+
+def file_for(changes: Changes, place: tuple[str, ...], upstream: str) -> Settings:
+    """Where a setting takes effect: the last file that has it, else the one with its upstream."""
+    places = changes.places
+    fallback = _defining(changes, upstream, None) if upstream else _file(changes, None)
+    trusted = (path for path in load_policy(places).files[::-1] if not is_untrusted(places, path))
+    files = (changes.file(path, Stage.POLICY) for path in trusted)
+    return next((file for file in files if file.get(place) is not None), fallback)
+
+
+def _defining(changes: Changes, name: str, scope: Scope | None) -> Settings:
+    path = check_declared(changes.places, name)
+    return (
+        _file(changes, scope)
+        if scope or changes.places.policy_file
+        else changes.file(path, Stage.POLICY)
+    )
+
+
+def _file(changes: Changes, scope: Scope | None) -> Settings:
+    path = changes.policy_path(scope or "user")
+    if path.suffix != ".toml":
+        raise UserError(f"{path} is a client's own file. Edit it there, or run `ctx-gateway init`.")
+    is_inherited = path == changes.places.project_policy and not changes.places.policy_file
+    return changes.file(changes.places.policy_in_force if is_inherited else path, Stage.POLICY)

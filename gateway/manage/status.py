@@ -1,0 +1,86 @@
+"""How each upstream is now: as a running gateway has it, or else as a connection finds it."""
+
+import asyncio
+import os
+import time
+from contextlib import closing
+from typing import NamedTuple
+
+from gateway.doctor.connections import check_link, connected
+from gateway.doctor.findings import Finding
+from gateway.manage import declarations
+from gateway.pipeline.workspace import Workspace
+from policies.base.errors import UserError
+from policies.base.json_values import Json
+from policies.base.places import Places
+from policies.file.load import load_policy
+from policies.file.model import Policy, Upstream
+from policies.file.validation import build
+from policies.file.variables import Expander, Unavailable, user_secrets_of
+from policies.redaction import mask_text
+from store.health import State
+from upstreams.pool import Pool
+
+# A launcher such as npx may first have to install the server.
+_FIRST_START_SECONDS = 120
+
+
+class Standing(NamedTuple):
+    name: str
+    state: str
+    tools: int
+    problem: str | None
+    time: float | None
+    unapproved: int
+    file: str
+
+
+async def standings(places: Places) -> list[Standing]:
+    policy, rows = load_policy(places), []
+    with closing(Workspace(places, policy)) as workspace:
+        # A second copy of a running server may clash with it, and says nothing of its health.
+        states = workspace.store.health.states() if workspace.is_served() else {}
+        states |= await _probe(places, policy, {*policy.upstreams, *policy.unavailable} - {*states})
+        for name, path in declarations.declared(places).items():
+            if name in policy.upstreams or name in policy.unavailable:
+                _, when, state, tools, problem = states[name]
+                pinned = name in policy.upstreams and policy.upstreams[name].pin
+                waiting = len(workspace.store.pins.waiting(name)) if pinned else 0
+                rows.append(Standing(name, state, tools, problem, when, waiting, str(path)))
+            else:
+                state = "untrusted" if declarations.is_untrusted(places, path) else "disabled"
+                rows.append(Standing(name, state, 0, None, None, 0, str(path)))
+    return rows
+
+
+async def try_new(places: Places, name: str, table: Json) -> str:
+    """What a server that is not in the policy yet offers. Raises if it cannot be connected."""
+    expander = Expander(os.environ, places)
+    refusal = "Nothing was saved; --no-check saves it untried."
+    try:
+        upstream = expander.upstream(build(Upstream, table), places.project)
+    except Unavailable as reason:
+        raise UserError(f"{name} cannot be tried: {reason} {refusal}") from reason
+    if user_secrets_of(upstream):
+        return "It takes each user's own secret, so it was not tried."
+    policy = Policy({name: upstream._replace(lazy=False)}, secrets=tuple(expander.secrets))
+    async with Pool(policy, places) as pool:
+        link = pool.upstreams[name]
+        found = await check_link(link, _FIRST_START_SECONDS)
+    if link.supervisor.awaits_sign_in:
+        return f"It wants you to sign in: run `ctx-gateway login {name}`."
+    if found.status == "FAIL":
+        raise UserError(f"{mask_text(found.detail, policy.secrets)}\n{refusal}")
+    return f"{name} answered with {found.detail}."
+
+
+async def _probe(places: Places, policy: Policy, names: set[str]) -> dict[str, State]:
+    async with connected(places, policy, names) as pool:
+        links = list(pool.upstreams.values())
+        findings: list[Finding] = await asyncio.gather(*map(check_link, links))
+    now = time.time()
+    states = [State(n, now, "down", 0, why) for n, why in policy.unavailable.items() if n in names]
+    for link, (status, _, detail, _) in zip(links, findings, strict=True):
+        problem = None if status == "OK" else mask_text(detail, policy.secrets)
+        states.append(State(link.name, now, "down" if problem else "up", len(link.tools), problem))
+    return {state.upstream: state for state in states}

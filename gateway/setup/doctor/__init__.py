@@ -1,1 +1,0 @@
-"""`doctor`: the checks, and how their findings are printed."""
