@@ -19,7 +19,7 @@ SignIn = Callable[[str, Upstream], "httpx2.Auth"]
 
 
 class Caller:
-    """Whoever waits for a request. This base hears nothing: a shell command or a script."""
+    """Whoever waits for a request. This base, for commands and scripts, takes no messages."""
 
     stateless = False
     """Whether it takes `input_required` results, rather than requests in mid-call."""
@@ -36,14 +36,14 @@ class Caller:
         """Send a request, such as an elicitation, and return the answer."""
         raise CannotAsk(f"this client cannot answer {method}")
 
-    def after_reply(self, chore: Callable[[], None]) -> None:
-        """Do what the reply need not wait for."""
-        chore()
+    def after_reply(self, task: Callable[[], None]) -> None:
+        """Run `task` without delaying the reply."""
+        task()
 
     async def progress(
         self, done: float, total: float | None = None, message: str | None = None
     ) -> None:
-        """Report progress, if the agent asked to hear of it."""
+        """Report progress, if the agent asked for it."""
         if self.progress_token is None:
             return
         params = {"progress": done, "total": total, "message": message}
@@ -79,7 +79,7 @@ class Agent(Caller):
         self.version = eras.HANDSHAKE_VERSIONS[-1]
         self.info: Json = {"name": "ctx-gateway", "version": "1"}
 
-    def hear(self, upstream: str, method: str, params: Json) -> None:
+    def on_notification(self, upstream: str, method: str, params: Json) -> None:
         """Take a notification that belongs to no request."""
 
     def upstreams_changed(self) -> None:

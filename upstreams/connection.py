@@ -20,7 +20,7 @@ from policies.base.errors import UserError
 from policies.base.json_values import Json
 from upstreams.caller import Caller
 from upstreams.errors import Disconnected, UpstreamError
-from upstreams.log import Log
+from upstreams.log import UpstreamLog
 from upstreams.wire import eras
 from upstreams.wire.dispatcher import CLOSED, Dispatcher, Params
 from upstreams.wire.framing import TOO_LARGE, Noise, Unreadable, decode
@@ -36,19 +36,19 @@ class Transport(NamedTuple):
     has_headers: bool = False
 
 
-class Listener(Protocol):
+class ConnectionListener(Protocol):
     @property
     def is_shared(self) -> bool:
         """Whether a wrong guess at a message's call could show it to another client."""
 
-    def hear(self, method: str, params: Json) -> None:
+    def on_notification(self, method: str, params: Json) -> None:
         """Take a notification that belongs to no call."""
 
-    async def answer(self, method: str, params: Json, calls: list["Call"]) -> Json:
+    async def answer(self, method: str, params: Json, calls: list["PendingRequest"]) -> Json:
         """Answer a request from the upstream, which one of `calls` may have caused."""
 
 
-class Call:
+class PendingRequest:
     """A request in flight. Its notifications reach the caller in order and before its result."""
 
     def __init__(self, caller: Caller | None, timeout: float | None) -> None:
@@ -67,12 +67,13 @@ class Call:
         self.scope.cancel()
 
     def relay(self, method: str, params: Json) -> None:
+        """Queue a notification for the caller."""
         self._queue.append((method, params))
         if not self.relaying or self.relaying.done():
             self.relaying = asyncio.create_task(self._relay_queued())
 
     async def ask(self, method: str, params: Json) -> Json:
-        """The time that a person takes to answer does not count against the call."""
+        """Put a question to the caller, with the timeout paused until the answer."""
         assert self.caller
         self.questions += 1
         self.scope.deadline = math.inf
@@ -88,23 +89,27 @@ class Call:
             await self.caller.notify(*self._queue.popleft())
 
 
-current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+current_request: ContextVar[PendingRequest | None] = ContextVar("current_request", default=None)
 """Streamable HTTP carries this from a request to each message on its response."""
 
 
 class RpcConnection:
-    def __init__(self, name: str, transport: Transport, listener: Listener, log: Log) -> None:
+    """Sends requests on a transport, and matches the upstream's other messages to them."""
+
+    def __init__(
+        self, name: str, transport: Transport, listener: ConnectionListener, log: UpstreamLog
+    ) -> None:
         self.name = name
         self.open = True
         self.transport = transport
         self._listener = listener
         self._log = log
         self._ids = count(1)
-        self._calls: dict[RequestId, Call] = {}
+        self._calls: dict[RequestId, PendingRequest] = {}
         self._lost: list[tuple[set[RequestId], str]] = []
         self._running = anyio.CancelScope()
         self._dispatcher = transport.dispatcher
-        self._dispatcher.on_stream_exception = self._on_garbage
+        self._dispatcher.on_stream_exception = self._on_unreadable
 
     async def run(self, *, task_status: anyio.abc.TaskStatus[None]) -> None:
         try:
@@ -119,7 +124,9 @@ class RpcConnection:
         self.open = False
         self._running.cancel()
 
-    async def request(self, method: str, params: Json, call: Call, options: CallOptions) -> Json:
+    async def request(
+        self, method: str, params: Json, call: PendingRequest, options: CallOptions
+    ) -> Json:
         request_id = options["request_id"] = next(self._ids)
         if call.caller and (token := progress_token_from_params(params)) is not None:
             if any(other.token == token for other in self._calls.values()):
@@ -127,14 +134,14 @@ class RpcConnection:
                 params = eras.with_meta(params, {"progressToken": token})
             call.token = token
         self._calls[request_id] = call
-        outer = current_call.set(call)
+        outer = current_request.set(call)
         try:
             with call.scope:
                 return await self._dispatcher.send_raw_request(method, params, options)
         except (MCPError, PerRequestError) as error:
             raise await self._explain(error) from None
         finally:
-            current_call.reset(outer)
+            current_request.reset(outer)
             del self._calls[request_id]
             if self._lost:
                 self._place_lost_replies(answered=request_id)
@@ -147,12 +154,13 @@ class RpcConnection:
         )
 
     async def exit_message(self) -> str:
+        """Say how the upstream went away, with the end of its output."""
         ending = await self.transport.ending()
         tail = self._log.tail()
         return f"Upstream {self.name} {ending}." + (f" Its last output:\n{tail}" if tail else "")
 
     async def _explain(self, error: Exception) -> Exception:
-        """The SDK reports its transports' failures as if the server had sent them."""
+        """Turn the SDK's transport failures into ours. It tells them apart only by message."""
         if isinstance(error.__cause__, UserError):
             return error.__cause__
         if isinstance(error, ConnectionClosedError) and error.message == CLOSED:
@@ -183,21 +191,21 @@ class RpcConnection:
             if calls and (len(calls) == 1 or not self._listener.is_shared):
                 calls[-1].relay(method, params)
             else:
-                self._listener.hear(method, params)
+                self._listener.on_notification(method, params)
         elif method != "notifications/cancelled":
-            self._listener.hear(method, params)
+            self._listener.on_notification(method, params)
 
-    def _candidates(self) -> list[Call]:
+    def _candidates(self) -> list[PendingRequest]:
         """The agent's calls that a message may belong to. Only streamable HTTP says which."""
         calls = [call for call in self._calls.values() if call.caller]
-        known = current_call.get()
+        known = current_request.get()
         return [known] if known and known in calls else calls
 
-    async def _on_garbage(self, error: Exception) -> None:
+    async def _on_unreadable(self, error: Exception) -> None:
         if isinstance(error, ValidationError) and isinstance(
             text := error.errors()[0]["input"], str
         ):
-            # A stock transport gave up on this line. At least its call can be told.
+            # One of the SDK's HTTP transports gave up on this line. At least its call can be told.
             line = text.encode(errors="replace")
             found = [item for item in decode(line) if isinstance(item, Exception)]
             error = found[-1] if found else Unreadable("cannot be read", line[:512], line[-512:])
@@ -216,7 +224,7 @@ class RpcConnection:
                     call.fail(self._unusable(error.reason))
 
     def _place_lost_replies(self, answered: RequestId | None = None) -> None:
-        """A reply without a readable id was for whichever call the others leave over."""
+        """Fail the request that an unreadable reply was for, once the others are answered."""
         for suspects, reason in self._lost:
             suspects -= {answered}
             if len(suspects) <= sum(suspects >= others for others, _ in self._lost if others):

@@ -30,7 +30,7 @@ class SignInNeeded(UserError):
 
 
 def cause_in(lines: Sequence[str]) -> str:
-    """Of a dying process's lines, the one that says why. Stack frames are indented."""
+    """The line of a failed process's output that names the cause, skipping stack frames."""
     telling = (
         line for line in reversed(lines) if line[:1].strip() and re.search(_NAMES_A_CAUSE, line)
     )

@@ -87,7 +87,7 @@ class IdleTimer:
 
     def connected(self) -> None:
         self._was_called = self._may_hold_state = False
-        self._wind()
+        self._restart()
 
     def called(self, may_leave_state: bool) -> None:
         self._was_called = True
@@ -101,13 +101,13 @@ class IdleTimer:
             yield
         finally:
             self._requests -= 1
-            self._wind()
+            self._restart()
 
     def cancel(self) -> None:
         if self._timer:
             self._timer.cancel()
 
-    def _wind(self) -> None:
+    def _restart(self) -> None:
         self.cancel()
         if not self._requests and not self._may_hold_state:
             seconds = self._seconds if self._was_called else min(self._seconds, _UNCALLED_SECONDS)

@@ -20,8 +20,8 @@ def path_of(name: str, places: Places) -> Path:
     return places.store / "logs" / (re.sub(r"[^\w-]", "_", name)[:80] + ".log")
 
 
-class Log:
-    """A flood costs only the copying: at most `MAX_BYTES` are masked and saved at a time."""
+class UpstreamLog:
+    """Keeps, masks and saves the last `MAX_BYTES`, so a flood of output costs little."""
 
     def __init__(self, name: str, places: Places, secrets: Sequence[str]) -> None:
         self.path = path_of(name, places)
@@ -32,7 +32,7 @@ class Log:
         self._saving: asyncio.TimerHandle | None = None
 
     def restart(self) -> None:
-        """Keep an earlier process's last words out of the next one's tail."""
+        """Keep an earlier process's output out of the next one's tail."""
         self._started_at = self._written
 
     def add(self, data: bytes) -> None:
@@ -46,6 +46,7 @@ class Log:
         return mask_text(_CONTROLS.sub("", text), self._secrets)
 
     def tail(self) -> str:
+        """The end of the current process's output, with the line that names a failure's cause."""
         lines = self._text(self._written - self._started_at).strip().splitlines()
         end = "\n".join(line[:300] for line in lines[-12:])[-1000:]
         cause = cause_in(lines)[:300]
@@ -75,7 +76,7 @@ class Log:
 
 
 def added_to(before: str, now: str) -> str:
-    """What is new in a log's file. It loses its start as it grows, and each gateway begins it."""
+    """What a log file has gained, given that it is trimmed at its start and may be rewritten."""
     if now.startswith(before):
         return now[len(before) :]
     _, found, after = now.partition(before[-2_000:])

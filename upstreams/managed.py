@@ -19,10 +19,10 @@ from policies.base.places import Places
 from policies.file.model import SHORTEST_CREDENTIAL, Upstream
 from policies.redaction import names_secret
 from upstreams.caller import Agent, Caller
-from upstreams.connection import Call
+from upstreams.connection import PendingRequest
 from upstreams.errors import SessionLost, UpstreamError
 from upstreams.laziness import OTHER_LISTS, IdleTimer, Known, Memory
-from upstreams.log import Log
+from upstreams.log import UpstreamLog
 from upstreams.questions import Questions, supply_input
 from upstreams.session import UpstreamSession
 from upstreams.state_store import UpstreamStateStore
@@ -30,14 +30,14 @@ from upstreams.subscriptions import Subscriptions
 from upstreams.supervisor import Supervisor
 from upstreams.transports.process import environment
 from upstreams.wire import eras
-from upstreams.wire.background import Background
+from upstreams.wire.tasks import TaskSet
 
 logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 60
 _REFRESH_PAUSE_SECONDS = 0.2
 _OTHER_LIST_SECONDS = 3
-# Between unasked listings, doubling while they bring no news.
+# Between unasked listings, doubling while nothing changes.
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1, 300
 
 T = TypeVar("T")
@@ -61,24 +61,24 @@ class ManagedUpstream:
         """Tools that cannot work through the gateway, with the reason."""
         self.unapproved: dict[str, str] = {}
         """The same for those that a pin holds back."""
-        self.is_resting = False
+        self.is_idle = False
         self.stateless = False
         self.capabilities: Json = {}
         self.instructions: str | None = None
         self.problem: str | None = f"Upstream {name} is still starting."
         self.starting = True
-        self.log = Log(name, places, [*secrets, *_credentials(upstream)])
+        self.log = UpstreamLog(name, places, [*secrets, *_credentials(upstream)])
         self.supervisor = Supervisor(name, upstream, places, agent, self.log, self)
         self._agent, self._state_store = agent, state_store
         self._memory = Memory(upstream, places, agent)
-        self._idle = IdleTimer(upstream.idle, self._rest)
+        self._idle = IdleTimer(upstream.idle, self._stop_if_idle)
         self._lists: dict[str, list[Json]] = {}
         self._reviewing = asyncio.Lock()
         self._tools_changed = tools_changed
         self._originals: dict[str, Json] = {}
-        self._background = Background()
+        self._tasks = TaskSet()
         self._questions = Questions(agent)
-        self._subscriptions = Subscriptions(self._background, self._refresh_soon)
+        self._subscriptions = Subscriptions(self._tasks, self._refresh_soon)
         self._refreshing: asyncio.Task[None] | None = None
         self._outdated = False
         self._stale_at = math.inf
@@ -87,9 +87,9 @@ class ManagedUpstream:
         self._poll_seconds = _SHORTEST_POLL_SECONDS
 
     def start(self) -> asyncio.Future[Any]:
-        """Done once its tools are known, or it has failed."""
+        """Connect, or read a lazy upstream's cached offer. Done once it is ready or failed."""
         if self.upstream.lazy:
-            return self._background.start(self._recall())
+            return self._tasks.start(self._recall())
         return self.supervisor.start()
 
     async def review(self) -> None:
@@ -108,7 +108,7 @@ class ManagedUpstream:
             self._note_state()
 
     async def request(self, method: str, params: Json, caller: Caller) -> Json:
-        """Never repeats a request that may have run."""
+        """Relay a request. One that may have run is never repeated."""
 
         async def send(fields: Json) -> Json:
             return await self._in_session(lambda live: self._send(live, method, fields, caller))
@@ -121,7 +121,7 @@ class ManagedUpstream:
             await self._in_session(self._list_tools)  # Our copy of its schema is out of date.
             self._agent.upstreams_changed()
             result = await send(params)
-        self.supervisor.proved_healthy()
+        self.supervisor.reset_back_off()
         if eras.needs_input(result) and not caller.stateless:
             return await supply_input(self.name, send, params, result, caller)
         return result
@@ -136,7 +136,7 @@ class ManagedUpstream:
         if time.monotonic() < self._stale_at or not (session := self.supervisor.current):
             return None
         if not self._renewing or self._renewing.done():
-            self._renewing = self._background.start(self._renew(session))
+            self._renewing = self._tasks.start(self._renew(session))
         return self._renewing
 
     async def subscribe(self, uri: str) -> None:
@@ -156,7 +156,7 @@ class ManagedUpstream:
     async def close(self) -> None:
         if self._poll:
             self._poll.cancel()
-        await self._background.close()
+        await self._tasks.close()
         await self.supervisor.close()
         self._idle.cancel()
         await self.log.close()
@@ -173,7 +173,7 @@ class ManagedUpstream:
         await self._list_tools(session)
         self.capabilities, self.instructions = session.capabilities, session.instructions
         self.stateless, self.problem, self.starting = session.stateless, None, False
-        self.is_resting = False
+        self.is_idle = False
         self._note_state()
         if self.upstream.lazy:
             self._idle.connected()
@@ -186,26 +186,28 @@ class ManagedUpstream:
         if self.starting and self.tools:  # They were remembered from an earlier run.
             self.tools = []
             self._tools_changed()
-        self.problem, self.starting, self.is_resting = problem, False, False
+        self.problem, self.starting, self.is_idle = problem, False, False
         self._note_state()
         self._agent.upstreams_changed()
 
-    def hear(self, method: str, params: Json) -> None:
+    def on_notification(self, method: str, params: Json) -> None:
         if method == eras.TOOLS_CHANGED:
             self._refresh_soon()
         elif method == "notifications/subscriptions/acknowledged":
             self._subscriptions.acknowledge()
         elif not method.startswith("notifications/tasks/"):
-            self._agent.hear(self.name, method, eras.without_meta(params, eras.SUBSCRIPTION))
+            self._agent.on_notification(
+                self.name, method, eras.without_meta(params, eras.SUBSCRIPTION)
+            )
 
-    async def answer(self, method: str, params: Json, calls: list[Call]) -> Json:
+    async def answer(self, method: str, params: Json, calls: list[PendingRequest]) -> Json:
         return await self._questions.answer(method, params, calls)
 
     def _note_state(self) -> None:
         if self.problem:
             self._state_store.note(self.name, "down", len(self.tools), self.problem)
         else:
-            self._state_store.note(self.name, "idle" if self.is_resting else "up", len(self.tools))
+            self._state_store.note(self.name, "idle" if self.is_idle else "up", len(self.tools))
 
     async def _recall(self) -> None:
         known = await asyncio.to_thread(self._memory.recall)
@@ -213,7 +215,7 @@ class ManagedUpstream:
             await asyncio.shield(self.supervisor.start())
             return
         _, self.stateless, self.capabilities, self.instructions, self._lists = known
-        self.is_resting, self.problem = True, None
+        self.is_idle, self.problem = True, None
         await self.review()
         self.starting = False
         self._agent.upstreams_changed()
@@ -231,9 +233,9 @@ class ManagedUpstream:
             )
             await asyncio.to_thread(self._memory.keep, known)
 
-    def _rest(self) -> None:
+    def _stop_if_idle(self) -> None:
         if not self._subscriptions.uris and self.supervisor.disconnect():
-            self.is_resting = True
+            self.is_idle = True
             self._note_state()
 
     async def _in_session(self, use: Callable[[UpstreamSession], Awaitable[T]]) -> T:
@@ -271,7 +273,7 @@ class ManagedUpstream:
         return await session.request(method, params, caller, timeout, tool.get("inputSchema"))
 
     def _check_approved(self, tool: str) -> None:
-        """A call may have been routed by what was known before the server started."""
+        """Refuse a withheld tool, to which a cached list may have routed the call."""
         if self.upstream.pin and not any(each["name"] == tool for each in self.tools):
             why = self.unapproved.get(tool, "it no longer lists it")
             raise UserError(
@@ -280,24 +282,24 @@ class ManagedUpstream:
 
     def _refresh_soon(self) -> None:
         """However many changes are announced, one listing runs at a time."""
-        if self.is_resting:
+        if self.is_idle:
             return
         self._outdated = True
         if not self._refreshing or self._refreshing.done():
-            self._refreshing = self._background.start(self._refresh())
+            self._refreshing = self._tasks.start(self._refresh())
 
     async def _refresh(self) -> None:
-        news = not self.starting  # Servers also announce the tools that they start with.
+        is_change = not self.starting  # Servers also announce the tools that they start with.
         while self._outdated:
             self._outdated = False
             with anyio.move_on_after(_REFRESH_SECONDS), suppress(MCPError, UserError):
                 await self._in_session(self._list_tools)
-                if news:
-                    self._agent.hear(self.name, eras.TOOLS_CHANGED, {})
+                if is_change:
+                    self._agent.on_notification(self.name, eras.TOOLS_CHANGED, {})
                 else:
                     self._agent.upstreams_changed()
             await asyncio.sleep(_REFRESH_PAUSE_SECONDS)
-            news = True
+            is_change = True
 
     async def _renew(self, session: UpstreamSession) -> None:
         with anyio.move_on_after(_REFRESH_SECONDS), suppress(MCPError, UserError):
@@ -309,7 +311,7 @@ class ManagedUpstream:
     def _watch_expiry(self, session: UpstreamSession) -> None:
         """Clients ask again only when told to, so an expired list is also renewed unasked."""
         seconds = session.fresh_for.get("tools/list", math.inf)
-        # Zero is what a server says that has given it no thought.
+        # Zero is the SDKs' default, so rely on notifications where the server sends them.
         if not seconds and eras.part(session.capabilities, "tools").get("listChanged"):
             seconds = math.inf
         self._stale_at = time.monotonic() + seconds
@@ -345,7 +347,7 @@ class ManagedUpstream:
 
 
 def _credentials(upstream: Upstream) -> list[str]:
-    """Those written into the policy, or inherited, have no reference there."""
+    """Secrets that are written into the policy or inherited, which `policy.secrets` lacks."""
     given = {**environment(upstream), **upstream.headers, "token": upstream.bearer_token or ""}
     return [
         value

@@ -14,10 +14,10 @@ from policies.rules import roles
 from upstreams.caller import Agent
 from upstreams.managed import ManagedUpstream
 from upstreams.state_store import UpstreamStateStore
-from upstreams.transports.process import Child
+from upstreams.transports.process import ChildProcess
 
 SETTLE_SECONDS = 4.5
-LATECOMER_SECONDS = 20
+LATE_START_SECONDS = 20
 _RENEWAL_SECONDS = 1
 _HEAD_START_SECONDS = 0.5  # At least what loading the SDK takes.
 
@@ -31,7 +31,7 @@ class Pool:
         places: Places,
         agent: Agent | None = None,
         *,
-        started: dict[str, Child] | None = None,
+        started: dict[str, ChildProcess] | None = None,
         remembered: Mapping[str, list[Json]] | None = None,
         common: "Pool | None" = None,
         state_store: UpstreamStateStore | None = None,
@@ -53,12 +53,12 @@ class Pool:
 
     @property
     def revision(self) -> int:
-        """Grows whenever a tool list changes."""
+        """A number that grows whenever a tool list changes."""
         return self._changes + (self._common.revision if self._common else 0)
 
-    def serves(self, link: ManagedUpstream, method: str) -> bool:
-        """Roles take an upstream's prompts and resources for tools, such as `up__prompts/get`."""
-        return roles.permits(self._policy.role, [_prefix(link) + method])
+    def serves(self, managed: ManagedUpstream, method: str) -> bool:
+        """Whether the user's roles permit a method, named like a tool: `up__prompts/get`."""
+        return roles.permits(self._policy.role, [_prefix(managed) + method])
 
     async def __aenter__(self) -> Self:
         await self.update(self._policy)
@@ -66,7 +66,7 @@ class Pool:
 
     async def __aexit__(self, *_: object) -> None:
         with anyio.CancelScope(shield=True):
-            await asyncio.gather(*(link.close() for link in self.own.values()))
+            await asyncio.gather(*(managed.close() for managed in self.own.values()))
 
     async def settle(self) -> None:
         """Wait until each upstream has connected or failed, but not for a slow one."""
@@ -76,54 +76,57 @@ class Pool:
             finished, _ = await asyncio.wait(self._first_attempts, timeout=left)
             self._first_attempts -= finished
 
-    async def await_latecomer(self) -> bool:
-        """For a request that nobody can serve yet. Returns whether there is more to try now."""
+    async def wait_for_late_upstream(self) -> bool:
+        """Wait for the next upstream that is still starting. Returns whether one finished."""
         waiting = {attempt for attempt in self._first_attempts if not attempt.done()}
-        if not waiting or not (left := self._seconds_left(LATECOMER_SECONDS)):
-            return bool(self._common and await self._common.await_latecomer())
+        if not waiting or not (left := self._seconds_left(LATE_START_SECONDS)):
+            return bool(self._common and await self._common.wait_for_late_upstream())
         arrived, _ = await asyncio.wait(waiting, timeout=left, return_when=asyncio.FIRST_COMPLETED)
         return bool(arrived)
 
     async def try_sign_ins(self) -> None:
         """Connect those that were waiting for the user, who may have signed in by now."""
-        down = (link.supervisor for link in self.own.values() if link.problem)
+        down = (managed.supervisor for managed in self.own.values() if managed.problem)
         if attempts := [each.try_again() for each in down if each.awaits_sign_in]:
             await asyncio.wait(attempts, timeout=SETTLE_SECONDS)
 
     async def renew_tools(self, sought: str = "") -> None:
         """Bring expired tool lists up to date, but do not wait for a slow one.
 
-        A resting upstream is started if it may have gained the tool that is `sought`.
+        An idle upstream is started if it may have gained the tool that is `sought`.
         """
-        resting = (link for link in self.upstreams.values() if sought and link.is_resting)
-        if woken := [li.supervisor.start() for li in resting if sought.startswith(_prefix(li))]:
-            await asyncio.wait(woken, timeout=LATECOMER_SECONDS)
-        if renewals := [task for link in self.upstreams.values() if (task := link.renew_tools())]:
+        idle = (managed for managed in self.upstreams.values() if sought and managed.is_idle)
+        if starts := [each.supervisor.start() for each in idle if sought.startswith(_prefix(each))]:
+            await asyncio.wait(starts, timeout=LATE_START_SECONDS)
+        if renewals := [
+            task for managed in self.upstreams.values() if (task := managed.renew_tools())
+        ]:
             await asyncio.wait(renewals, timeout=_RENEWAL_SECONDS)
 
     async def update(self, policy: Policy) -> None:
         """Follow a policy. An upstream whose connection it leaves as it was keeps its state."""
-        lent = self._common.upstreams if self._common else {}
-        wanted = {name: each for name, each in policy.upstreams.items() if name not in lent}
+        borrowed = self._common.upstreams if self._common else {}
+        wanted = {name: each for name, each in policy.upstreams.items() if name not in borrowed}
         kept = {
-            name: link
-            for name, link in self.own.items()
-            if name in wanted and _same_server(link.upstream, wanted[name])
+            name: managed
+            for name, managed in self.own.items()
+            if name in wanted and _same_server(managed.upstream, wanted[name])
         }
-        leaving = [link for name, link in self.own.items() if name not in kept]
+        leaving = [managed for name, managed in self.own.items() if name not in kept]
         self._policy = policy
-        await asyncio.gather(*(link.close() for link in leaving))
+        await asyncio.gather(*(managed.close() for managed in leaving))
         self.own = {name: kept.get(name) or self._start(name, policy) for name in wanted}
-        self.upstreams = {name: self.own.get(name) or lent[name] for name in policy.upstreams}
-        for name, link in kept.items():
-            link.upstream = policy.upstreams[name]
+        self.upstreams = {name: self.own.get(name) or borrowed[name] for name in policy.upstreams}
+        for name, managed in kept.items():
+            managed.upstream = policy.upstreams[name]
         for name, problem in policy.unavailable.items():
             self._state_store.note(name, "down", 0, problem)
         self._note_change()
 
-    async def obey(self, upstream: str, action: Literal["restart", "review"]) -> None:
-        if link := self.own.get(upstream):
-            await (link.supervisor.restart() if action == "restart" else link.review())
+    async def run_command(self, upstream: str, action: Literal["restart", "review"]) -> None:
+        """Carry out `servers restart`, or review the pins after `servers approve`."""
+        if managed := self.own.get(upstream):
+            await (managed.supervisor.restart() if action == "restart" else managed.review())
             self._agent.upstreams_changed()
 
     async def reconnect(self) -> None:
@@ -134,15 +137,15 @@ class Pool:
 
     def _start(self, name: str, policy: Policy) -> ManagedUpstream:
         upstream, secrets = policy.upstreams[name], policy.secrets
-        link = ManagedUpstream(
+        managed = ManagedUpstream(
             name, upstream, self._places, secrets, self._agent, self._state_store, self._note_change
         )
-        link.tools = self._remembered.pop(name, [])
-        link.supervisor.head_start = self._started.pop(name, None)
-        self._first_attempts.add(link.start())
-        lead = _HEAD_START_SECONDS if link.supervisor.head_start else 0
+        managed.tools = self._remembered.pop(name, [])
+        managed.supervisor.prestarted = self._started.pop(name, None)
+        self._first_attempts.add(managed.start())
+        lead = _HEAD_START_SECONDS if managed.supervisor.prestarted else 0
         self._started_at = time.monotonic() - lead
-        return link
+        return managed
 
     def _seconds_left(self, allowed: float) -> float:
         return max(0, self._started_at + allowed - time.monotonic())
@@ -151,8 +154,8 @@ class Pool:
         self._changes += 1
 
 
-def _prefix(link: ManagedUpstream) -> str:
-    return link.upstream.listed_prefix(link.name)
+def _prefix(managed: ManagedUpstream) -> str:
+    return managed.upstream.listed_prefix(managed.name)
 
 
 def _same_server(before: Upstream, after: Upstream) -> bool:

@@ -14,7 +14,7 @@ from mcp_types import INVALID_REQUEST, METHOD_NOT_FOUND
 
 from policies.base.json_values import Json
 from upstreams.caller import Agent, Caller, CannotAsk
-from upstreams.connection import Call
+from upstreams.connection import PendingRequest
 from upstreams.errors import UpstreamError
 from upstreams.session import UpstreamSession
 from upstreams.wire import eras
@@ -32,7 +32,7 @@ class Questions:
         self._waiting: set[asyncio.Future[Json]] = set()
         self._roots: Json | None = None
 
-    async def answer(self, method: str, params: Json, calls: list[Call]) -> Json:
+    async def answer(self, method: str, params: Json, calls: list[PendingRequest]) -> Json:
         if eras.QUESTIONS.get(method) not in self._agent.capabilities:
             raise MCPError(METHOD_NOT_FOUND, f"The client does not support {method}")
         if self._agent.shared and len(calls) > 1:

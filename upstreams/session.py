@@ -23,7 +23,7 @@ from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.places import APPLICATION
 from upstreams.caller import Agent, Caller
-from upstreams.connection import Call, RpcConnection
+from upstreams.connection import PendingRequest, RpcConnection
 from upstreams.errors import Disconnected, HttpRefusal, SessionLost, UpstreamError
 from upstreams.wire import eras
 
@@ -62,7 +62,7 @@ class UpstreamSession:
                     return
             except Disconnected as error:
                 raise WrongTransportOrEra(str(error)) from error
-        opening = Call(None, None)
+        opening = PendingRequest(None, None)
         try:
             await self._initialize(opening)
         except (MCPError, HttpRefusal) as error:
@@ -81,14 +81,16 @@ class UpstreamSession:
         seconds: float | None = None,
         schema: Json | None = None,
     ) -> Json:
-        """`caller` is None for the gateway's own requests; `schema` is the called tool's."""
+        """Send a request in this era. `caller` is None for our own; `schema` is the tool's."""
         params = eras.without_meta(params, *eras.ENVELOPE, eras.CHAINED)
         if self._is_gateway:
             params = eras.with_meta(params, {eras.CHAINED: True})
         if self.stateless:
             params = eras.with_meta(params, self._envelope(caller))
         options = self._options(method, params, schema)
-        result = await self.connection.request(method, params, Call(caller, seconds), options)
+        result = await self.connection.request(
+            method, params, PendingRequest(caller, seconds), options
+        )
         return eras.bare(result) if self.stateless else result
 
     async def notify(self, method: str) -> None:
@@ -122,7 +124,7 @@ class UpstreamSession:
         return list(items.values())
 
     async def set_log_level(self, level: str | None) -> None:
-        """A handshake server keeps one level; a stateless one is told with each request."""
+        """Set a handshake server's level. A stateless one is told with each request."""
         if level and level != self.log_level and not self.stateless:
             self.log_level = level
             if "logging" in self.capabilities:
@@ -150,7 +152,7 @@ class UpstreamSession:
         params = {"_meta": self._envelope(None)}
         options = self._options("server/discover", params, None)
         options["cancel_on_abandon"] = False
-        call = Call(None, seconds)
+        call = PendingRequest(None, seconds)
         try:
             hello = await self.connection.request("server/discover", params, call, options)
         except (MCPError, HttpRefusal, SessionLost):
@@ -163,7 +165,7 @@ class UpstreamSession:
         versions = hello.get("supportedVersions")
         return isinstance(versions, list) and self.version in versions
 
-    async def _initialize(self, call: Call) -> None:
+    async def _initialize(self, call: PendingRequest) -> None:
         agent = self._agent
         params = {
             "protocolVersion": eras.HANDSHAKE_VERSIONS[-1] if agent.stateless else agent.version,

@@ -1,4 +1,4 @@
-"""What a link asks of whoever keeps records. By itself this keeps none."""
+"""Where a managed upstream reports its state and looks up its pins. This base keeps nothing."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -10,7 +10,7 @@ State = Literal["up", "idle", "down"]
 
 class UpstreamStateStore:
     def note(self, upstream: str, state: State, tools: int, problem: str | None = None) -> None:
-        """The upstream has connected, been put to rest, or failed."""
+        """Record that the upstream has connected, gone idle or failed."""
 
     async def unapproved(self, upstream: str, tools: Sequence[Json]) -> dict[str, str]:
         """Of a pinned upstream's tools, those to withhold, with the reason."""

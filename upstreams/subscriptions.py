@@ -11,16 +11,16 @@ from policies.base.errors import UserError
 from policies.base.json_values import Json
 from upstreams.session import UpstreamSession
 from upstreams.wire import eras
-from upstreams.wire.background import Background
+from upstreams.wire.tasks import TaskSet
 
 _ACKNOWLEDGEMENT_SECONDS = 2
 _MAX_PAUSE_SECONDS = 60
 
 
 class Subscriptions:
-    def __init__(self, background: Background, missed: Callable[[], None]) -> None:
-        """`missed` is called when changes may have gone unheard."""
-        self._background = background
+    def __init__(self, background: TaskSet, missed: Callable[[], None]) -> None:
+        """`missed` is called when changes may have been missed."""
+        self._tasks = background
         self._missed = missed
         self.uris: set[str] = set()
         self._listening: asyncio.Task[None] | None = None
@@ -30,6 +30,7 @@ class Subscriptions:
         self._acknowledged.set()
 
     async def restore(self, session: UpstreamSession) -> None:
+        """Subscribe a new session to all that the last one had."""
         if session.stateless:
             await self._listen(session)
             return
@@ -64,7 +65,7 @@ class Subscriptions:
         try:
             if wanted:
                 self._acknowledged.clear()
-                self._listening = self._background.start(self._keep_listening(session, wanted))
+                self._listening = self._tasks.start(self._keep_listening(session, wanted))
                 with anyio.move_on_after(_ACKNOWLEDGEMENT_SECONDS):
                     await self._acknowledged.wait()
         finally:

@@ -13,9 +13,9 @@ from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.model import Upstream
 from upstreams.caller import Agent
-from upstreams.connection import Listener, RpcConnection, Transport
+from upstreams.connection import ConnectionListener, RpcConnection, Transport
 from upstreams.errors import SignInNeeded, UpstreamError
-from upstreams.log import Log
+from upstreams.log import UpstreamLog
 from upstreams.session import UpstreamSession, WrongTransportOrEra
 from upstreams.transports import process, stdio
 
@@ -23,14 +23,14 @@ CONNECT_SECONDS = 180
 """Generous, because a launcher such as npx may first have to install the server."""
 _FIRST_PAUSE_SECONDS = 0.25
 _MAX_PAUSE_SECONDS = 120
-_PATIENCE_SECONDS = 2
-_GOODBYE_SECONDS = 3
+_WAIT_SECONDS = 2
+_CLOSE_SECONDS = 3
 
-Outcome = asyncio.Future[UpstreamSession | str]
+Attempt = asyncio.Future[UpstreamSession | str]
 """Of an attempt to connect: the session, or the problem."""
 
 
-class Owner(Listener, Protocol):
+class SupervisorListener(ConnectionListener, Protocol):
     async def connected(self, session: UpstreamSession) -> None:
         """Prepare a new connection, before any call may use it."""
 
@@ -45,15 +45,21 @@ class ConnectPlan(NamedTuple):
 
 class Supervisor:
     def __init__(
-        self, name: str, upstream: Upstream, places: Places, agent: Agent, log: Log, owner: Owner
+        self,
+        name: str,
+        upstream: Upstream,
+        places: Places,
+        agent: Agent,
+        log: UpstreamLog,
+        owner: SupervisorListener,
     ) -> None:
-        self.head_start: process.Child | None = None
+        self.prestarted: process.ChildProcess | None = None
         self.awaits_sign_in = False
         self._name, self._upstream, self._places = name, upstream, places
         self._agent, self._log, self._owner = agent, log, owner
         self._plans = _plans(upstream, agent.stateless)
         self._session: UpstreamSession | None = None
-        self._outcome: Outcome | None = None
+        self._outcome: Attempt | None = None
         self._task: asyncio.Task[None] | None = None
         self._scope = anyio.CancelScope()
         self._retry: asyncio.TimerHandle | None = None
@@ -67,7 +73,7 @@ class Supervisor:
     def current(self) -> UpstreamSession | None:
         return self._session if self._session and self._session.connection.open else None
 
-    def start(self) -> Outcome:
+    def start(self) -> Attempt:
         """Connect, unless that is under way."""
         if not self._outcome or (self._outcome.done() and not self.current):
             self._outcome = asyncio.get_running_loop().create_future()
@@ -75,31 +81,32 @@ class Supervisor:
         return self._outcome
 
     async def session(self) -> UpstreamSession:
+        """The open session, connecting first unless a long back-off is under way."""
         if self._closed:
             raise UpstreamError(f"Upstream {self._name} has been stopped.")
         await self._note_end()
-        if (pause := self._retry_at - time.monotonic()) > _PATIENCE_SECONDS:
+        if (pause := self._retry_at - time.monotonic()) > _WAIT_SECONDS:
             raise UpstreamError(f"{self._problem}\nIt can be tried again in {pause:.0f} s.")
         outcome = await asyncio.shield(self.start())
         if isinstance(outcome, str):
             raise UpstreamError(outcome)
         return outcome
 
-    def try_again(self) -> Outcome:
-        """Without the pause, since the cause may just have been mended."""
+    def try_again(self) -> Attempt:
+        """Connect without the back-off, since the cause may just have been fixed."""
         if self._retry:
             self._retry.cancel()
         self._retry_at = 0
         return self.start()
 
-    def proved_healthy(self) -> None:
+    def reset_back_off(self) -> None:
         self._failures = 0
 
     def disconnect(self) -> bool:
-        """On purpose, so it is no failure. Returns whether there was a connection."""
+        """Close the connection without counting a failure. Returns whether there was one."""
         if session := self.current:
             self._session = None
-            session.connection.close()  # Lets the transport say goodbye.
+            session.connection.close()  # Lets the transport end the server's session.
         return session is not None
 
     async def restart(self) -> None:
@@ -110,8 +117,8 @@ class Supervisor:
     async def close(self) -> None:
         self._closed = True
         await self._end()
-        if self.head_start:
-            await asyncio.to_thread(self.head_start.stop, 0)
+        if self.prestarted:
+            await asyncio.to_thread(self.prestarted.stop, 0)
 
     async def _end(self) -> None:
         if self._retry:
@@ -119,12 +126,12 @@ class Supervisor:
         if not self.disconnect():
             self._scope.cancel()
         if task := self._task:
-            # A remote server may never answer our goodbye. A process always gets its ending.
-            patience = _GOODBYE_SECONDS if self._upstream.url else None
-            await asyncio.wait([task], timeout=patience)
+            # A remote server may never confirm the end. A process is always waited for.
+            timeout = _CLOSE_SECONDS if self._upstream.url else None
+            await asyncio.wait([task], timeout=timeout)
             task.cancel()
 
-    async def _run(self, outcome: Outcome, previous: asyncio.Task[None] | None) -> None:
+    async def _run(self, outcome: Attempt, previous: asyncio.Task[None] | None) -> None:
         try:
             if previous:  # Its process may hold a port or a lock that the next one needs.
                 await asyncio.wait([previous])
@@ -136,7 +143,7 @@ class Supervisor:
             if not outcome.done():
                 outcome.set_result(f"Upstream {self._name} has been stopped.")
 
-    async def _try_plans(self, outcome: Outcome) -> None:
+    async def _try_plans(self, outcome: Attempt) -> None:
         problems = []
         for plan in self._plans:
             self._scope.deadline = anyio.current_time() + 2 * CONNECT_SECONDS
@@ -153,7 +160,7 @@ class Supervisor:
         # Behind a URL, the first plan is the likeliest, and its refusal the most telling.
         self._fail(outcome, problems[0 if self._upstream.url else -1])
 
-    async def _serve(self, plan: ConnectPlan, transport: Transport, outcome: Outcome) -> None:
+    async def _serve(self, plan: ConnectPlan, transport: Transport, outcome: Attempt) -> None:
         connection = RpcConnection(self._name, transport, self._owner, self._log)
         session = UpstreamSession(connection, self._agent)
         async with anyio.create_task_group() as tasks:
@@ -169,7 +176,7 @@ class Supervisor:
             await self._note_end()
 
     async def _note_end(self) -> None:
-        """The next call may get here before the connection's own task does."""
+        """Report a closed connection, from its own task or the next call, whichever is first."""
         if (ended := self._session) and not ended.connection.open:
             self._session = None
             self._back_off()
@@ -188,10 +195,12 @@ class Supervisor:
             return over(self._name, self._upstream, auth)
         if not process.HAS_PIPES:
             return stdio.over_stock_stdio(self._name, self._upstream, self._log)
-        child, self.head_start = self.head_start, None
-        return stdio.over_pipes(child or process.Child(self._name, self._upstream), self._log)
+        child, self.prestarted = self.prestarted, None
+        return stdio.over_pipes(
+            child or process.ChildProcess(self._name, self._upstream), self._log
+        )
 
-    def _fail(self, outcome: Outcome, error: BaseException) -> None:
+    def _fail(self, outcome: Attempt, error: BaseException) -> None:
         self.awaits_sign_in = isinstance(error, SignInNeeded)
         if isinstance(error, UserError):
             problem = str(error)
@@ -212,19 +221,21 @@ class Supervisor:
 
     def _back_off(self) -> float:
         """The first failure in a row costs no pause; after it the pause doubles."""
-        doublings = min(self._failures - 1, 16)
-        pause = (
-            min(_FIRST_PAUSE_SECONDS * 2.0**doublings, _MAX_PAUSE_SECONDS) if doublings >= 0 else 0
-        )
+        pause = 0.0
+        if self._failures:
+            doublings = min(self._failures - 1, 16)
+            pause = min(_FIRST_PAUSE_SECONDS * 2.0**doublings, _MAX_PAUSE_SECONDS)
         self._failures += 1
         self._retry_at = time.monotonic() + pause
         return pause
 
 
 def _plans(upstream: Upstream, stateless: bool) -> list[ConnectPlan]:
+    """The transports and eras to try, in order."""
     if not upstream.url:
         # Some older servers exit at a first request that is not `initialize`.
-        return [ConnectPlan("stdio", first) for first in ((True, False) if stateless else (False,))]
+        handshake = ConnectPlan("stdio", False)
+        return [ConnectPlan("stdio", True), handshake] if stateless else [handshake]
     http, sse = ConnectPlan("http", stateless), ConnectPlan("sse", False)
     return {"http": [http], "sse": [sse]}.get(upstream.transport or "", [http, sse])
 

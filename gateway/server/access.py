@@ -31,6 +31,7 @@ def parse_address(text: str) -> Address:
 
 
 def check_exposure(address: Address, is_guarded: object) -> None:
+    """Refuse to listen beyond loopback without a token or users."""
     if not is_guarded and not is_loopback(address.host):
         raise UserError(
             f"Other machines could reach {address.host}, and the gateway runs commands. Set "
@@ -53,10 +54,11 @@ def bearer_token(headers: Mapping[str, str]) -> str:
 def refusal(
     headers: Mapping[str, str], address: Address, token: str | None, has_users: bool = False
 ) -> Refusal | None:
-    """`headers` have lower-case names. A gateway with users often sits behind a proxy."""
+    """Why a request is refused, if it is. `headers` have lower-case names."""
     host, origin = headers.get("host", ""), headers.get("origin")
     # A web page can point its own name at 127.0.0.1, but then that name is in the request.
     # On another address there is no knowing our names, and such a page lacks the token.
+    # A gateway with users often sits behind a proxy, which has a name of its own.
     local = is_loopback(address.host) and not has_users
     if local and not is_loopback(_hostname(f"//{host}")):
         return Refusal(421, "The Host header must name this machine, as localhost does.")

@@ -1,27 +1,43 @@
-"""Serves many clients over streamable HTTP, until a signal says to stop."""
+"""`serve --http`: the web server, who gets in, and where each path leads."""
 
 import asyncio
 import socket
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
 
 import uvicorn
+from mcp.server import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.pipeline.workspace import Workspace
-from gateway.server import access, lifecycle
+from gateway.server import access, hello, lifecycle, telemetry
+from gateway.server.http_sessions import ADOPTED, IDLE_SECONDS, USER, HttpSessions
 from gateway.server.launch import Launch
-from gateway.server.routes import Routes
+from gateway.team.identity import CannotVerify, Identities, Revoked, User
+from gateway.team.sign_ins import SignIns
 from policies.base.errors import UserError
 from sandbox.confinement import guest
+from store.errors import StoreError
+from store.ledger.charges import Charge
+from store.vault import LONGEST_SECRET
+from upstreams.wire.framing import MAX_MESSAGE_BYTES
 
 DRAIN_SECONDS = 25
 """Within the 30 s that Kubernetes gives a container."""
 _LAST_WRITES_SECONDS = 0.2
+_METADATA = "/.well-known/oauth-protected-resource"
+_READY_SECONDS = 2
 
 
 def run(launch: Launch, address: access.Address) -> None:
+    """Serve until a signal says to stop."""
     policy = launch.read_policy()
     access.check_exposure(address, policy.http.token or policy.http.has_users)
     if any(role.scripts for role in policy.roles.values()) and not guest.may_be_shown(
@@ -39,7 +55,7 @@ def run(launch: Launch, address: access.Address) -> None:
 
 
 def _allow_many_descriptors() -> None:
-    """The usual 1,024 are gone after a few dozen clients with upstreams of their own."""
+    """Raise the limit on open files: a few dozen clients with upstreams use up 1,024."""
     if sys.platform != "win32":
         import resource
 
@@ -64,31 +80,161 @@ def _listen(address: access.Address) -> socket.socket:
 async def _serve(
     launch: Launch, workspace: Workspace, address: access.Address, listener: socket.socket
 ) -> None:
-    routes, policy = Routes(launch, workspace, address), workspace.policy
+    app, policy = WebApp(launch, workspace, address), workspace.policy
     drain = DRAIN_SECONDS if policy.http.has_users or policy.store.url else 0
     config = uvicorn.Config(
-        routes, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=drain + 2
+        app, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=drain + 2
     )
     web = _WebServer(config)
     signals = asyncio.Semaphore(0)
     lifecycle.on_stop_signal(signals.release)
-    async with routes.running():
+    async with app.running():
         serving = asyncio.create_task(web.serve([listener]))
         print(f"Serving on {address.origin}/mcp", file=sys.stderr)
         await signals.acquire()
         # The port closes, so a proxy sends new calls elsewhere. A second signal ends the wait.
         web.should_exit, deadline = True, time.monotonic() + drain
         while drain and time.monotonic() < deadline and signals.locked():
-            was_idle = not routes.clients.in_flight
+            was_idle = not app.sessions.in_flight
             await asyncio.sleep(_LAST_WRITES_SECONDS)
-            if was_idle and not routes.clients.in_flight:
+            if was_idle and not app.sessions.in_flight:
                 break
-        routes.is_stopping = True
+        app.is_stopping = True
     await serving
 
 
 class _WebServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Streams never end by themselves, so we must hear of a signal first and end them."""
+        """Leave signals to us, since we must end the open streams before uvicorn can stop."""
         yield
+
+
+class WebApp:
+    """The ASGI application."""
+
+    def __init__(self, launch: Launch, workspace: Workspace, address: access.Address) -> None:
+        # These hold until a restart, so that no edit of the policy can widen access.
+        self._settings = settings = workspace.policy.http
+        self._is_replica = bool(workspace.policy.store.url)
+        self._workspace, self._address = workspace, address
+        users = workspace.store.users
+        self._identities = Identities(settings, users) if settings.has_users else None
+        self._origin = _public_origin(settings.url, settings.oidc.audience) or address.origin
+        self._sign_ins = SignIns(workspace, self._origin)
+        self.sessions = HttpSessions(launch, workspace, self._sign_ins)
+        self.is_stopping = False
+        server: Server[Any] = Server(hello.SERVER_INFO["name"])
+        server.middleware[:] = [self.sessions.middleware]
+        self._own_sessions, self._adopted_sessions = (
+            StreamableHTTPSessionManager(
+                server,
+                stateless=is_adopted,
+                session_idle_timeout=IDLE_SECONDS,
+                max_sessions=None,
+                max_request_body_size=MAX_MESSAGE_BYTES,
+            )
+            for is_adopted in (False, True)
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._own_sessions.run(), self._adopted_sessions.run():
+            await self.sessions.start()
+            yield
+            await self.sessions.close()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        respond = await self._route(Request(scope, receive), scope["path"].rstrip("/"))
+        await respond(scope, receive, send)
+
+    async def _route(self, request: Request, path: str) -> ASGIApp:
+        has_users = self._identities is not None
+        is_open = path in ("/health", "/ready") or (has_users and path != "/metrics")
+        token = None if is_open else self._settings.token
+        if refusal := access.refusal(request.headers, self._address, token, has_users):
+            return self._refused(*refusal)
+        if self.is_stopping:
+            return PlainTextResponse("The gateway is stopping.", 503)
+        if path in ("/health", "/ready", "/metrics"):
+            return await self._for_operators(request, path)
+        if self._identities is None:
+            return self._mcp(request, path, None)
+        if path.startswith("/connect/"):
+            return await self._sign_ins.answer(request)
+        if path.startswith(_METADATA) and (oidc := self._settings.oidc).issuer:
+            return JSONResponse({"resource": oidc.audience, "authorization_servers": [oidc.issuer]})
+        if not isinstance(user := await self._identify(self._identities, request), User):
+            return user
+        if path.startswith("/secrets/") and request.method in ("PUT", "DELETE"):
+            return await self._store_secret(request, path.removeprefix("/secrets/"), user)
+        return self._mcp(request, path, user)
+
+    async def _for_operators(self, request: Request, path: str) -> Response:
+        if path == "/metrics":
+            if not (metrics := self.sessions.metrics):
+                return PlainTextResponse(f"There are no metrics. {telemetry.INSTALL}", 501)
+            return metrics.response(request.headers.get("accept", ""), self.sessions.common.own)
+        if path == "/ready":
+            try:
+                reading = asyncio.to_thread(self._workspace.store.health.orders)
+                await asyncio.wait_for(reading, _READY_SECONDS)
+            except (StoreError, TimeoutError):
+                return JSONResponse({"status": "the store cannot be read"}, 503)
+        return JSONResponse({"status": "ok"})
+
+    def _mcp(self, request: Request, path: str, user: User | None) -> ASGIApp:
+        if path != "/mcp":
+            return PlainTextResponse("The MCP endpoint is /mcp.", 404)
+        request.scope[USER] = user
+        session_id, here = request.headers.get("mcp-session-id"), self.sessions.opened_here
+        if not session_id or (session_id in here and here[session_id] == user):
+            return self._own_sessions.handle_request
+        if not self._is_replica:
+            unknown = PlainTextResponse("There is no such session. Send initialize.", 404)
+            return unknown if user else self._own_sessions.handle_request
+        # Another replica opened it, or it is another user's: either way the caller gets their own.
+        if request.method == "DELETE":
+            self.sessions.end((user, session_id))
+            return Response()
+        request.scope[ADOPTED] = session_id
+        return self._adopted_sessions.handle_request
+
+    async def _identify(self, identities: Identities, request: Request) -> User | Response:
+        try:
+            user = await asyncio.to_thread(identities.user_of, access.bearer_token(request.headers))
+        except CannotVerify as reason:
+            message = f"The gateway cannot check the token: {reason}. Try again shortly."
+            return PlainTextResponse(message, 503, {"Retry-After": "5"})
+        except Revoked as revoked:
+            refusal = Charge("", None, "(revoked token)", error=True, failure="refused")
+            self._workspace.store.of(str(revoked)).ledger.record(refusal)
+            user = None
+        return user or self._refused(401, "Send a valid user's token as `Authorization: Bearer`.")
+
+    async def _store_secret(self, request: Request, name: str, user: User) -> Response:
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > LONGEST_SECRET:
+                return PlainTextResponse(f"The limit for a secret is {LONGEST_SECRET:,} B.", 413)
+        try:
+            value = body.decode().strip() if request.method == "PUT" else None
+            vault = self._workspace.store.of(user.name).vault
+            await asyncio.to_thread(vault.set_secret, name, value)
+        except (UserError, UnicodeError) as error:
+            return PlainTextResponse(str(error), 400)
+        return Response(status_code=204)
+
+    def _refused(self, status: int, reason: str) -> Response:
+        if metrics := self.sessions.metrics:
+            metrics.refused_requests.labels(status).inc()
+        challenge = "Bearer"
+        if self._settings.oidc.issuer:
+            challenge += f' resource_metadata="{self._origin}{_METADATA}/mcp"'
+        headers = {"WWW-Authenticate": challenge} if status == 401 else None
+        return PlainTextResponse(reason, status, headers)
+
+
+def _public_origin(url: str | None, audience: str | None) -> str | None:
+    parts = urlsplit(url or audience or "")
+    return f"{parts.scheme}://{parts.netloc}" if parts.scheme in ("http", "https") else None

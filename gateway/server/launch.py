@@ -24,4 +24,5 @@ class Launch(NamedTuple):
 
 
 def notices_of(policy: Policy) -> list[str]:
+    """The policy's warnings, and why any of its upstreams is unavailable."""
     return [*policy.notices, *policy.unavailable.values()]

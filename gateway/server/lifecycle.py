@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 
 from gateway.pipeline.workspace import Workspace
 from gateway.server.launch import Launch, notices_of
-from gateway.server.session import Session
+from gateway.server.session import AgentSession
 from policies.base.errors import UserError
 from policies.file.model import Policy
 from store.errors import StoreError
@@ -22,22 +22,24 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _CONFIRM_SECONDS = 0.1
-_ORDER_SECONDS = 1
+_COMMAND_POLL_SECONDS = 1
 # A call waits this long for a busy thread after each of its system calls. Python's own is 5 ms.
-_TURN_SECONDS = 0.0005
+_THREAD_SWITCH_SECONDS = 0.0005
 
 
 @contextlib.contextmanager
 def serving(workspace: Workspace) -> Iterator[None]:
+    """Set the process up for serving, and close the workspace afterwards."""
     logging.basicConfig(level=logging.WARNING, format="ctx-gateway: %(message)s")
     announce(workspace.policy)
     gc.freeze()  # The SDK's models live for ever, and every full collection would visit them.
-    sys.setswitchinterval(_TURN_SECONDS)
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     with contextlib.closing(workspace), workspace.serving():
         yield
 
 
 def announce(policy: Policy) -> None:
+    """Log the policy's notices."""
     for notice in notices_of(policy):
         logger.warning("%s", notice)
 
@@ -52,13 +54,13 @@ def on_stop_signal(stop: Callable[[], object]) -> None:
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
 
 
-async def follow_policy(
+async def watch_policy(
     launch: Launch,
     workspace: Workspace,
-    sessions: Callable[[], Iterable[Session]],
+    sessions: Callable[[], Iterable[AgentSession]],
     prepare: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
-    """Reading it all again sees every kind of change: the files, an `env_file`, trust."""
+    """Apply each edit of the policy. Reading it all again also sees `env_file` and trust change."""
     seen: Policy | str = launch.comparable(workspace.policy)
     pause = _POLL_SECONDS
     while True:
@@ -81,7 +83,7 @@ async def follow_policy(
             logger.warning("The policy has changed, and now applies.")
             if prepare:
                 await prepare()
-            await asyncio.gather(*(session.follow_policy() for session in sessions()))
+            await asyncio.gather(*(session.apply_policy() for session in sessions()))
         else:
             warnings = [f"The last good policy stays in force, because of this: {reading}"]
         for warning in warnings:
@@ -91,22 +93,22 @@ async def follow_policy(
                     session.warn(warning)
 
 
-async def follow_orders(workspace: Workspace, pools: Callable[[], Iterable[Pool]]) -> None:
-    """Those of `servers restart` and `servers approve`, which reach every replica by the store."""
-    started, obeyed = time.time(), set[tuple[str, Action, float]]()
+async def watch_server_commands(workspace: Workspace, pools: Callable[[], Iterable[Pool]]) -> None:
+    """Carry out `servers restart` and `servers approve`, which arrive through the store."""
+    started, done = time.time(), set[tuple[str, Action, float]]()
     while True:
-        await asyncio.sleep(_ORDER_SECONDS)
+        await asyncio.sleep(_COMMAND_POLL_SECONDS)
         with contextlib.suppress(StoreError):
-            orders = await asyncio.to_thread(workspace.store.health.orders)
+            commands = await asyncio.to_thread(workspace.store.health.orders)
             await asyncio.gather(
                 *(
-                    pool.obey(name, action)
-                    for name, action, given in orders - obeyed
+                    pool.run_command(name, action)
+                    for name, action, given in commands - done
                     if given > started
                     for pool in pools()
                 )
             )
-            obeyed = orders
+            done = commands
 
 
 def _read(launch: Launch) -> tuple[Policy | str, Policy | None]:

@@ -5,7 +5,7 @@ import os
 import select
 import threading
 
-from gateway.server import greeting, snapshots
+from gateway.server import hello, snapshots
 from gateway.server.launch import Launch
 from policies.base.json_values import Json
 from policies.file.model import Policy
@@ -23,7 +23,7 @@ class Opening:
         os.dup2(2, 1)
         self.finished = threading.Event()
         """Set once the client has its tools, or can only wait."""
-        self.client: greeting.Introduction | None = None
+        self.client: hello.ClientHello | None = None
         self.snapshot: snapshots.Snapshot | None = None
         self.listed = False
         self._launch, self._policy = launch, policy
@@ -65,28 +65,28 @@ class Opening:
         method, params = message.get("method"), eras.part(message, "params")
         stateless = method != "initialize" and _is_sound_envelope(eras.part(params, "_meta"))
         if method == "initialize" and _is_sound_handshake(params):
-            self._meet(greeting.from_handshake(params))
+            self._set_client(hello.from_handshake(params))
         elif stateless and not self.client:
-            self._meet(greeting.from_envelope(params))
-        elif not self.client or greeting.has_envelope(params) != stateless:
+            self._set_client(hello.from_envelope(params))
+        elif not self.client or hello.has_envelope(params) != stateless:
             return False
         if not self.client or not self.snapshot or self.client.stateless != stateless:
             return False
         if method == ("server/discover" if stateless else "initialize"):
-            result = greeting.welcome(self.client, self.snapshot.offer)
+            result = hello.opening_result(self.client, self.snapshot.offer)
         elif (
             method == "tools/list" and params.get("cursor") is None and not eras.is_chained(params)
         ):
-            result = {"tools": self.snapshot.listing, **(greeting.UNCACHED if stateless else {})}
+            result = {"tools": self.snapshot.listing, **(hello.UNCACHED if stateless else {})}
             self.listed = True
         else:
             return False
-        self._reply(message["id"], greeting.stamped(result) if stateless else result)
+        self._reply(message["id"], hello.stateless_result(result) if stateless else result)
         if self.listed:
             self.finished.set()
         return True
 
-    def _meet(self, client: greeting.Introduction) -> None:
+    def _set_client(self, client: hello.ClientHello) -> None:
         self.snapshot = snapshots.load(snapshots.path_for(self._launch, self._policy, client))
         self.client = client if self.snapshot else None
 

@@ -13,38 +13,38 @@ from mcp_types.methods import validate_client_request
 
 from gateway.pipeline.upstream_records import UpstreamRecords
 from gateway.pipeline.workspace import Workspace
-from gateway.server import greeting
-from gateway.server.offer import for_handshake, offer_of
+from gateway.server import hello
+from gateway.server.capabilities import server_hello
 from gateway.server.outbox import Outbox
-from gateway.server.paused_calls import PausedCalls, Work
-from gateway.server.prompts import Prompts
-from gateway.server.requests import Request
-from gateway.server.resources import Resources
+from gateway.server.prompts_and_resources import Prompts, Resources
+from gateway.server.requests import AgentRequest, PausedCalls, Work
 from gateway.tools.toolbox import new_gateway
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from upstreams.caller import Agent, Caller
 from upstreams.pool import Pool
-from upstreams.transports.process import Child
+from upstreams.transports.process import ChildProcess
 from upstreams.wire import eras
-from upstreams.wire.background import Background
+from upstreams.wire.tasks import TaskSet
 
 logger = logging.getLogger(__name__)
 
 
-class Session(Agent):
+class AgentSession(Agent):
+    """Answers one client's requests, and stands for that client towards its upstreams."""
+
     def __init__(
         self,
         workspace: Workspace,
         client_id: str | None,
-        introduction: greeting.Introduction,
-        started: dict[str, Child] | None = None,
+        client_hello: hello.ClientHello,
+        started: dict[str, ChildProcess] | None = None,
         remembered: Mapping[str, list[Json]] | None = None,
         common: Pool | None = None,
         name: str = "",
     ) -> None:
         super().__init__()
-        self._meet(introduction)
+        self._set_client(client_hello)
         self.pool = Pool(
             workspace.policy,
             workspace.places,
@@ -56,7 +56,7 @@ class Session(Agent):
         )
         self.gateway = new_gateway(workspace, self.pool, client_id, name)
         self.outbox = Outbox()
-        self.background = Background()
+        self.tasks = TaskSet()
         self.shown: list[Json] | None = None
         """The tool list as the client last had it."""
         self._knows_tools = remembered is not None
@@ -73,25 +73,26 @@ class Session(Agent):
 
     async def close(self) -> None:
         self._paused_calls.close()
-        await self.background.close()
+        await self.tasks.close()
         await self._exits.aclose()
 
-    async def shake_hands(self, introduction: greeting.Introduction, connection: Outbound) -> None:
-        """Also for a client that has probed with `server/discover`, and then thought better."""
+    async def initialize(self, client_hello: hello.ClientHello, connection: Outbound) -> None:
+        """Enter the handshake era, even if the client began with `server/discover`."""
         known = eras.relayable(self.capabilities)
-        self._meet(introduction)
-        self.background.start(self.outbox.deliver_on(connection))
+        self._set_client(client_hello)
+        self.tasks.start(self.outbox.deliver_on(connection))
         if eras.relayable(self.capabilities) != known:
             await self.pool.reconnect()
 
-    async def follow_policy(self) -> None:
+    async def apply_policy(self) -> None:
+        """Bring the upstreams in line with an edited policy, and announce what changed."""
         await self.pool.update(self.gateway.policy)
         self._prompts.forget()
         await self.pool.settle()
         self.upstreams_changed()
         await self._resources.resubscribe()
 
-    async def answer(self, request: Request) -> Json:
+    async def answer(self, request: AgentRequest) -> Json:
         if not request.stateless:
             request.capabilities, request.log_level = self.capabilities, self.log_level
         try:
@@ -101,21 +102,22 @@ class Session(Agent):
                 result = await self._answer_other(request)
         except UserError as error:
             raise MCPError(INTERNAL_ERROR, str(error)) from error
-        return greeting.stamped(result) if request.stateless else result
+        return hello.stateless_result(result) if request.stateless else result
 
-    async def notice(self, method: str) -> None:
+    async def handle_notification(self, method: str) -> None:
         """Take a notification from the client."""
         if method == "notifications/initialized":
             self.outbox.ready.set()
         elif method == "notifications/roots/list_changed":
-            await asyncio.gather(*(link.roots_changed() for link in self.pool.own.values()))
+            await asyncio.gather(*(managed.roots_changed() for managed in self.pool.own.values()))
 
     def warn(self, message: str) -> None:
+        """Send the client a log message of our own."""
         warning = {"level": "warning", "logger": "ctx-gateway", "data": message}
-        self.hear("", "notifications/message", warning)
+        self.on_notification("", "notifications/message", warning)
 
     async def listing(self) -> list[Json]:
-        """The tool list, entered in the ledger. Thousands of tools take a while to compact."""
+        """Build the tool list in a thread, and enter its size in the ledger."""
         tools = await asyncio.to_thread(self.gateway.list_tools)
         for notice in self.gateway.catalog.notices:
             if notice not in self._reported:
@@ -130,7 +132,7 @@ class Session(Agent):
             return await super().ask(method, params)
         return await self.outbox.ask(method, params)
 
-    def hear(self, upstream: str, method: str, params: Json) -> None:
+    def on_notification(self, upstream: str, method: str, params: Json) -> None:
         if method == eras.RESOURCE_UPDATED:
             uri = self._resources.as_subscribed(upstream, str(params.get("uri")))
             params = {**params, "uri": uri}
@@ -144,45 +146,47 @@ class Session(Agent):
 
     def upstreams_changed(self) -> None:
         if self.shown is not None:
-            self.background.start(self._announce_if_stale())
+            self.tasks.start(self._announce_if_stale())
         for kind, sources in list(self._listed.items()):
             if sources != self._sources(kind):
                 del self._listed[kind]
-                self.hear("", f"notifications/{kind}/list_changed", {})
+                self.on_notification("", f"notifications/{kind}/list_changed", {})
 
     async def _announce_if_stale(self) -> None:
         async with self._comparing:
             current = await asyncio.to_thread(lambda: self.gateway.catalog.listing)
             if self.shown not in (None, current):
-                self.hear("", eras.TOOLS_CHANGED, {})
+                self.on_notification("", eras.TOOLS_CHANGED, {})
 
-    def _meet(self, introduction: greeting.Introduction) -> None:
-        self.introduction = introduction
-        self.version, self.info, self.capabilities = introduction
-        self.stateless = introduction.stateless
+    def _set_client(self, client_hello: hello.ClientHello) -> None:
+        self.client_hello = client_hello
+        self.version, self.info, self.capabilities = client_hello
+        self.stateless = client_hello.stateless
 
     def _sources(self, kind: str) -> set[str]:
-        return {name for name, link in self.pool.upstreams.items() if kind in link.capabilities}
+        return {
+            name for name, managed in self.pool.upstreams.items() if kind in managed.capabilities
+        }
 
     def _is_known(self, tool: str) -> bool:
         catalog = self.gateway.catalog
         return tool in catalog.entries or catalog.own(tool) is not None
 
-    async def _call_tool(self, request: Request) -> Json:
+    async def _call_tool(self, request: AgentRequest) -> Json:
         if not isinstance(name := request.params.get("name"), str):
             raise MCPError(INVALID_PARAMS, "tools/call needs the name of a tool")
         if not self._knows_tools:
             await self.pool.settle()
         if name in ("ctx_tools", "ctx_call") or not self._is_known(name):
             await self.pool.try_sign_ins()
-        while not self._is_known(name) and await self.pool.await_latecomer():
+        while not self._is_known(name) and await self.pool.wait_for_late_upstream():
             pass
         if not self._is_known(name):
             await self.pool.renew_tools(name)
         if not request.stateless:
             # Tasks are not advertised, and the specification then has the request served as usual.
             params = eras.without(request.params, "task")
-            return for_handshake(await self.gateway.call(params, request))
+            return eras.for_handshake(await self.gateway.call(params, request))
         if request.headers is not None:
             listed = next((t for t in self.gateway.catalog.listing if t["name"] == name), {})
             arguments = eras.part(request.params, "arguments")
@@ -191,20 +195,19 @@ class Session(Agent):
                 raise MCPError(refusal.code, refusal.message, refusal.data)
         return await self._paused_calls.run(request, self.gateway.call)
 
-    async def _answer_other(self, request: Request) -> Json:
+    async def _answer_other(self, request: AgentRequest) -> Json:
         method, params = request.method, request.params
         check_request(request)
         match method:
             case "initialize" | "server/discover":
                 await self.pool.settle()
-                client = greeting.from_envelope(params) if request.stateless else self.introduction
-                return greeting.welcome(client, offer_of(self.gateway))
+                client = hello.from_envelope(params) if request.stateless else self.client_hello
+                return hello.opening_result(client, server_hello(self.gateway))
             case "tools/list" | "prompts/list" | "resources/list" | "resources/templates/list":
                 if params.get("cursor"):
                     raise MCPError(INVALID_PARAMS, "Unknown cursor: every list is a single page")
-                return await self._list(method, params) | (
-                    greeting.UNCACHED if request.stateless else {}
-                )
+                listed = await self._list(method, params)
+                return listed | hello.UNCACHED if request.stateless else listed
             case "prompts/get":
                 return await self._interactively(request, self._prompts.get)
             case "resources/read":
@@ -213,10 +216,10 @@ class Session(Agent):
                 return await self._complete(params, request)
             case "subscriptions/listen":
                 return await self._listen(request)
-        await self._obey(method, params)
+        await self._change_setting(method, params)
         return {}
 
-    async def _obey(self, method: str, params: Json) -> None:
+    async def _change_setting(self, method: str, params: Json) -> None:
         match method:
             case "resources/subscribe":
                 if not self._resources.is_subscribed(params["uri"]):
@@ -225,8 +228,8 @@ class Session(Agent):
                 await self._resources.unsubscribe(params["uri"])
             case "logging/setLevel":
                 level = self.log_level = params["level"]
-                links = self.pool.own.values()
-                await asyncio.gather(*(link.set_log_level(level) for link in links))
+                upstreams = self.pool.own.values()
+                await asyncio.gather(*(managed.set_log_level(level) for managed in upstreams))
             case _ if method != "ping":
                 raise MCPError(METHOD_NOT_FOUND, "Method not found", method)
 
@@ -238,7 +241,7 @@ class Session(Agent):
             await self.pool.renew_tools()
             self.shown = tools = await self.listing()
             self.outbox.listed(eras.TOOLS_CHANGED)
-            self.upstreams_changed()  # One may have, meanwhile.
+            self.upstreams_changed()  # One may have changed during the listing.
             return {"tools": self.gateway.catalog.unabridged if eras.is_chained(params) else tools}
         fetch = {
             "prompts/list": self._prompts.list_all,
@@ -250,7 +253,7 @@ class Session(Agent):
         self.outbox.listed(f"notifications/{kind}/list_changed")
         return result
 
-    async def _interactively(self, request: Request, work: Work) -> Json:
+    async def _interactively(self, request: AgentRequest, work: Work) -> Json:
         self.gateway.workspace.check_rate_limit()
         if request.stateless:
             return await self._paused_calls.run(request, work)
@@ -262,14 +265,14 @@ class Session(Agent):
             key, routes = "name", [await self._prompts.route(ref["name"])]
         else:
             key, routes = "uri", await self._resources.candidates(ref["uri"])
-        for link, original in routes:
+        for managed, original in routes:
             # The first revision had completions, but no capability for them.
-            with suppress(MCPError) if "completions" not in link.capabilities else nullcontext():
+            with suppress(MCPError) if "completions" not in managed.capabilities else nullcontext():
                 forwarded = {**params, "ref": {**ref, key: original}}
-                return await link.request("completion/complete", forwarded, caller)
+                return await managed.request("completion/complete", forwarded, caller)
         return {"completion": {"values": []}}
 
-    async def _listen(self, request: Request) -> Json:
+    async def _listen(self, request: AgentRequest) -> Json:
         asked = request.params["notifications"]
         wanted: Json = {name: True for name in eras.LIST_CHANGES.values() if asked.get(name)}
         uris = []
@@ -283,11 +286,11 @@ class Session(Agent):
             return await self.outbox.listen(request, wanted)
         finally:
             for uri in uris:
-                self.background.start(self._resources.unsubscribe(uri))
+                self.tasks.start(self._resources.unsubscribe(uri))
 
 
-def check_request(request: Request) -> None:
-    """The SDK knows which methods each era has, and what their parameters must be."""
+def check_request(request: AgentRequest) -> None:
+    """Raise unless the request's era has its method, and its parameters are valid."""
     version = eras.STATELESS_VERSION if request.stateless else eras.HANDSHAKE_VERSIONS[-1]
     try:
         validate_client_request(request.method, version, request.params)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gateway import __version__
-from gateway.server.greeting import Introduction, Offer
+from gateway.server.hello import ClientHello, ServerHello
 from gateway.server.launch import Launch
 from policies.base.files import write_atomically
 from policies.base.json_values import Json
@@ -23,13 +23,13 @@ _KEPT = 24
 
 
 class Snapshot(NamedTuple):
-    offer: Offer
+    offer: ServerHello
     listing: list[Json]
     upstream_tools: bytes
     """As JSON, since reading it can wait."""
 
 
-def path_for(launch: Launch, policy: Policy, client: Introduction) -> Path:
+def path_for(launch: Launch, policy: Policy, client: ClientHello) -> Path:
     # Servers list different tools for clients with different capabilities.
     about_client = client.version, client.info.get("name"), client.capabilities
     inputs = __version__, launch.client, launch.command, launch.comparable(policy), about_client
@@ -46,10 +46,10 @@ def load(path: Path) -> Snapshot | None:
         return None
     shown, _, upstream_tools = body.partition(b"\n")
     offer, listing = json.loads(shown)
-    return Snapshot(Offer(*offer), listing, upstream_tools)
+    return Snapshot(ServerHello(*offer), listing, upstream_tools)
 
 
-def save(path: Path, offer: Offer, listing: list[Json], tools: dict[str, list[Json]]) -> None:
+def save(path: Path, offer: ServerHello, listing: list[Json], tools: dict[str, list[Json]]) -> None:
     # Without a snapshot the next start is slower, and that is all.
     with suppress(OSError, ValueError, RecursionError):
         lines = (json.dumps(part, allow_nan=False).encode() for part in ([offer, listing], tools))

@@ -7,6 +7,9 @@ request. Real clients send `server/discover` and then `initialize` on the same p
 import asyncio
 import json
 import os
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import anyio
 from mcp.server.stdio import stdio_server
@@ -15,24 +18,28 @@ from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, ErrorData
 
 from gateway.pipeline.workspace import Workspace
-from gateway.server import greeting, lifecycle, roots, snapshots
+from gateway.server import hello, lifecycle, snapshots
+from gateway.server.capabilities import server_hello
 from gateway.server.launch import Launch
-from gateway.server.offer import offer_of
 from gateway.server.opening import Opening
-from gateway.server.requests import Request
-from gateway.server.session import Session, check_request
+from gateway.server.requests import AgentRequest
+from gateway.server.session import AgentSession, check_request
 from policies.base.errors import UserError
 from policies.base.json_values import Json
+from policies.base.places import Places, locate
+from upstreams.caller import Agent, CannotAsk
 from upstreams.pool import Pool
-from upstreams.transports.process import Child
-from upstreams.wire.background import Background
+from upstreams.transports.process import ChildProcess
 from upstreams.wire.dispatcher import Channel, Dispatcher, Params, PipeDispatcher, over_streams
 from upstreams.wire.framing import Unreadable
 from upstreams.wire.pipes import PipeReader, PipeWriter
+from upstreams.wire.tasks import TaskSet
+
+_ROOTS_SECONDS = 5
 
 
 def run(
-    launch: Launch, workspace: Workspace, opening: Opening | None, started: dict[str, Child]
+    launch: Launch, workspace: Workspace, opening: Opening | None, started: dict[str, ChildProcess]
 ) -> None:
     with lifecycle.serving(workspace):
         server = _Server(launch, workspace, started)
@@ -63,10 +70,12 @@ async def _over_stock(server: "_Server", workspace: Workspace) -> None:
 
 
 class _Server:
-    def __init__(self, launch: Launch, workspace: Workspace, started: dict[str, Child]) -> None:
+    def __init__(
+        self, launch: Launch, workspace: Workspace, started: dict[str, ChildProcess]
+    ) -> None:
         self._launch, self._workspace, self._started = launch, workspace, started
-        self._session: Session | None = None
-        self._background = Background()
+        self._session: AgentSession | None = None
+        self._tasks = TaskSet()
         self._saved: object = None
         self._is_located = asyncio.Event()
         self._is_located.set()
@@ -79,10 +88,10 @@ class _Server:
                 lifecycle.on_stop_signal(running.cancel)
                 if opening:
                     await self._take_over(opening)
-                self._background.start(
-                    lifecycle.follow_policy(self._launch, self._workspace, self._sessions)
+                self._tasks.start(
+                    lifecycle.watch_policy(self._launch, self._workspace, self._sessions)
                 )
-                self._background.start(lifecycle.follow_orders(self._workspace, self._pools))
+                self._tasks.start(lifecycle.watch_server_commands(self._workspace, self._pools))
                 await self._dispatcher.run(self._on_request, self._on_notification)
         finally:
             await self._close()
@@ -92,7 +101,7 @@ class _Server:
         if self._session:
             self._session.outbox.end_streams()
 
-    def _sessions(self) -> list[Session]:
+    def _sessions(self) -> list[AgentSession]:
         return [self._session] if self._session else []
 
     def _pools(self) -> list[Pool]:
@@ -103,59 +112,59 @@ class _Server:
             return
         session = await self._open(opening.client, json.loads(opening.snapshot.upstream_tools))
         if not opening.client.stateless:
-            await self._shake_hands(session, opening.client)
+            await self._initialize(session, opening.client)
         if opening.listed:
             session.shown = opening.snapshot.listing
-            self._background.start(self._verify_snapshot(session))
+            self._tasks.start(self._verify_snapshot(session))
 
-    async def _shake_hands(self, session: Session, client: greeting.Introduction) -> None:
-        await session.shake_hands(client, self._dispatcher)
+    async def _initialize(self, session: AgentSession, client: hello.ClientHello) -> None:
+        await session.initialize(client, self._dispatcher)
         if self._workspace.places.is_guess and "roots" in client.capabilities:
             self._is_located.clear()
-            self._background.start(self._locate(session))
+            self._tasks.start(self._locate(session))
 
-    async def _locate(self, session: Session) -> None:
+    async def _locate(self, session: AgentSession) -> None:
         try:
-            if places := await roots.ask_for_project(session, self._workspace.places):
+            if places := await _project_from_roots(session, self._workspace.places):
                 self._workspace.move(places, self._launch._replace(places=places).read_policy())
                 lifecycle.announce(self._workspace.policy)
                 lease = self._workspace.store.sessions.serving(session.gateway.session)
                 session.gateway.exits.enter_context(lease)
-                await session.follow_policy()
+                await session.apply_policy()
         except UserError as error:
             session.warn(f"The client's folder was not opened: {error}")
         finally:
             self._is_located.set()
 
-    async def _verify_snapshot(self, session: Session) -> None:
+    async def _verify_snapshot(self, session: AgentSession) -> None:
         await session.pool.settle()
         await session.listing()
         session.upstreams_changed()
 
     async def _open(
-        self, client: greeting.Introduction, remembered: dict[str, list[Json]] | None = None
-    ) -> Session:
-        self._session = session = Session(
+        self, client: hello.ClientHello, remembered: dict[str, list[Json]] | None = None
+    ) -> AgentSession:
+        self._session = session = AgentSession(
             self._workspace, self._launch.client, client, self._started, remembered
         )
         await session.open()
-        self._background.start(self._keep_snapshot(session))
+        self._tasks.start(self._keep_snapshot(session))
         return session
 
     async def _on_request(self, channel: Channel, method: str, received: Params) -> Json:
         params = dict(received or {})
-        stateless = method != "initialize" and greeting.has_envelope(params)
-        request = Request(channel, method, params, stateless)
+        stateless = method != "initialize" and hello.has_envelope(params)
+        request = AgentRequest(channel, method, params, stateless)
         if stateless:
             verdict = classify_inbound_request({"method": method, "params": params})
             if isinstance(verdict, InboundLadderRejection):
                 raise MCPError(verdict.code, verdict.message, verdict.data)
-            session = self._session or await self._open(greeting.from_envelope(params))
+            session = self._session or await self._open(hello.from_envelope(params))
         elif method == "initialize":
             check_request(request)
-            client = greeting.from_handshake(params)
+            client = hello.from_handshake(params)
             session = self._session or await self._open(client)
-            await self._shake_hands(session, client)
+            await self._initialize(session, client)
         elif self._session:
             session = self._session
         elif method == "ping":
@@ -169,30 +178,63 @@ class _Server:
 
     async def _on_notification(self, _: Channel, method: str, __: Params) -> None:
         if self._session:
-            await self._session.notice(method)
+            await self._session.handle_notification(method)
 
-    async def _keep_snapshot(self, session: Session) -> None:
+    async def _keep_snapshot(self, session: AgentSession) -> None:
         await session.pool.settle()
         while True:
             await self._save_snapshot(session)
             await asyncio.sleep(1)
 
-    async def _save_snapshot(self, session: Session) -> None:
+    async def _save_snapshot(self, session: AgentSession) -> None:
         """Only as upstreams arrive: the next start will not find what calls have changed."""
-        gateway, links = session.gateway, session.pool.upstreams
-        path = snapshots.path_for(self._launch, gateway.policy, session.introduction)
-        arrived = [(name, [*link.unapproved]) for name, link in links.items() if not link.problem]
-        if self._saved == (path, arrived) or any(link.starting for link in links.values()):
+        gateway, upstreams = session.gateway, session.pool.upstreams
+        path = snapshots.path_for(self._launch, gateway.policy, session.client_hello)
+        arrived = [
+            (name, [*managed.unapproved])
+            for name, managed in upstreams.items()
+            if not managed.problem
+        ]
+        if self._saved == (path, arrived) or any(
+            managed.starting for managed in upstreams.values()
+        ):
             return
         self._saved = path, arrived
-        tools = {name: link.tools for name, link in links.items()}
-        offer = offer_of(gateway, with_problems=False)
+        tools = {name: managed.tools for name, managed in upstreams.items()}
+        offer = server_hello(gateway, with_problems=False)
         catalog = gateway.catalog
         await asyncio.to_thread(lambda: snapshots.save(path, offer, catalog.listing, tools))
 
     async def _close(self) -> None:
-        await self._background.close()
+        await self._tasks.close()
         if self._session:
             await self._session.close()
         unclaimed = self._started.values()
         await asyncio.gather(*(asyncio.to_thread(child.stop, 0) for child in unclaimed))
+
+
+async def _project_from_roots(client: Agent, guess: Places) -> Places | None:
+    """The first of the client's roots that can be a project."""
+    try:
+        async with asyncio.timeout(_ROOTS_SECONDS):
+            roots = (await client.ask("roots/list", {})).get("roots")
+    except (TimeoutError, CannotAsk, MCPError):
+        return None
+    folders = filter(None, map(_folder, roots if isinstance(roots, list) else []))
+    found = [
+        locate(guess.policy_file, start=folder)._replace(dialect=guess.dialect)
+        for folder in folders
+    ]
+    if not (usable := [places for places in found if not places.is_guess]):
+        return None
+    return next((each for each in usable if each.project == guess.project), usable[0])
+
+
+def _folder(root: object) -> Path | None:
+    try:
+        address = urlsplit(str(root.get("uri")) if isinstance(root, dict) else "")
+        folder = Path(url2pathname(address.path))
+        is_local = address.scheme == "file" and address.netloc in ("", "localhost")
+        return folder if is_local and folder.is_absolute() and folder.is_dir() else None
+    except (OSError, ValueError):
+        return None

@@ -13,12 +13,12 @@ from policies.file.model import Http, Oidc
 from store.errors import StoreError
 from store.users import TOKEN_START, Account, Users, fingerprint, is_name
 
-REMEMBERED_SECONDS = 3600
-"""While the store is away, a token that it vouched for this lately still holds."""
+CACHE_SECONDS = 3600
+"""While the database is unreachable, a token that was verified this recently is accepted."""
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"]
 _CLOCK_SKEW_SECONDS = 5
 _PROVIDER_SECONDS = 5
-_MOST_REMEMBERED = 50_000
+_MAX_CACHED = 50_000
 
 logger = logging.getLogger(__name__)
 
@@ -29,22 +29,24 @@ class User(NamedTuple):
 
 
 class Revoked(Exception):
-    """Its argument is the user's name."""
+    """The token's user has been revoked. The argument is their name."""
 
 
 class CannotVerify(Exception):
-    """The store or the provider is away, so the token may be good or bad."""
+    """The database or the provider is unreachable, so the token may be good or bad."""
 
 
 class Identities:
+    """Finds the user of a bearer token."""
+
     def __init__(self, settings: Http, users: Users) -> None:
         self._users = users
         self._takes_personal = settings.users
-        self._provider = Provider(settings.oidc) if settings.oidc.issuer else None
-        self._remembered: dict[str, tuple[float, Account | None]] = {}
+        self._provider = OidcProvider(settings.oidc) if settings.oidc.issuer else None
+        self._cache: dict[str, tuple[float, Account | None]] = {}
 
     def user_of(self, token: str) -> User | None:
-        """Asks the store each time, so that a revocation holds at once on every replica."""
+        """None for an invalid token. Asks the store each time, so a revocation holds at once."""
         if token.startswith(TOKEN_START):
             account = self._account(fingerprint(token), token) if self._takes_personal else None
             user = account and User(account.name, account.roles)
@@ -56,24 +58,26 @@ class Identities:
         return user
 
     def _account(self, key: str, token: str | None = None) -> Account | None:
-        """By a personal token, else by the name in `key`."""
-        memory = key if token else f"name {key}"
+        """Look an account up by a personal token, else by the name in `key`."""
+        entry = key if token else f"name {key}"
         try:
             account = self._users.with_token(token) if token else self._users.named(key)
         except StoreError as error:
-            seen, account = self._remembered.get(memory, (0, None))
-            if time.time() - seen > REMEMBERED_SECONDS:
-                raise CannotVerify("its store is away") from error
+            seen, account = self._cache.get(entry, (0, None))
+            if time.time() - seen > CACHE_SECONDS:
+                raise CannotVerify("the database is unreachable") from error
             return account
-        self._remembered.pop(memory, None)
-        if len(self._remembered) >= _MOST_REMEMBERED:
-            self._remembered.clear()
+        self._cache.pop(entry, None)
+        if len(self._cache) >= _MAX_CACHED:
+            self._cache.clear()
         if account or not token:
-            self._remembered[memory] = time.time(), account
+            self._cache[entry] = time.time(), account
         return account
 
 
-class Provider:
+class OidcProvider:
+    """Verifies access tokens with the provider's published keys."""
+
     def __init__(self, settings: Oidc) -> None:
         if not settings.audience:
             raise UserError(
@@ -99,10 +103,11 @@ class Provider:
         except (jwt.PyJWTError, TypeError):  # The latter is a key of another kind than `alg`.
             return None
         name, roles = _claim(claims, settings.user_claim), _claim(claims, settings.roles_claim)
-        listed = (
-            roles.split() if isinstance(roles, str) else roles if isinstance(roles, list) else []
-        )
-        return User(name, tuple(sorted(map(str, listed)))) if is_name(name) else None
+        if isinstance(roles, str):
+            roles = roles.split()
+        elif not isinstance(roles, list):
+            roles = []
+        return User(name, tuple(sorted(map(str, roles)))) if is_name(name) else None
 
     def _key_for(self, token: str) -> jwt.PyJWK:
         jwt.get_unverified_header(token)  # What is no JWT is not worth a request.
@@ -112,7 +117,7 @@ class Provider:
                 return self._keys.get_signing_key_from_jwt(token)
         except (jwt.PyJWKClientConnectionError, httpx.HTTPError, ValueError, KeyError) as error:
             logger.warning("The keys of %s cannot be fetched: %r", self._settings.issuer, error)
-            raise CannotVerify("its identity provider does not answer") from error
+            raise CannotVerify("the identity provider does not answer") from error
 
     def _discover(self) -> jwt.PyJWKClient:
         address = f"{str(self._settings.issuer).rstrip('/')}/.well-known/openid-configuration"
@@ -121,7 +126,7 @@ class Provider:
 
 
 def _claim(claims: dict[str, Any], name: str) -> Any:
-    """A name may itself have dots, as a URL does."""
+    """Look up a dotted path of claims, or a claim whose own name has dots, as a URL does."""
     first, _, rest = name.partition(".")
     if name not in claims and isinstance(claims.get(first), dict):
         return _claim(claims[first], rest)

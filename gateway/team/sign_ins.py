@@ -33,7 +33,7 @@ _COOKIE = "ctx-gateway-sign-in"
 _PAGE_HEADERS = {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'"}
 
 
-class _Errand(NamedTuple):
+class _SignInAttempt(NamedTuple):
     user: str
     upstream: str
     browser: str = ""
@@ -41,8 +41,10 @@ class _Errand(NamedTuple):
 
 
 class SignIns:
-    def __init__(self, whole: Workspace, origin: str) -> None:
-        self._whole, self._origin = whole, origin.rstrip("/")
+    """Hands out sign-in links, and serves the pages behind them."""
+
+    def __init__(self, workspace: Workspace, origin: str) -> None:
+        self._workspace, self._origin = workspace, origin.rstrip("/")
 
     def auth_for(self, user: str, name: str, upstream: Upstream) -> UserAuth:
         """What authorizes this user's requests to an upstream."""
@@ -55,51 +57,55 @@ class SignIns:
         return app.auth(upstream.url or "", user_id=user)
 
     async def answer(self, request: Request) -> Response:
-        """For any path under /connect."""
+        """Serve a path under /connect."""
         try:
             if request.url.path.endswith("/callback"):
                 return await self._finish(request)
-            link = _opened("link", request.url.path.rpartition("/")[2])
-            return await self._start(request, link) if request.method == "POST" else self._ask(link)
+            link = _unsealed("link", request.url.path.rpartition("/")[2])
+            return (
+                await self._start(request, link)
+                if request.method == "POST"
+                else self._confirm(link)
+            )
         except OAuthError as error:
             return _page(f"The sign-in failed: {error}", status=400)
         except UserError as error:
             return _page(str(error), status=400)
 
-    def _ask(self, link: _Errand) -> Response:
-        """Whoever follows a link that was not their own would give its owner their account."""
+    def _confirm(self, link: _SignInAttempt) -> Response:
+        """Name the link's user first, since following another's link gives them your account."""
         page = _page(
             f'This lets the gateway\'s user "{link.user}" act as you in {link.upstream}. '
             "Go on only if you are that user.",
             form=True,
         )
-        errand = link._replace(browser=secrets.token_urlsafe(16))
-        cookie, is_secure = seal("cookie", json.dumps(errand)), self._origin.startswith("https:")
+        attempt = link._replace(browser=secrets.token_urlsafe(16))
+        cookie, is_secure = seal("cookie", json.dumps(attempt)), self._origin.startswith("https:")
         path = urlsplit(f"{self._origin}/connect").path
         page.set_cookie(_COOKIE, cookie, LINK_SECONDS, path=path, secure=is_secure, httponly=True)
         return page
 
-    async def _start(self, request: Request, link: _Errand) -> Response:
-        errand = _opened("cookie", request.cookies.get(_COOKIE, ""))
-        if errand[:2] != link[:2]:
+    async def _start(self, request: Request, link: _SignInAttempt) -> Response:
+        attempt = _unsealed("cookie", request.cookies.get(_COOKIE, ""))
+        if attempt[:2] != link[:2]:
             raise UserError("Another sign-in was begun in this browser. Open the link again.")
-        upstream = self._upstream(errand)
-        auth = self.auth_for(errand.user, errand.upstream, upstream)
-        challenge = await oauth.challenge_of(errand.upstream, upstream)
-        started = await auth.start_authorization(challenge, session_id=errand.browser)
+        upstream = self._upstream(attempt)
+        auth = self.auth_for(attempt.user, attempt.upstream, upstream)
+        challenge = await oauth.challenge_of(attempt.upstream, upstream)
+        started = await auth.start_authorization(challenge, session_id=attempt.browser)
         return RedirectResponse(started.url, 303)
 
     async def _finish(self, request: Request) -> Response:
-        errand = _opened("cookie", request.cookies.get(_COOKIE, ""))
-        app = self._app(errand.user, errand.upstream, self._upstream(errand))
+        attempt = _unsealed("cookie", request.cookies.get(_COOKIE, ""))
+        app = self._app(attempt.user, attempt.upstream, self._upstream(attempt))
         visited = f"{self._origin}{request.url.path}?{request.url.query}"
-        await app.finish_authorization(visited, user_id=errand.user, session_id=errand.browser)
-        return _page(f"You are signed in to {errand.upstream}. Tell your agent to try again.")
+        await app.finish_authorization(visited, user_id=attempt.user, session_id=attempt.browser)
+        return _page(f"You are signed in to {attempt.upstream}. Tell your agent to try again.")
 
-    def _upstream(self, errand: _Errand) -> Upstream:
-        policy = self._whole.policy
-        if not (upstream := policy.upstreams.get(errand.upstream)):
-            raise UserError(f"The gateway no longer has {errand.upstream}.")
+    def _upstream(self, attempt: _SignInAttempt) -> Upstream:
+        policy = self._workspace.policy
+        if not (upstream := policy.upstreams.get(attempt.upstream)):
+            raise UserError(f"The gateway no longer has {attempt.upstream}.")
         return upstream
 
     def _app(
@@ -112,13 +118,13 @@ class SignIns:
         settings = oauth.settings_for(name, upstream, f"{self._origin}/connect")
         return OAuthApp(
             "ctx-gateway",
-            store=_InVault(self._whole.store.of(user).vault),
+            store=_VaultOAuthStore(self._workspace.store.of(user).vault),
             authorization_handler=handler,
             server_settings={upstream.url or "": settings},
         )
 
 
-class _InVault:
+class _VaultOAuthStore:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
 
@@ -131,10 +137,10 @@ class _InVault:
         return await to_thread.run_sync(self._vault.swap, f"oauth:{key}", expected, value, ttl)
 
 
-def _opened(purpose: str, sealed: str) -> _Errand:
+def _unsealed(purpose: str, sealed: str) -> _SignInAttempt:
     if (text := unseal(purpose, sealed, LINK_SECONDS)) is None:
         raise UserError("This sign-in has expired, or began elsewhere. Ask your agent for a link.")
-    return _Errand(*json.loads(text))
+    return _SignInAttempt(*json.loads(text))
 
 
 def _page(text: str, status: int = 200, form: bool = False) -> Response:

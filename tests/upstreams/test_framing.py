@@ -8,7 +8,7 @@ from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp_types import version
 
 from upstreams.wire import eras
-from upstreams.wire.framing import Lines, Noise, Unreadable, decode, encode
+from upstreams.wire.framing import Framer, Noise, Unreadable, decode, encode
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
@@ -29,7 +29,7 @@ def crossed(value):
 @given(st.lists(JSON, max_size=3), st.integers(1, 50), st.sampled_from([b"\n", b"\r\n"]))
 def test_messages_survive_any_chunking(values, size, ending):
     stream = b"".join(reply(json.dumps(v, ensure_ascii=False).encode()) + ending for v in values)
-    lines = Lines()
+    lines = Framer()
     items = [i for at in range(0, len(stream), size) for i in lines.feed(stream[at : at + size])]
     assert [json.loads(encode(item.result))["v"] for item in items] == values
 
@@ -71,7 +71,7 @@ def test_id_inside_a_broken_result_is_not_taken_for_the_requests():
 
 
 def test_limit_counts_content_and_spares_the_next_line():
-    lines = Lines(limit=1000)
+    lines = Framer(limit=1000)
     [fits] = lines.feed(reply(b'"%s"' % (b"\\n" * 900)) + b"\n")
     assert fits.result == {"v": "\n" * 900}
     lost, following = lines.feed(reply(b'"%s"' % (b"x" * 1000), 5) + b"\n" + reply(b"1", 6) + b"\n")

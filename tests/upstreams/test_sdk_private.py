@@ -69,7 +69,7 @@ async def server():
     async def middleware(ctx, call_next):
         if not ctx.method.startswith("odd/"):
             return await call_next(ctx)
-        connection, channel = sdk_private.ways_back(ctx)
+        connection, channel = sdk_private.back_channels(ctx)
         connections.append(connection)
         await channel.notify("odd/news", {"id": channel.request_id})
         return await channel.send_raw_request("odd/question", {"odd": 1})

@@ -45,7 +45,7 @@ def _inherits(wanted: bool | tuple[str, ...], name: str) -> bool:
     return name in wanted or (bool(matching) and not any(glob[:1] == "!" for glob in matching))
 
 
-class Child:
+class ChildProcess:
     """An upstream's process, with the guard that ends its tree if the gateway is killed."""
 
     def __init__(self, name: str, upstream: Upstream) -> None:
@@ -94,13 +94,13 @@ class Child:
         self._guard.communicate()
 
 
-def start_all(upstreams: Mapping[str, Upstream]) -> dict[str, Child]:
-    """A head start. An upstream that fails is left for its link to try again and report."""
+def start_all(upstreams: Mapping[str, Upstream]) -> dict[str, ChildProcess]:
+    """A head start. An upstream that fails is left for its supervisor to try again and report."""
     children = {}
     for name, upstream in upstreams.items():
         if HAS_PIPES and upstream.command and not upstream.lazy:
             with suppress(UpstreamError, OSError):
-                children[name] = Child(name, upstream)
+                children[name] = ChildProcess(name, upstream)
     return children
 
 

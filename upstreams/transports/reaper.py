@@ -24,8 +24,8 @@ class _ProcessFacts(NamedTuple):
     mark: str | None
 
 
-class _Census:
-    """A look at every process. Upstreams that stop together share one, since it is slow."""
+class _ProcessTable:
+    """Lists every process. That is slow, so upstreams that stop together share one listing."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -41,13 +41,13 @@ class _Census:
             return self._seen
 
 
-_census = _Census()
+_process_table = _ProcessTable()
 
 
 def tree(leader: int, mark: str) -> set[psutil.Process]:
     """The leader's session, whoever inherited its mark, and the descendants of both."""
     found, children = [], dict[int, list[psutil.Process]]()
-    for facts in _census.take():
+    for facts in _process_table.take():
         children.setdefault(facts.parent, []).append(facts.process)
         if 0 < leader == facts.session or facts.mark == mark:
             found.append(facts.process)
@@ -57,7 +57,7 @@ def tree(leader: int, mark: str) -> set[psutil.Process]:
 
 
 def end_tree(leader: int, mark: str, known: Iterable[psutil.Process] = ()) -> None:
-    """`known` are members seen earlier, which may have been orphaned since."""
+    """Terminate, then kill, the tree and the `known` members, which may be orphans by now."""
     members = set(known)
     for ending in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
         # Looked up afresh each round: a process may start another as it dies.

@@ -13,10 +13,10 @@ from mcp.client.streamable_http import streamable_http_client
 from policies.base.errors import UserError
 from policies.file.model import Upstream
 from upstreams import oauth
-from upstreams.connection import Transport, current_call
+from upstreams.connection import Transport, current_request
 from upstreams.errors import HttpRefusal, SessionLost, UpstreamError
 from upstreams.wire.dispatcher import over_streams
-from upstreams.wire.framing import MAX_MESSAGE_BYTES, TOO_LARGE, mend
+from upstreams.wire.framing import MAX_MESSAGE_BYTES, TOO_LARGE, replace_lone_surrogates
 from upstreams.wire.sdk_private import PerRequestError
 
 # The SDK logs failures with tracebacks and payloads. Ours reach the call that they concern.
@@ -134,7 +134,7 @@ class _Client(httpx2.AsyncClient):
         """Raise, unless the body is a JSON-RPC error that the SDK should relay."""
         status = response.status_code
         body = await response.aread()
-        if call := current_call.get():
+        if call := current_request.get():
             call.http_status = status
         in_session = not self._streamable or "mcp-session-id" in response.request.headers
         # The specification says 404, but many servers say 400.
@@ -166,7 +166,7 @@ class _Body(httpx2.AsyncByteStream):
                 continue
             end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 if self._is_events else 0
             if end:
-                yield mend(bytes(held) + chunk[:end])
+                yield replace_lone_surrogates(bytes(held) + chunk[:end])
                 held.clear()
             held += chunk[end:]
             if len(held) > MAX_MESSAGE_BYTES:
@@ -174,7 +174,7 @@ class _Body(httpx2.AsyncByteStream):
                 if self._is_events:
                     raise httpx2.SSEError(message)
                 raise PerRequestError from UpstreamError(message)
-        yield mend(bytes(held)) if self._is_plain else bytes(held)
+        yield replace_lone_surrogates(bytes(held)) if self._is_plain else bytes(held)
 
     async def aclose(self) -> None:
         await self._body.aclose()

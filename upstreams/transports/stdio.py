@@ -12,14 +12,14 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from policies.file.model import Upstream
 from upstreams.connection import Transport
-from upstreams.log import Log
+from upstreams.log import UpstreamLog
 from upstreams.transports import process
 from upstreams.wire.dispatcher import PipeDispatcher, over_streams
 from upstreams.wire.pipes import CHUNK, PipeReader, PipeWriter
 
 
 @asynccontextmanager
-async def over_pipes(child: process.Child, log: Log) -> AsyncIterator[Transport]:
+async def over_pipes(child: process.ChildProcess, log: UpstreamLog) -> AsyncIterator[Transport]:
     loop = asyncio.get_running_loop()
     reader, writer = PipeReader(child.stdout.fileno()), PipeWriter(child.stdin.fileno())
     stderr = child.stderr.fileno()
@@ -70,7 +70,9 @@ async def over_pipes(child: process.Child, log: Log) -> AsyncIterator[Transport]
 
 
 @asynccontextmanager
-async def over_stock_stdio(name: str, upstream: Upstream, log: Log) -> AsyncIterator[Transport]:
+async def over_stock_stdio(
+    name: str, upstream: Upstream, log: UpstreamLog
+) -> AsyncIterator[Transport]:
     """For Windows, where the SDK finds `npx.cmd` and ties the tree to a job object."""
     loop = asyncio.get_running_loop()
     ours, theirs = os.pipe()

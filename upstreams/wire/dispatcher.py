@@ -29,10 +29,10 @@ from mcp_types import (
 )
 
 from policies.base.json_values import Json
-from upstreams.wire.background import Background
 from upstreams.wire.framing import Item
 from upstreams.wire.pipes import PipeReader, PipeWriter
 from upstreams.wire.sdk_private import ReadStream, WriteStream
+from upstreams.wire.tasks import TaskSet
 
 logger = logging.getLogger(__name__)
 
@@ -82,8 +82,8 @@ class PipeDispatcher:
         self._reader, self._writer = reader, writer
         self._ids = count(1)
         self._awaited: dict[RequestId, asyncio.Future[Json]] = {}
-        self._in_hand: dict[RequestId, anyio.CancelScope] = {}
-        self._handlers = Background()
+        self._unanswered: dict[RequestId, anyio.CancelScope] = {}
+        self._handlers = TaskSet()
         self._closed = False
 
     async def run(
@@ -104,7 +104,7 @@ class PipeDispatcher:
                     await self._handlers.wait()
         finally:
             self._close()
-            for scope in self._in_hand.values():
+            for scope in self._unanswered.values():
                 scope.cancel()
             with anyio.move_on_after(_CLEAN_UP_SECONDS, shield=True):
                 await self._handlers.wait()
@@ -143,13 +143,13 @@ class PipeDispatcher:
 
     def _dispatch(self, item: Item) -> None:
         if isinstance(item, JSONRPCRequest):
-            scope = self._in_hand[item.id] = anyio.CancelScope()
+            scope = self._unanswered[item.id] = anyio.CancelScope()
             self._handlers.start(self._answer(item, scope))
         elif isinstance(item, JSONRPCNotification):
             if item.method == "notifications/cancelled":
                 cancelled = as_request_id((item.params or {}).get("requestId"))
-                if cancelled is not None and cancelled in self._in_hand:
-                    self._in_hand[cancelled].cancel()
+                if cancelled is not None and cancelled in self._unanswered:
+                    self._unanswered[cancelled].cancel()
             self._handlers.start(self._on_notify(_Channel(self, None), item.method, item.params))
         elif isinstance(item, Exception):
             if self.on_stream_exception:
@@ -177,8 +177,8 @@ class PipeDispatcher:
             unknown = ErrorData(code=INTERNAL_ERROR, message="The gateway failed; see its stderr.")
             self.refuse(request.id, known or unknown)
         finally:
-            if self._in_hand.get(request.id) is scope:
-                del self._in_hand[request.id]
+            if self._unanswered.get(request.id) is scope:
+                del self._unanswered[request.id]
 
     def _close(self) -> None:
         self._closed = True

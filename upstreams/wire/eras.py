@@ -72,6 +72,7 @@ def relayable(capabilities: Json) -> Json:
 
 
 def wants_log(threshold: str | None, level: object) -> bool:
+    """Whether a log message of `level` passes the `threshold`."""
     return threshold in LOG_LEVELS and level in LOG_LEVELS[LOG_LEVELS.index(threshold) :]
 
 
@@ -86,5 +87,14 @@ def bare(result: Json) -> Json:
     return without_meta(result, SERVER_INFO)
 
 
+def for_handshake(result: Json) -> Json:
+    """Wrap structured content that is not an object, which handshake clients reject."""
+    structured = result.get("structuredContent")
+    if structured is None or isinstance(structured, dict):
+        return result
+    return {**result, "structuredContent": {"result": structured}}
+
+
 def is_chained(params: Json) -> bool:
+    """Whether a request comes from another of our gateways."""
     return part(params, "_meta").get(CHAINED) is True

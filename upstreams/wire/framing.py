@@ -59,7 +59,7 @@ class Unreadable(Exception):
 Item = JSONRPCMessage | Exception
 
 
-class Lines:
+class Framer:
     """Reassembles messages from a byte stream, in linear time and bounded memory."""
 
     def __init__(self, limit: int = MAX_MESSAGE_BYTES) -> None:
@@ -82,6 +82,7 @@ class Lines:
             yield from self._keep(chunk[start:])
 
     def finish(self) -> Iterator[Item]:
+        """End the current line, and decode it."""
         line, self._line, self._escapes = self._line, bytearray(), None
         if not self.discarded:
             yield from decode(line)
@@ -141,7 +142,7 @@ def encode(message: Json) -> bytes:
         return _SURROGATE.sub("\ufffd", text).encode() + b"\n"
 
 
-def mend(data: bytes) -> bytes:
+def replace_lone_surrogates(data: bytes) -> bytes:
     """JSON without unpaired surrogates, any one of which makes a model refuse a conversation."""
     if not _SURROGATE_ESCAPE.search(data):
         return data
@@ -156,7 +157,7 @@ def _parse(line: bytes | bytearray) -> Any:
     try:
         return pydantic_core.from_json(line, cache_strings="keys")
     except ValueError:
-        text = mend(bytes(line)).decode("utf-8-sig", "replace")
+        text = replace_lone_surrogates(bytes(line)).decode("utf-8-sig", "replace")
         return json.loads(text, strict=False, parse_float=_finite, parse_constant=_finite)
     finally:
         if pause:
@@ -164,7 +165,7 @@ def _parse(line: bytes | bytearray) -> Any:
 
 
 def _finite(number: str) -> float | None:
-    """The standard encoder, which `encode` needs for deep values, would write NaN as it is."""
+    """Parse a number, with None for NaN and infinity, which `json` would write as they are."""
     return value if math.isfinite(value := float(number)) else None
 
 

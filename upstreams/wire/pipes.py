@@ -11,7 +11,7 @@ from collections.abc import Callable
 import anyio
 
 from policies.base.json_values import Json
-from upstreams.wire.framing import MAX_MESSAGE_BYTES, Item, Lines, encode
+from upstreams.wire.framing import MAX_MESSAGE_BYTES, Framer, Item, encode
 
 CHUNK = 65536
 _ENDLESS = 3 * MAX_MESSAGE_BYTES
@@ -23,7 +23,7 @@ class PipeReader:
     def __init__(self, fd: int, unread: bytes = b"") -> None:
         self._fd = fd
         self._unread = unread
-        self._lines = Lines()
+        self._lines = Framer()
         self._take: Callable[[Item], None] | None = None
         self._ended = asyncio.Event()
         os.set_blocking(fd, False)

@@ -8,9 +8,9 @@ from mcp.shared._per_request_error import PerRequestError
 from mcp.shared._stream_protocols import ReadStream, WriteStream
 from mcp.shared.dispatcher import DispatchContext
 
-__all__ = ["PerRequestError", "ReadStream", "WriteStream", "ways_back"]
+__all__ = ["PerRequestError", "ReadStream", "WriteStream", "back_channels"]
 
 
-def ways_back(ctx: ServerRequestContext[Any, Any]) -> tuple[Connection, DispatchContext[Any]]:
-    """To the client, and to this request. The public ways would refuse some of what we relay."""
+def back_channels(ctx: ServerRequestContext[Any, Any]) -> tuple[Connection, DispatchContext[Any]]:
+    """The channels to the client and to this request. The public ones refuse unknown methods."""
     return ctx.session._connection, ctx.session._request_outbound

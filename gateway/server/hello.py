@@ -11,8 +11,8 @@ SERVER_INFO = {"name": "ctx-gateway", "version": __version__}
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
-class Introduction(NamedTuple):
-    """What a client says of itself."""
+class ClientHello(NamedTuple):
+    """What a client declares in `initialize`, or in each stateless request."""
 
     version: str
     info: Json
@@ -23,37 +23,38 @@ class Introduction(NamedTuple):
         return self.version == eras.STATELESS_VERSION
 
 
-class Offer(NamedTuple):
-    """What the gateway says of itself."""
+class ServerHello(NamedTuple):
+    """What the gateway declares in reply."""
 
     capabilities: Json
     instructions: str
 
 
-def from_handshake(params: Json) -> Introduction:
+def from_handshake(params: Json) -> ClientHello:
     asked = params.get("protocolVersion")
     version = asked if asked in eras.HANDSHAKE_VERSIONS else eras.HANDSHAKE_VERSIONS[-1]
     info = eras.part(params, "clientInfo") or SERVER_INFO
-    return Introduction(version, info, eras.part(params, "capabilities"))
+    return ClientHello(version, info, eras.part(params, "capabilities"))
 
 
-def from_envelope(params: Json) -> Introduction:
+def from_envelope(params: Json) -> ClientHello:
     meta = eras.part(params, "_meta")
     info = eras.part(meta, eras.CLIENT_INFO) or SERVER_INFO
-    return Introduction(eras.STATELESS_VERSION, info, eras.part(meta, eras.CAPABILITIES))
+    return ClientHello(eras.STATELESS_VERSION, info, eras.part(meta, eras.CAPABILITIES))
 
 
 def has_envelope(params: Json) -> bool:
+    """Whether a request has the stateless era's `_meta`."""
     return eras.VERSION in eras.part(params, "_meta")
 
 
-def welcome(introduction: Introduction, offer: Offer) -> Json:
+def opening_result(client: ClientHello, server: ServerHello) -> Json:
     """The result of `initialize` or `server/discover`."""
-    if introduction.stateless:
-        return {"supportedVersions": [introduction.version], **offer._asdict(), **UNCACHED}
-    return {"protocolVersion": introduction.version, "serverInfo": SERVER_INFO, **offer._asdict()}
+    if client.stateless:
+        return {"supportedVersions": [client.version], **server._asdict(), **UNCACHED}
+    return {"protocolVersion": client.version, "serverInfo": SERVER_INFO, **server._asdict()}
 
 
-def stamped(result: Json) -> Json:
-    """A result as the stateless era wants it."""
+def stateless_result(result: Json) -> Json:
+    """Add the fields that the stateless era requires of a result."""
     return eras.with_meta({"resultType": "complete", **result}, {eras.SERVER_INFO: SERVER_INFO})

@@ -6,15 +6,14 @@ from types import SimpleNamespace
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from gateway.server.paused_calls import PausedCalls
-from gateway.server.requests import Request
+from gateway.server.requests import AgentRequest, PausedCalls
 from tests.support.protocol import ASKABLE, until
 from upstreams.wire import eras
 
 
 def request(name="tool", **params):
     params = {"name": name, "_meta": {eras.CAPABILITIES: ASKABLE}, **params}
-    return Request(SimpleNamespace(request_id=1), "tools/call", params, stateless=True)
+    return AgentRequest(SimpleNamespace(request_id=1), "tools/call", params, stateless=True)
 
 
 class Work:

@@ -20,10 +20,10 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
 
 from gateway.pipeline.upstream_records import UpstreamRecords
 from gateway.pipeline.workspace import Workspace
-from gateway.server import greeting, lifecycle, telemetry
+from gateway.server import hello, lifecycle, telemetry
 from gateway.server.launch import Launch
-from gateway.server.requests import Request
-from gateway.server.session import Session, check_request
+from gateway.server.requests import AgentRequest
+from gateway.server.session import AgentSession, check_request
 from gateway.team.identity import User
 from gateway.team.members import Member
 from gateway.team.sign_ins import SignIns
@@ -32,29 +32,29 @@ from policies.file.model import Policy
 from upstreams.caller import Agent
 from upstreams.pool import Pool
 from upstreams.wire import eras, sdk_private
-from upstreams.wire.background import Background
+from upstreams.wire.tasks import TaskSet
 
 IDLE_SECONDS = 1800
 USER, ADOPTED = "ctx-gateway/user", "ctx-gateway/adopted"
 """In a request's scope: who sent it, and the id of a session that another replica opened."""
 _STREAM_OPENS_SECONDS = 0.25
-# How long a user's secrets are taken as read. One who lacks any may be storing it just now.
+# How long a user's secrets are cached. Missing ones are looked up at each request.
 _SECRETS_SECONDS = 5
 
 Context = ServerRequestContext[Any, Any]
 
 
-class Clients(Agent):
-    """As an agent, it is all of them at once: whom the `shared` upstreams speak to."""
+class HttpSessions(Agent):
+    """Every open session. To the `shared` upstreams it is one agent that stands for all."""
 
     shared = True
 
     def __init__(self, launch: Launch, workspace: Workspace, sign_ins: SignIns) -> None:
         super().__init__()
-        self.sessions: dict[Hashable, Session] = {}
+        self.sessions: dict[Hashable, AgentSession] = {}
         self.opened_here: dict[str | None, User | None] = {}
         """The user of each handshake session, by its id."""
-        self.in_flight = 0
+        self._unanswered: set[AgentRequest] = set()
         self.metrics = telemetry.metrics(self.sessions.__len__, lambda: self.in_flight)
         self._tracing = telemetry.tracing()
         self._launch, self._workspace, self._sign_ins = launch, workspace, sign_ins
@@ -64,19 +64,23 @@ class Clients(Agent):
         self._members: dict[User, Member] = {}
         self._last_used: dict[Hashable, float] = {}
         self._busy: Counter[Hashable] = Counter()
-        self._chores, self._closing = Background(), Background()
+        self._tasks, self._closing = TaskSet(), TaskSet()
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._unanswered)
 
     async def start(self) -> None:
         await self.common.__aenter__()
-        self._chores.start(self._expire_idle())
-        self._chores.start(lifecycle.follow_orders(self._workspace, self._pools))
+        self._tasks.start(self._expire_idle())
+        self._tasks.start(lifecycle.watch_server_commands(self._workspace, self._pools))
         sessions = self.sessions.values
-        self._chores.start(
-            lifecycle.follow_policy(self._launch, self._workspace, sessions, self._follow_policy)
+        self._tasks.start(
+            lifecycle.watch_policy(self._launch, self._workspace, sessions, self._apply_policy)
         )
 
     async def close(self) -> None:
-        await self._chores.close()
+        await self._tasks.close()
         for key in list(self.sessions):
             self.end(key)
         await self._closing.wait()
@@ -85,80 +89,86 @@ class Clients(Agent):
             await asyncio.to_thread(self._tracing.close)
 
     def end(self, key: Hashable) -> None:
+        """Close a session in the background."""
         self._last_used.pop(key, None)
         if session := self.sessions.pop(key, None):
             session.outbox.end_streams()
             self._closing.start(session.close())
 
-    def hear(self, upstream: str, method: str, params: Json) -> None:
-        """Anything but a changed list may be about one client's call."""
-        for session in self.sessions.values() if method in eras.LIST_CHANGES else ():
+    def on_notification(self, upstream: str, method: str, params: Json) -> None:
+        """Relay only changes of lists, since anything else may concern one client's call."""
+        if method not in eras.LIST_CHANGES:
+            return
+        for session in self.sessions.values():
             if upstream in session.pool.upstreams:
-                session.hear(upstream, method, {})
+                session.on_notification(upstream, method, {})
 
     def upstreams_changed(self) -> None:
         for session in self.sessions.values():
             session.upstreams_changed()
 
     async def middleware(self, ctx: Context, call_next: CallNext) -> HandlerResult:
-        connection, channel = sdk_private.ways_back(ctx)
+        """Take a message from the SDK's server, and answer it in the sender's session."""
+        connection, channel = sdk_private.back_channels(ctx)
         if ctx.request_id is None:
             if session := self.sessions.get(connection):
-                self._chores.start(self._notice(session, ctx.method))
+                self._tasks.start(self._notice(session, ctx.method))
             return await call_next(ctx)
         assert ctx.request
         stateless = ctx.protocol_version == eras.STATELESS_VERSION
         params = dict(ctx.params or {})
-        request = Request(channel, ctx.method, params, stateless, ctx.request.headers)
-        is_finite = ctx.method != "subscriptions/listen"
-        self.in_flight += is_finite
+        request = AgentRequest(channel, ctx.method, params, stateless, ctx.request.headers)
         answer = partial(self._answer, request, ctx, connection)
+        if ctx.method != "subscriptions/listen":  # It never ends, so a shutdown cannot wait for it.
+            self._unanswered.add(request)
         try:
             traced = self._tracing.traced(request, answer) if self._tracing else answer()
             return _sendable(await traced)
         finally:
-            self.in_flight -= is_finite
+            self._unanswered.discard(request)
 
-    async def _answer(self, request: Request, ctx: Context, connection: Connection) -> Json:
+    async def _answer(self, request: AgentRequest, ctx: Context, connection: Connection) -> Json:
         http = ctx.request
         assert http
         user, adopted = http.scope.get(USER), http.scope.get(ADOPTED)
         workspace = await self._workspace_of(user)
         if request.stateless:
             # This era has no session id, so a client is known by what stays the same about it.
-            client, name = greeting.from_envelope(request.params), http.query_params.get("session")
+            client, name = hello.from_envelope(request.params), http.query_params.get("session")
             key: Hashable = user, http.client and http.client.host, name, repr(client.info)
             session = self.sessions.get(key) or await self._open(key, workspace, user, client)
             session.shared = not name
-            return await self._answer_idling(key, session, request)
+            return await self._answer_unconnected(key, session, request)
         if adopted:
-            # Its answers to questions would go to any replica, so it is asked none.
-            client = greeting.from_handshake({"protocolVersion": ctx.protocol_version})
+            # Its answers to questions would go to any replica, so elicitation is off.
+            client = hello.from_handshake({"protocolVersion": ctx.protocol_version})
             key = user, adopted
             session = self.sessions.get(key) or await self._open(
                 key, workspace, user, client, adopted
             )
-            return await self._answer_idling(key, session, request)
+            return await self._answer_unconnected(key, session, request)
         if request.method == "initialize":
-            await self._shake_hands(request, connection, workspace, user)
+            await self._initialize(request, connection, workspace, user)
         if connection not in self.sessions:
             raise MCPError(INVALID_PARAMS, "Send initialize before any other request")
         return await self.sessions[connection].answer(request)
 
-    async def _shake_hands(
-        self, request: Request, connection: Connection, workspace: Workspace, user: User | None
+    async def _initialize(
+        self, request: AgentRequest, connection: Connection, workspace: Workspace, user: User | None
     ) -> None:
         check_request(request)
-        client, session_id = greeting.from_handshake(request.params), connection.session_id
+        client, session_id = hello.from_handshake(request.params), connection.session_id
         session = self.sessions.get(connection)
         session = session or await self._open(connection, workspace, user, client, session_id)
         self.opened_here[session_id] = user
         connection.exit_stack.callback(self.opened_here.pop, session_id, None)
         connection.exit_stack.callback(self.end, connection)
-        await session.shake_hands(client, connection)
+        await session.initialize(client, connection)
 
-    async def _answer_idling(self, key: Hashable, session: Session, request: Request) -> Json:
-        """For a session whose end no connection will tell us of."""
+    async def _answer_unconnected(
+        self, key: Hashable, session: AgentSession, request: AgentRequest
+    ) -> Json:
+        """Answer in a session that has no connection, and so ends only by being idle."""
         self._busy[key] += 1
         try:
             return await session.answer(request)
@@ -177,8 +187,8 @@ class Clients(Agent):
         own = member.workspace
         is_due = own.policy.unavailable or time.monotonic() > member.refreshed + _SECRETS_SECONDS
         if is_due and self._workspace.policy.personal and await asyncio.to_thread(member.refresh):
-            its = [s for s in self.sessions.values() if s.gateway.workspace is own]
-            await asyncio.gather(*(session.follow_policy() for session in its))
+            affected = [s for s in self.sessions.values() if s.gateway.workspace is own]
+            await asyncio.gather(*(session.apply_policy() for session in affected))
         return own
 
     async def _open(
@@ -186,14 +196,16 @@ class Clients(Agent):
         key: Hashable,
         workspace: Workspace,
         user: User | None,
-        client: greeting.Introduction,
+        client: hello.ClientHello,
         session_id: str | None = None,
-    ) -> Session:
+    ) -> AgentSession:
         if len(self.sessions) >= (most := self._workspace.policy.http.max_sessions):
             raise MCPError(INTERNAL_ERROR, f"The gateway is at http.max_sessions, {most} clients")
-        # The same on every replica, and no use to whoever reads it in the ledger.
+        # Hashed, so that it is the same on every replica and the ledger reveals no session id.
         name = hashlib.sha256(session_id.encode()).hexdigest()[:12] if session_id else ""
-        session = Session(workspace, self._launch.client, client, common=self.common, name=name)
+        session = AgentSession(
+            workspace, self._launch.client, client, common=self.common, name=name
+        )
         if user:
             session.sign_in = partial(self._sign_ins.auth_for, user.name)
         if self.metrics:
@@ -202,7 +214,7 @@ class Clients(Agent):
         await session.open()
         return session
 
-    async def _follow_policy(self) -> None:
+    async def _apply_policy(self) -> None:
         await self.common.update(self._shared_policy())
         for member in list(self._members.values()):
             await asyncio.to_thread(member.refresh)
@@ -214,14 +226,14 @@ class Clients(Agent):
         policy = self._workspace.policy
         return policy._replace(upstreams={n: u for n, u in policy.upstreams.items() if u.shared})
 
-    async def _notice(self, session: Session, method: str) -> None:
+    async def _notice(self, session: AgentSession, method: str) -> None:
         if method == "notifications/initialized":
             # Only now does the client open the stream on which it can be spoken to.
             await asyncio.sleep(_STREAM_OPENS_SECONDS)
-        await session.notice(method)
+        await session.handle_notification(method)
 
     async def _expire_idle(self) -> None:
-        """The SDK does this for handshake sessions."""
+        """End idle sessions that have no connection. The SDK ends the others."""
         while True:
             await asyncio.sleep(IDLE_SECONDS / 30)
             for key, used in list(self._last_used.items()):
@@ -230,7 +242,7 @@ class Clients(Agent):
 
 
 def _sendable(result: Json) -> Json:
-    """The SDK's transport would drop a result that it cannot write, and the call would hang."""
+    """Raise for a result that the SDK would drop unwritten, which would hang the call."""
     try:
         pydantic_core.to_json([[result]])
     except ValueError as error:

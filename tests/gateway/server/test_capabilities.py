@@ -3,19 +3,19 @@
 import json
 import sys
 
-from gateway.server.instructions import joined
+from gateway.server.capabilities import fit_instructions
 from tests.support.scratch import SCRIPTED_UPSTREAM, upstream
 
 
 def test_short_instructions_stay_whole_and_long_ones_share_the_rest():
     theirs = {"a": "One two. " * 400, "b": "Be brief.", "c": "😀" * 2000}
-    text = joined("Ours.", "d is down.", theirs, 1000)
+    text = fit_instructions("Ours.", "d is down.", theirs, 1000)
     _, _, trouble, a, b, c = text.split("\n\n")
     assert 980 < len(text.encode("utf-16-le")) / 2 <= 1000
     assert (trouble, b) == ("d is down.", "## b\nBe brief.")
     assert a.endswith("two. […]")
     assert abs(len(a) - 2 * len(c)) < 30
-    assert joined("Ours.", "", {"b": "Be brief."}, 21) == "Ours.\n\n## b\nBe brief."
+    assert fit_instructions("Ours.", "", {"b": "Be brief."}, 21) == "Ours.\n\n## b\nBe brief."
 
 
 def test_the_rest_of_the_instructions_and_an_unannounced_tool_arrive(scratch):
