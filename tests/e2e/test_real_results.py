@@ -46,6 +46,5 @@ def test_files_and_history_come_through_and_read_back_exactly(serve, scratch):
 
     shown = wire.call("git__git_show", repo_path=str(scratch.project), revision="HEAD")
     assert handle_of(shown), text_of(shown)
-    assert "class HelpFormatter" in wire.text(
-        "ctx_search", source=handle_of(shown), queries=['"class HelpFormatter"']
-    )
+    found = wire.text("ctx_search", source=handle_of(shown), queries=['"class HelpFormatter"'])
+    assert "+class HelpFormatter(object):" in found
