@@ -11,7 +11,7 @@ from policies.base.python import module_command
 
 
 def program() -> list[str]:
-    """An absolute command for this copy: an editor started from a dock has no useful PATH."""
+    """The command that starts this copy, by its full path: an editor may have no useful PATH."""
     name = APPLICATION + (".exe" if os.name == "nt" else "")
     for scheme in (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")):
         if (script := Path(sysconfig.get_path("scripts", scheme), name)).exists():
@@ -20,11 +20,12 @@ def program() -> list[str]:
 
 
 def shell_line(argv: list[str]) -> str:
+    """A command line quoted for this platform's shell."""
     return windows_line(argv) if os.name == "nt" else shlex.join(argv)
 
 
 def windows_line(argv: list[str]) -> str:
-    """For cmd, PowerShell and Git Bash alike, since clients differ in which of them runs a hook.
+    """A command line that cmd, PowerShell and Git Bash all read alike: any may run a hook.
 
     Only the folders that need it are quoted: to PowerShell, a line that opens with a quote is text.
     """

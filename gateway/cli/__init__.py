@@ -22,7 +22,7 @@ def main() -> None:
 
 
 def _run_hook(arguments: list[str]) -> None:
-    """Collecting garbage and tearing modules down would be a tenth of so short a life."""
+    """Runs a hook and exits, skipping garbage collection and teardown: a tenth of its time."""
     gc.disable()
     from gateway.hooks.main import main as hook
 

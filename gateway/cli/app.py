@@ -2,30 +2,45 @@
 
 import importlib
 import io
-import pkgutil
 import sys
 from typing import Any
 
 import click
 
 from gateway import __version__
-from gateway.cli import commands
 from gateway.cli.options import printable
 from policies.base.errors import UserError, did_you_mean
 
+# Each module of `commands/`, and the commands in it. A command is the function of its name.
+JOBS = {
+    "preview": ("demo", "forecast"),
+    "clients": ("init", "install", "uninstall", "doctor", "upgrade"),
+    "servers": ("servers", "login"),
+    "policy": ("trust", "schema"),
+    "tools": ("tools", "call"),
+    "history": ("log", "sources", "sessions", "show"),
+    "knowledge": ("index", "search"),
+    "accounting": ("stats", "statusline", "insight", "tune", "purge"),
+    "team": ("users", "copy-store"),
+    "runtime": ("serve", "hook"),
+}
+_MODULES = {command: module for module, commands in JOBS.items() for command in commands}
 
-class Commands(click.Group):
+
+class LazyGroup(click.Group):
+    """Imports only the module of the command that is named."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in (known := self.list_commands(ctx)):
+        if cmd_name not in _MODULES:
             if ctx.resilient_parsing:
                 return None
-            ctx.fail(f'There is no command "{printable(cmd_name)}".{did_you_mean(cmd_name, known)}')
-        module = f"{commands.__name__}.{cmd_name.replace('-', '_')}"
-        command: click.Command = importlib.import_module(module).command
-        command.name = cmd_name
+            hint = did_you_mean(cmd_name, _MODULES)
+            ctx.fail(f'There is no command "{printable(cmd_name)}".{hint}')
+        module = importlib.import_module(f"gateway.cli.commands.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -40,7 +55,7 @@ class Commands(click.Group):
             raise click.ClickException(printable(str(cause))) from cause
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def app() -> None:
     """One MCP server in front of all your others, which keeps large results out of the context.

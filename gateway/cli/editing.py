@@ -1,44 +1,43 @@
-"""What the commands that edit settings share: their arguments, and how a plan is carried out."""
+"""Shows a plan of edits, asks for consent and writes it."""
 
 from collections.abc import Callable
 
 import click
 
 from gateway.cli.options import echo
-from gateway.clients.registry import IDS
-from gateway.editing.changes import Changes, with_tilde
-from gateway.editing.writing import ChangedMeanwhile, apply
+from gateway.editing.changes import Changes, ConcurrentEdit, apply, with_tilde
 from policies.base.places import Places
 
-CLIENT_ID = click.Choice(list(IDS))
-dry_run_option = click.option("--dry-run", is_flag=True, help="Print the diff and change nothing.")
 _ATTEMPTS = 5
 
 
-def carry_out(
+def run_plan(
     plan: Callable[[Changes], None],
     places: Places,
     dry_run: bool,
     ask: bool = False,
     effect: str = "Restart the client for it to take effect.",
 ) -> bool:
-    """Plans afresh whenever a client saves meanwhile. Returns whether anything was written."""
+    """Plans and writes edits, planning afresh if a client saves one of the files meanwhile.
+
+    The user is asked again only if the new plan does something more. Returns whether it wrote.
+    """
     agreed: set[str] = set()
     for attempt in range(1, _ATTEMPTS + 1):
         changes = Changes(places)
         plan(changes)
-        if news := not agreed.issuperset(changes.report):
+        if is_new := not agreed.issuperset(changes.report):
             echo(changes.masked("\n".join(changes.report)))
         if dry_run or not (changes.pending or agreed):
             diff = f"\n{changes.diff()}\n\nThis was a dry run: nothing was changed."
             echo(diff if changes.pending else "Nothing to change.")
             break
-        if ask and news and changes.pending:
+        if ask and is_new and changes.pending:
             _confirm()
         agreed.update(changes.report)
         try:
             backups = apply(changes)
-        except ChangedMeanwhile:
+        except ConcurrentEdit:
             if attempt == _ATTEMPTS:
                 raise
         except KeyboardInterrupt:
@@ -55,7 +54,8 @@ def carry_out(
 
 
 def edit_policy(plan: Callable[[Changes], None], places: Places, dry_run: bool = False) -> bool:
-    return carry_out(plan, places, dry_run, effect="Running gateways follow in a moment.")
+    """`run_plan` for the policy, which running gateways read again by themselves."""
+    return run_plan(plan, places, dry_run, effect="Running gateways follow in a moment.")
 
 
 def _confirm() -> None:

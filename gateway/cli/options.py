@@ -15,8 +15,9 @@ from policies.base.places import locate
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]|\r(?!\n)")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-yes_option = click.option("--yes", is_flag=True, help="Do not ask.")
-user_option = click.option("--user", metavar="NAME", help="Of a team's gateway: this user's.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Print the diff and change nothing.")
+user_option = click.option("--user", metavar="NAME", help="On a team's gateway, only this user's.")
 since_option = click.option(
     "--since", metavar="WHEN", help="today, an age (12h, 7d) or a date (2026-01-31)."
 )
@@ -45,9 +46,10 @@ def with_places(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def printable(text: str) -> str:
+    """The text with control characters written as their escapes."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def echo(text: str = "", err: bool = False) -> None:
-    """Print text from an upstream or a file, so that it cannot drive the terminal."""
+    """Prints text from an upstream or a file, so that it cannot drive the terminal."""
     click.echo(printable(text), err=err)

@@ -1,24 +1,31 @@
-"""Checks everything that the gateway depends on, and says how to mend what is wrong."""
+"""Runs every check: of the policy, the upstreams, this machine and the clients."""
 
+import sys
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 
 from anyio import to_thread
 
-from gateway.doctor import clients, connections, machine
-from gateway.doctor.findings import Finding, failure
-from policies.base.errors import PolicyError
+from gateway.doctor import clients, connections
+from gateway.doctor.findings import Finding, failure, ok, warning
+from policies.base.errors import PolicyError, UserError
 from policies.base.places import Places
 from policies.file.load import load_policy
 from policies.file.model import Policy
 from policies.redaction import mask_text
+from sandbox import confinement
+from sandbox.probe import succeeds
+from sandbox.reader.search.engine import engine
+from sandbox.scripts import runner, runtimes
+from store.api import open_store
 from upstreams.pool import Pool
 
 
-async def examine(places: Places, running: Pool | None = None) -> list[Finding]:
-    """A `running` gateway's connections are tried, since a second copy of a server may clash."""
+async def run_checks(places: Places, running: Pool | None = None) -> list[Finding]:
+    """Checks everything. A `running` gateway's pool is used, as a second server may clash."""
     try:
         policy = load_policy(places)
-        findings = list(machine.check_policy(policy, places))
+        findings = list(_check_policy(policy, places))
     except PolicyError as error:
         policy = Policy()
         findings = [
@@ -31,7 +38,8 @@ async def examine(places: Places, running: Pool | None = None) -> list[Finding]:
     return _masked(findings, policy)
 
 
-async def examine_upstream(places: Places, name: str) -> list[Finding]:
+async def check_upstream(places: Places, name: str) -> list[Finding]:
+    """Connects to one upstream, and checks it and its tools."""
     policy = connections.only(load_policy(places), [name])
     async with connections.connected(places, policy) as pool:
         findings = await connections.check_upstreams(policy, pool)
@@ -44,10 +52,57 @@ def _masked(findings: list[Finding], policy: Policy) -> list[Finding]:
 
 def _check_this_machine(policy: Policy, places: Places) -> list[Finding]:
     return [
-        machine.check_installation(),
-        machine.check_store(policy, places),
-        machine.check_search(),
-        machine.check_runtimes(places),
-        *machine.check_confinement(policy, places),
+        check_installation(),
+        _check_store(policy, places),
+        _check_search(),
+        _check_runtimes(places),
+        *_check_confinement(policy, places),
         *clients.check_clients(places),
     ]
+
+
+def _check_policy(policy: Policy, places: Places) -> Iterator[Finding]:
+    read = ", ".join(map(str, policy.files))
+    yield ok("policy", read or f"defaults, as there is no {places.user_policy}")
+    for notice in policy.notices:
+        yield warning("policy", notice)
+
+
+def check_installation() -> Finding:
+    """Checks that our child processes, which ignore PYTHONPATH, can import the program."""
+    if succeeds(sys.executable, "-I", "-c", "import gateway, psutil"):
+        return ok("installation", f"Python {sys.version.split()[0]} in {sys.prefix}")
+    detail = "`python -I` cannot import it, as after `pip install --user`, so queries will fail"
+    return failure("installation", detail, "Install it again with pipx, `uv tool`, or in a venv.")
+
+
+def _check_store(policy: Policy, places: Places) -> Finding:
+    try:
+        with open_store(places, url=policy.store.url) as store:
+            return ok("store", store.check())
+    except UserError as error:
+        return Finding("FAIL", "store", str(error))  # A store's errors end with their fix.
+
+
+def _check_search() -> Finding:
+    try:
+        return ok("search", engine())
+    except UserError as error:
+        return failure("search", str(error), "Reinstall under a Python whose SQLite has FTS5.")
+
+
+def _check_runtimes(places: Places) -> Finding:
+    found = [name for name in runtimes.LANGUAGES if runtimes.find_runtime(name, places.project)]
+    absent = ", ".join(name for name in runtimes.LANGUAGES if name not in found)
+    return ok("runtimes", ", ".join(found) + (f" (not installed: {absent})" if absent else ""))
+
+
+def _check_confinement(policy: Policy, places: Places) -> Iterator[Finding]:
+    level = confinement.level(policy.sandbox)
+    detail = f"{level.name}; {'; '.join(level.gaps)}"
+    yield Finding("OK" if level.confines else "WARN", "confinement", detail, level.advice)
+    if problem := runner.trial(policy, places):
+        fix = "Check [sandbox] and [permissions] in the policy, and the PATH."
+        yield failure("scripts", problem, fix)
+    else:
+        yield ok("scripts", "a trial script ran")

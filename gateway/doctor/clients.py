@@ -6,12 +6,12 @@ from pathlib import Path
 
 from gateway.clients.model import SCOPES, Client, Scope
 from gateway.clients.registry import with_dialect
-from gateway.doctor.findings import Finding, failure, fine, warning
-from gateway.editing.changes import Changes, shown
+from gateway.doctor.findings import Finding, failure, ok, warning
+from gateway.editing.changes import Changes, display_path
 from gateway.editing.settings import Settings
 from gateway.install import entry, hook_files, records, rules
+from gateway.install.entry import policy_arguments
 from gateway.install.installer import add_gateway
-from gateway.install.launcher import policy_arguments
 from gateway.install.migrate import carry_earlier_rules, installed_clients, servers_of
 from gateway.invocation import program, shell_line
 from policies.base.errors import UserError
@@ -19,13 +19,14 @@ from policies.base.places import Places, locate
 
 
 def check_clients(places: Places) -> Iterator[Finding]:
+    """Checks each client that is found. Broken settings fail only if it uses the gateway."""
     for client in installed_clients(places.project):
         try:
             yield from _check_client(places, client)
         except UserError as error:
             used = any(places.data.glob(f"clients/{client.id}.*"))
             fix = "Correct that file, then run doctor again."
-            yield (failure if used else warning)(client.title, str(error), fix)
+            yield Finding("FAIL" if used else "WARN", client.title, str(error), fix)
 
 
 def _check_client(places: Places, client: Client) -> Iterator[Finding]:
@@ -33,7 +34,8 @@ def _check_client(places: Places, client: Client) -> Iterator[Finding]:
     scopes = [
         scope
         for scope in SCOPES
-        if entry.holder(changes, client, scope) or records.receipt_file(changes, client, scope).text
+        if entry.find_file(changes, client, scope)
+        or records.record_file(changes, client, scope).text
     ]
     if not scopes:
         fix = f"Run `ctx-gateway init --from {client.id}` if you want it to."
@@ -43,39 +45,40 @@ def _check_client(places: Places, client: Client) -> Iterator[Finding]:
         yield from _check_scope(places, client, scope)
     for setting in rules.blocking(changes, client):
         yield failure(client.title, setting, "Change that setting.")
-    if all(hook_files.are_wired(changes, client, scope) for scope in scopes) and scopes[1:]:
+    if len(scopes) > 1 and all(
+        hook_files.are_installed(changes, client, scope) for scope in scopes
+    ):
         fix = f"Run `ctx-gateway uninstall {client.id} --scope project`."
         yield warning(client.title, "hooks of both scopes may fire for each event", fix)
 
 
 def _check_scope(places: Places, client: Client, scope: Scope) -> Iterator[Finding]:
     subject = f"{client.title} ({scope})"
-    file = entry.holder(Changes(places), client, scope)
+    file = entry.find_file(Changes(places), client, scope)
     argv = entry.argv_of(file.get(entry.place(client))) if file else []
     policy = argv[argv.index("--policy") + 1] if "--policy" in argv[:-1] else None
     places = with_dialect(places._replace(policy_file=locate(policy, places.project).policy_file))
     fix = _advice_to_run(places, "install", client.id, "--scope", scope)
     changes = Changes(places)
-    add_gateway(changes, client, scope)
+    parts = add_gateway(changes, client, scope)
     found = shutil.which(argv[0]) if argv else None
     if argv and not found:
         yield failure(subject, f"its entry runs {argv[0]}, which is not there", fix)
     elif found and Path(found).resolve() != Path(program()[0]).resolve():
         yield warning(subject, f"its entry runs another copy, {found}", fix)
     elif changes.pending:
-        stale = ", ".join(shown(file.path, places.project) for file in changes.pending)
+        stale = ", ".join(display_path(file.path, places.project) for file in changes.pending)
         yield failure(subject, f"the entry or hooks in {stale} are missing or out of date", fix)
     else:
         outside = ", ".join(server.name for server in servers_of(changes, client))
-        parts = [line.strip() for line in changes.report]
-        yield fine(subject, ", ".join(parts) + (f"; not behind it: {outside}" if outside else ""))
+        yield ok(subject, ", ".join(parts) + (f"; not behind it: {outside}" if outside else ""))
     if file:
         yield from _check_rules(Changes(places), client, scope, file)
 
 
 def _check_rules(changes: Changes, client: Client, scope: Scope, at: Settings) -> Iterator[Finding]:
-    if receipt := records.read(records.receipt_file(changes, client, scope)):
-        carry_earlier_rules(changes, client, receipt, changes.file(at.path))
+    if record := records.read(records.record_file(changes, client, scope)):
+        carry_earlier_rules(changes, client, record, changes.file(at.path))
     if changes.pending:
         detail = "some of its rules name moved tools by their old names, and have no effect"
         yield failure(

@@ -9,23 +9,24 @@ import anyio
 from mcp.shared.exceptions import MCPError
 
 from gateway.catalog.entries import name_tools
-from gateway.doctor.findings import Finding, failure, fine, warning
+from gateway.doctor.findings import Finding, failure, ok, warning
 from gateway.pipeline.upstream_records import UpstreamRecords
 from gateway.pipeline.workspace import Workspace
+from gateway.reports.units import plural
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.model import Policy
 from upstreams.managed import ManagedUpstream
 from upstreams.pool import Pool
 
-PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @asynccontextmanager
 async def connected(
     places: Places, policy: Policy, names: Container[str] | None = None
 ) -> AsyncIterator[Pool]:
-    """A command's own connections, to all upstreams or those named. Their states are recorded."""
+    """Opens a command's own connections to all upstreams, or those named, recording states."""
     with closing(Workspace(places, policy)) as workspace:
         state_store = UpstreamRecords(workspace, is_command=True)
         async with Pool(only(policy, names), places, state_store=state_store) as pool:
@@ -33,7 +34,7 @@ async def connected(
 
 
 def only(policy: Policy, names: Container[str] | None) -> Policy:
-    """None of them is lazy, since a check must start it."""
+    """The policy with only the named upstreams, none of them lazy: a check must start them."""
     wanted = [
         name for name in (*policy.upstreams, *policy.unavailable) if names is None or name in names
     ]
@@ -44,7 +45,8 @@ def only(policy: Policy, names: Container[str] | None) -> Policy:
 
 
 async def check_upstreams(policy: Policy, pool: Pool) -> list[Finding]:
-    findings = list(await asyncio.gather(*map(check_link, pool.upstreams.values())))
+    """Checks each connection, and warns of tools that are withheld or renamed."""
+    findings = list(await asyncio.gather(*map(check_connection, pool.upstreams.values())))
     for name, reason in policy.unavailable.items():
         fix = f"Supply what is missing, or set `enabled = false` under [upstreams.{name}]."
         findings.append(failure(f"upstream {name}", reason, fix))
@@ -56,7 +58,8 @@ async def check_upstreams(policy: Policy, pool: Pool) -> list[Finding]:
     return findings + [warning("tools", notice) for notice in notices]
 
 
-async def check_link(link: ManagedUpstream, seconds: float = PATIENCE_SECONDS) -> Finding:
+async def check_connection(link: ManagedUpstream, seconds: float = _TIMEOUT_SECONDS) -> Finding:
+    """Asks an upstream for its tools, and reports their number or what went wrong."""
     subject, started = f"upstream {link.name}", time.perf_counter()
     try:
         with anyio.fail_after(seconds):
@@ -68,8 +71,8 @@ async def check_link(link: ManagedUpstream, seconds: float = PATIENCE_SECONDS) -
     except MCPError as error:
         if "tools" in link.capabilities:
             return failure(subject, f"it refuses to list its tools: {error}", _fix(link))
-    tools = f"{len(link.tools)} tool{'s' * (len(link.tools) != 1)}"
-    return fine(subject, f"{tools} in {(time.perf_counter() - started) * 1000:,.0f} ms")
+    tools = plural(len(link.tools), "tool")
+    return ok(subject, f"{tools} in {(time.perf_counter() - started) * 1000:,.0f} ms")
 
 
 def _fix(link: ManagedUpstream) -> str:

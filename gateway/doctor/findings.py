@@ -13,7 +13,7 @@ class Finding(NamedTuple):
     fix: str = ""
 
 
-def fine(subject: str, detail: str) -> Finding:
+def ok(subject: str, detail: str) -> Finding:
     return Finding("OK", subject, detail)
 
 
@@ -26,10 +26,11 @@ def failure(subject: str, detail: str, fix: str) -> Finding:
 
 
 def count_failures(findings: Sequence[Finding]) -> int:
-    return sum(finding.status == "FAIL" for finding in findings)
+    return len([finding for finding in findings if finding.status == "FAIL"])
 
 
 def render(findings: Sequence[Finding]) -> str:
+    """The findings as `doctor` prints them, with a verdict on the last line."""
     lines = []
     for status, subject, detail, fix in findings:
         lines.append(f"[{status}] {subject}: " + detail.replace("\n", "\n    "))

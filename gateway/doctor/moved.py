@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.own_tools import Tool
-from gateway.doctor.connections import check_link, connected
-from gateway.doctor.findings import Finding, failure
+from gateway.doctor.connections import check_connection, connected
+from gateway.doctor.findings import failure
 from gateway.editing.changes import Changes
 from gateway.install import entry
 from gateway.install.records import Move
@@ -17,27 +17,27 @@ from policies.file.load import load_policy
 from policies.redaction import mask_text
 from upstreams.managed import ManagedUpstream
 
-_PATIENCE_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 _NAMES_SHOWN = 3
 
 
-async def try_moved(places: Places, moved: dict[str, list[Move]], own: Sequence[Tool]) -> str:
-    """`moved` is by client. A server that two clients share is started once."""
+async def check_moved(places: Places, moved: dict[str, list[Move]], own: Sequence[Tool]) -> str:
+    """Reports on each moved server. `moved` is by client; a shared server is started once."""
     sources = {move["name"]: (client, move) for client in moved for move in moved[client]}
     policy = load_policy(places)
     async with connected(places, policy, sources) as pool:
         links = pool.upstreams
-        checks = await asyncio.gather(*(check_link(li, _PATIENCE_SECONDS) for li in links.values()))
-    findings: dict[str, Finding] = dict(zip(links, checks, strict=True))
+        checks = (check_connection(link, _TIMEOUT_SECONDS) for link in links.values())
+        findings = dict(zip(links, await asyncio.gather(*checks), strict=True))
     tools, lines = {name: link.tools for name, link in links.items()}, []
-    said = [len(link.instructions) for link in links.values() if link.instructions]
+    instruction_sizes = [len(link.instructions) for link in links.values() if link.instructions]
     catalogs = {client: Catalog(policy, tools, own, client) for client in moved}
     for name, (client, move) in sources.items():
         absent = policy.unavailable.get(name, "The policy switches it off.")
         status, _, detail, fix = findings.get(name) or failure(name, absent, "")
         notes = list(_unset_variables(places, move))
         if status == "OK":
-            notes += _differences(links[name], catalogs[client], said)
+            notes += _differences(links[name], catalogs[client], instruction_sizes)
         else:
             notes.append(f"{fix} `ctx-gateway uninstall {client}` moves it back.".lstrip())
         lines.append(f"  [{status}] {name}: " + "\n    ".join([*detail.splitlines(), *notes]))
@@ -48,11 +48,13 @@ def _unset_variables(places: Places, move: Move) -> Iterator[str]:
     table = move["upstream"] or {}
     names = entry.referenced_variables(Changes(places), Path(move["policy"]), table)
     if unset := [name for name in names - os.environ.keys() if f"${{{name}}}" in str(table)]:
-        yield f"not set in this shell: {_some(sorted(unset))}"
+        yield f"not set in this shell: {_first_few(sorted(unset))}"
 
 
-def _differences(link: ManagedUpstream, catalog: Catalog, said: list[int]) -> Iterator[str]:
-    """`said` has the length of each server's instructions."""
+def _differences(
+    link: ManagedUpstream, catalog: Catalog, instruction_sizes: list[int]
+) -> Iterator[str]:
+    """Yields what the gateway changes about a server's tools and instructions."""
     entries = [tool for tool in catalog.entries.values() if tool.upstream == link.name]
     offered = [tool for tool in entries if not tool.withheld]
     kinds = {
@@ -65,15 +67,15 @@ def _differences(link: ManagedUpstream, catalog: Catalog, said: list[int]) -> It
         ],
         "parameters renamed": [tool.name for tool in offered if tool.renamed],
     }
-    yield from (f"{kind}: {_some(names)}" for kind, names in kinds.items() if names)
+    yield from (f"{kind}: {_first_few(names)}" for kind, names in kinds.items() if names)
     if catalog.modes.get(link.name) == "deferred":
         yield "its tools are not listed: the agent finds them with ctx_tools and runs ctx_call"
-    # It is whole if there is room for that much of each.
-    needed = sum(min(length, len(link.instructions or "")) for length in said)
+    # The room is shared evenly, so these fit if that much of every server's does.
+    needed = sum(min(length, len(link.instructions or "")) for length in instruction_sizes)
     if len(catalog.instructions) + needed > catalog.instructions_cut:
         yield "its instructions are cut for the client; ctx_tools gives them whole"
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -1,4 +1,4 @@
-"""Takes the secrets out of an upstream that is bound for a project's policy."""
+"""Finds the secrets in a server's settings, and keeps them out of a project's policy."""
 
 import json
 import re
@@ -25,15 +25,18 @@ class UnsafeSecret(UserError):
     """A secret cannot be kept out of the project. The message is a clause that says why."""
 
 
-def keep_out_of(
+def extract(
     policy: Settings, changes: Changes, server: str, table: Json, was_private: bool
 ) -> tuple[Json, Settings | None]:
-    """The table as that policy may have it, and the file that now has its secrets, if any."""
+    """Moves an upstream's secrets to a private file, if `policy` could be committed.
+
+    Returns the table that the policy may hold, and that file if there is one.
+    """
     places = changes.places
     if policy.path == places.user_policy or not policy.path.is_relative_to(places.project):
         policy.private = True
         return table, None
-    table, found = split(table, was_private)
+    table, found = _split(table, was_private)
     if not found:
         return table, None
     if "env_file" in table:
@@ -46,13 +49,14 @@ def keep_out_of(
 
 
 def file_of(changes: Changes, server: str) -> Settings:
+    """The private file for the secrets of one of this project's servers."""
     name = re.sub(r"[^\w-]", "_", server) + ".env"
     file = changes.file(Path(built_in(changes.places)["projectSecrets"], name), Stage.SECRETS)
     file.private = file.hidden = True
     return file
 
 
-def split(table: Json, was_private: bool) -> tuple[Json, dict[str, str]]:
+def _split(table: Json, was_private: bool) -> tuple[Json, dict[str, str]]:
     """The table with references in place of its secrets, and the secrets by variable.
 
     Of an entry that `was_private`, every variable, header and absolute path counts as one.
@@ -87,16 +91,21 @@ def split(table: Json, was_private: bool) -> tuple[Json, dict[str, str]]:
     return table, secrets
 
 
-def found_in(value: object, name: str = "") -> Iterator[str]:
-    """The secrets in a client's entry, to mask in what is printed."""
+def find(value: object, name: str = "") -> Iterator[str]:
+    """Yields the secrets in a client's entry, to be masked in what is printed."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from found_in(item, "" if str(key).endswith("env_var") else str(key))
+            yield from find(item, "" if str(key).endswith("env_var") else str(key))
     elif isinstance(value, list):
         for flag, item in zip(_flags(value), value, strict=False):
-            yield from found_in(item, flag)
+            yield from find(item, flag)
     elif isinstance(value, str) and "{" not in value and _is_secret(value, name, always=False):
         yield from (value, json.dumps(value, ensure_ascii=False)[1:-1])
+
+
+def values_in(dotenv: str) -> list[str]:
+    """The secrets in a file that `extract` wrote."""
+    return re.findall(r'="(.+)"', dotenv)
 
 
 def _dotenv_lines(secrets: dict[str, str]) -> list[str]:

@@ -36,7 +36,7 @@ class Stage(IntEnum):
 
 
 class Settings:
-    """`text` is None while the file does not exist, or is to be deleted."""
+    """A file and its edits. `text` is None while it is absent or to be deleted."""
 
     def __init__(self, path: Path, json5: bool = False) -> None:
         self.path = path
@@ -106,8 +106,7 @@ class Settings:
 
     def add(self, place: Place, item: Any) -> None:
         """Appends to a list, unless the item is in it."""
-        items = self.get(place)
-        items = items if isinstance(items, list) else []
+        items = of_kind(self.get(place), list)
         if item not in items:
             self.put((*place, len(items)), item)
 
@@ -122,11 +121,11 @@ class Settings:
 
     def discard(self, place: Place, item: Any) -> None:
         """Removes an item from a list, and the list once it is empty."""
-        items = self.get(place)
-        if isinstance(items, list) and item in items:
+        if item in (items := of_kind(self.get(place), list)):
             self.drop((*place, items.index(item)), prune=True)
 
     def _splice(self, texts: Iterator[str], place: Place, change: Callable[[Any], Any]) -> None:
+        """Keeps the first of `texts` that parses to the present data with `change` made."""
         wanted = node = copy.copy(self.get())
         for key in place[:-1]:
             node[key] = copy.copy(node[key])
@@ -144,6 +143,7 @@ class Settings:
 
 
 def read_bytes(path: Path) -> bytes | None:
+    """A file's content, or None if it does not exist."""
     try:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
@@ -153,6 +153,7 @@ def read_bytes(path: Path) -> bytes | None:
 
 
 def value_at(data: Any, place: Place) -> Any:
+    """The value that a path of keys and indexes leads to, or None."""
     for key in place:
         if isinstance(data, dict):
             data = data.get(key)
@@ -161,6 +162,11 @@ def value_at(data: Any, place: Place) -> Any:
         else:
             return None
     return data
+
+
+def of_kind(value: Any, kind: type) -> Any:
+    """The value if it has that type, else the type's empty value."""
+    return value if isinstance(value, kind) else kind()
 
 
 def same(one: Any, other: Any) -> bool:

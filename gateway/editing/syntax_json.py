@@ -36,7 +36,7 @@ def loads(text: str) -> Any:
 
 
 def loads_json5(text: str) -> Any:
-    """Bare keys and single quotes; anything rarer is reported as not parsing."""
+    """Parses JSON5's bare keys and single quotes; anything rarer does not parse."""
 
     def strict(token: re.Match[str]) -> str:
         is_key = re.match(r"\s*:", text[token.end() : token.end() + 40])
@@ -48,6 +48,7 @@ def loads_json5(text: str) -> Any:
 
 
 def put(text: str, place: Place, value: Any) -> Iterator[str]:
+    """Yields the text with `value` at `place`, in the indentation around it."""
     if _is_blank(text):
         text = text.rstrip() + "\n{}\n" if text.strip() else "{}\n"
     parent = _find(text, place[:-1])
@@ -75,6 +76,7 @@ def put(text: str, place: Place, value: Any) -> Iterator[str]:
 
 
 def drop(text: str, place: Place) -> Iterator[str]:
+    """Yields candidates for the text without the member at `place`."""
     parent = _find(text, place[:-1])
     member = _member(parent, place[-1])
     assert member is not None
@@ -89,7 +91,8 @@ def drop(text: str, place: Place) -> Iterator[str]:
     if whole_line and _opens_line(text, start):
         start, end = text.rfind("\n", 0, start) + 1, whole_line.end()
     elif member.comma is not None:
-        end += text[end] == " "
+        if text[end] == " ":
+            end += 1
     elif text[start - 2 : start] == ", ":
         start -= 1
     text = text[:start] + text[end:]
@@ -101,7 +104,7 @@ def drop(text: str, place: Place) -> Iterator[str]:
 
 
 def _token(text: str, position: int) -> re.Match[str]:
-    """The next one that is not a comment."""
+    """The next token that is not a comment."""
     return next(token for token in _TOKEN.finditer(text, position) if not token["comment"])
 
 
@@ -149,7 +152,7 @@ def _parse(text: str, position: int) -> _Node:
 
 
 def _skip(text: str, start: int) -> _Node:
-    """Strict JSON is passed over at the standard parser's speed: some files hold megabytes."""
+    """Finds a value's end, at the standard parser's speed where it can: files hold megabytes."""
     try:
         return _Node(start, json.JSONDecoder().raw_decode(text, start)[1], [])
     except ValueError:
@@ -173,13 +176,13 @@ def _indent(text: str, position: int) -> str:
 
 
 def _line_end(text: str, position: int) -> int:
-    """Past any comment about what ends at `position`."""
+    """The position after any comment that follows `position` on its line."""
     match = _REST_OF_LINE.match(text, position)
     return match.end() if match else position
 
 
 def _render(value: Any, indent: str | None, unit: str) -> str:
-    """On one line if there is no `indent`."""
+    """A value as JSON, on one line if there is no `indent`."""
     if indent is None:
         return json.dumps(value, ensure_ascii=False)
     return json.dumps(value, ensure_ascii=False, indent=unit).replace("\n", "\n" + indent)

@@ -21,6 +21,7 @@ def loads(text: str) -> Any:
 
 
 def put(text: str, place: Place, value: Any) -> Iterator[str]:
+    """Yields candidates for the text with `value` at `place`."""
     import tomlkit
 
     if isinstance(value, dict):
@@ -33,6 +34,7 @@ def put(text: str, place: Place, value: Any) -> Iterator[str]:
 
 
 def drop(text: str, place: Place) -> Iterator[str]:
+    """Yields candidates for the text without the value at `place`."""
     # The blank line before a last table goes with it.
     ending = text[len(text.rstrip("\n")) :]
     for edited in _edits(text, place, None):
@@ -40,7 +42,7 @@ def drop(text: str, place: Place) -> Iterator[str]:
 
 
 def _edits(text: str, place: Place, value: Any) -> Iterator[str]:
-    """TOML has no null, so `None` removes."""
+    """Yields each way to set a value. TOML has no null, so `None` removes it."""
     import tomlkit
 
     # Inside an array tables become inline ones, which can stand where a header cannot.
@@ -57,7 +59,7 @@ def _edits(text: str, place: Place, value: Any) -> Iterator[str]:
 
 
 def _change(data: Any, place: Place, value: Any) -> Any:
-    """Returns the table or list that changed."""
+    """Sets or removes a value in place, and returns the table or list that changed."""
     parent = reduce(getitem, place[:-1], data)
     if value is None:
         del parent[place[-1]]
@@ -69,7 +71,7 @@ def _change(data: Any, place: Place, value: Any) -> Any:
 
 
 def _with_comments(before: str, after: str) -> str:
-    """With a table, tomlkit removes the comments above the next one. This puts them back."""
+    """Restores the comments above the next table, which tomlkit removes with a table."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     lost = Counter(map(str.strip, old)) - Counter(map(str.strip, new))
     for kind, start, end, at, _ in reversed(SequenceMatcher(None, old, new).get_opcodes()):

@@ -34,6 +34,7 @@ def loads(text: str) -> Any:
 
 
 def put(text: str, place: Place, value: Any) -> Iterator[str]:
+    """Yields candidates for the text with `value` at `place`."""
     root = _root(text)
     if root is None or (not root.block and not root.members):
         rest = text[: root.start] + text[root.end :] if root else text
@@ -49,6 +50,7 @@ def put(text: str, place: Place, value: Any) -> Iterator[str]:
 
 
 def drop(text: str, place: Place) -> Iterator[str]:
+    """Yields candidates for the text without the value at `place`."""
     root = _root(text)
     assert root is not None
     parent = _block_at(root, place[:-1])

@@ -1,31 +1,84 @@
-"""The gateway's own entry in a client's list of servers."""
+"""The gateway's own entry in a client's list of servers, and the command that it runs."""
 
 import math
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from gateway.clients.model import SERVER_NAME, Client, Keys, Scope, locate
-from gateway.editing.changes import Changes
+from gateway.editing.changes import Changes, with_tilde
 from gateway.editing.settings import Settings, Stage, value_at
-from gateway.install.launcher import launcher
+from gateway.invocation import program
 from policies.base.json_values import Json
+from policies.base.places import APPLICATION, Places
 from policies.file.mcp_json import policy_table
 from policies.file.variables import built_in
 
 # Without these, a client's gateway and the user's shell would look in different folders.
 _FOLDER_VARIABLES = ("CTX_GATEWAY_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _ALWAYS_PASSED = {"HOME", "PATH"}
-_SECONDS_TO_DIGEST = 10
+_DIGEST_SECONDS = 10
+
+
+class Launcher(NamedTuple):
+    """How a client's files start this program."""
+
+    command: list[str]
+    options: list[str]
+    portable: bool = False  # whether it names the program without a path
+
+
+def launcher(changes: Changes, client: Client, scope: Scope) -> Launcher:
+    """Chooses how to start the gateway. A project's files may be committed, so hold no path."""
+    places = changes.places
+    if scope == "user" or not (is_on_path() or _must_be_portable(changes, client)):
+        return Launcher(program(), policy_arguments(places))
+    if not (policy := places.policy_file):
+        return Launcher([APPLICATION], [], portable=True)
+    name = with_tilde(policy)
+    if policy.is_relative_to(places.project):
+        name = "${workspaceFolder}/" + policy.relative_to(places.project).as_posix()
+    return Launcher([APPLICATION], ["--policy", name], portable=True)
+
+
+def policy_arguments(places: Places) -> list[str]:
+    return ["--policy", str(places.policy_file)] if places.policy_file else []
+
+
+def is_on_path() -> bool:
+    return shutil.which(APPLICATION) is not None
+
+
+def in_repository(project: Path) -> bool:
+    return any((folder / ".git").exists() for folder in (project, *project.parents))
+
+
+def _must_be_portable(changes: Changes, client: Client) -> bool:
+    """Whether the project is a repository, and its files do not yet start us by a path.
+
+    A path that an earlier installation wrote stays, since the bare name would not start.
+    """
+    project = changes.places.project
+    paths = (
+        locate(name or "", project) for name in (*client.project.servers, client.project.hooks)
+    )
+    texts = (changes.file(path).original or "" for path in paths if path.is_file())
+    return in_repository(project) and not any(program()[0] in text for text in texts)
 
 
 def place(client: Client) -> Keys:
+    """The keys that lead to the gateway's entry in a client's file."""
     return (*client.servers.key, SERVER_NAME)
 
 
 def server_files(changes: Changes, client: Client, scope: Scope) -> list[Settings]:
-    """In a home folder, a project's files can be the user's; they then count as the user's."""
+    """The files that list a client's servers at a scope.
+
+    In a home folder, a project's files can be the user's; they then count as the user's.
+    """
     paths = [locate(name, changes.places.project) for name in client.files(scope).servers]
     if scope == "project":
         users = [file.path for file in server_files(changes, client, "user")]
@@ -33,20 +86,21 @@ def server_files(changes: Changes, client: Client, scope: Scope) -> list[Setting
     return [changes.file(path) for path in paths]
 
 
-def holder(changes: Changes, client: Client, scope: Scope) -> Settings | None:
-    """The file that has the entry, if one does."""
+def find_file(changes: Changes, client: Client, scope: Scope) -> Settings | None:
+    """The file that has the gateway's entry at a scope, if one does."""
     files = server_files(changes, client, scope)
     return next((file for file in files if file.get(place(client)) is not None), None)
 
 
 def argv_of(entry: object) -> list[str]:
+    """The command line that a server's entry runs."""
     command, arguments = value_at(entry, ("command",)), value_at(entry, ("args",))
     words = command if isinstance(command, list) else [command]
     return [str(word) for word in words + (arguments if isinstance(arguments, list) else [])]
 
 
 def write(changes: Changes, client: Client, scope: Scope, file: Settings) -> None:
-    """Key by key, so that what the user added to the entry stays."""
+    """Writes the entry key by key, so that what the user added to it stays."""
     servers, here = client.servers, place(client)
     file.stage = max(file.stage, Stage.GATEWAY_ENTRY)
     command, options, portable = launcher(changes, client, scope)
@@ -62,14 +116,20 @@ def write(changes: Changes, client: Client, scope: Scope, file: Settings) -> Non
     for key, value in start.items():
         file.put((*here, key), value)
     for _, table in _upstreams(changes):
-        allow_time(client, file, table.get("timeout"))
+        extend_timeout(client, file, table.get("timeout"))
+    _forward_variables(changes, client, file, portable)
+
+
+def _forward_variables(changes: Changes, client: Client, file: Settings, portable: bool) -> None:
+    """Has the client pass on the variables that the gateway and its upstreams need."""
+    servers, here = client.servers, place(client)
     folders = {name: os.environ[name] for name in _FOLDER_VARIABLES if os.environ.get(name)}
     if servers.forward == "env_vars":
-        for name in [*folders, *needed_variables(changes)]:
+        for name in [*folders, *_needed_variables(changes)]:
             file.add((*here, "env_vars"), name)
     elif servers.forward == "env":
         opening = "${env:" if servers.variables == "${env:}" else "${"
-        references = {name: f"{opening}{name}}}" for name in needed_variables(changes)}
+        references = {name: f"{opening}{name}}}" for name in _needed_variables(changes)}
         if portable and folders and servers.passes_env is False:
             changes.next_steps.append(
                 f"{client.title} does not pass {', '.join(folders)} to a project's entry. "
@@ -80,7 +140,7 @@ def write(changes: Changes, client: Client, scope: Scope, file: Settings) -> Non
                 file.put((*here, "env", name), value)
 
 
-def allow_time(client: Client, file: Settings, seconds: object) -> None:
+def extend_timeout(client: Client, file: Settings, seconds: object) -> None:
     """Makes the client wait for the gateway at least as long as a server's call may take."""
     if not (limit := client.servers.call_limit) or not isinstance(seconds, int | float):
         return
@@ -88,10 +148,10 @@ def allow_time(client: Client, file: Settings, seconds: object) -> None:
     present = file.get(here)
     waits = present * limit.unit if isinstance(present, int | float) else limit.default
     if 0 < waits < seconds < math.inf:
-        file.put(here, round((seconds + _SECONDS_TO_DIGEST) / limit.unit))
+        file.put(here, round((seconds + _DIGEST_SECONDS) / limit.unit))
 
 
-def needed_variables(changes: Changes) -> list[str]:
+def _needed_variables(changes: Changes) -> list[str]:
     """The variables that the policy's upstreams take from the gateway's environment."""
     needed: set[str] = set()
     for policy, table in _upstreams(changes):
@@ -102,7 +162,7 @@ def needed_variables(changes: Changes) -> list[str]:
 
 
 def referenced_variables(changes: Changes, policy: Path, table: Json) -> set[str]:
-    """Those that neither the gateway nor the upstream's `env_file` defines."""
+    """The variables that an upstream uses, and neither the gateway nor its `env_file` defines."""
     known = built_in(changes.places)
     names = set(re.findall(r"(?<!\$)\$\{(?:env:)?([A-Za-z_]\w*)[:}]", str(table))) - known.keys()
     if isinstance(name := table.get("env_file"), str):
@@ -113,6 +173,7 @@ def referenced_variables(changes: Changes, policy: Path, table: Json) -> set[str
 
 
 def _upstreams(changes: Changes) -> Iterator[tuple[Path, Json]]:
+    """Each upstream's table with its policy file, as the pending edits leave them."""
     places = changes.places
     policies = [places.policy_file or places.user_policy]
     if not places.policy_file and changes.is_trusted(places.project_policy):

@@ -1,4 +1,4 @@
-"""Puts the hooks that a client's profile asks for into its shape of file."""
+"""Writes the gateway's hooks into a client's settings, in that client's format."""
 
 import re
 import shlex
@@ -8,8 +8,8 @@ from typing import Any
 
 from gateway.clients.model import SERVER_NAME, Client, Hook, Keys, Scope, choose, locate
 from gateway.editing.changes import Changes
-from gateway.editing.settings import Settings
-from gateway.install.launcher import launcher
+from gateway.editing.settings import Settings, of_kind
+from gateway.install.entry import launcher
 from gateway.invocation import shell_line
 from policies.base.json_values import Json
 
@@ -21,23 +21,25 @@ _HEADERS: dict[str | None, Json] = {
 
 
 def location(changes: Changes, client: Client, scope: Scope) -> Path | None:
+    """The file, or the plugin's folder, that holds a client's hooks at a scope."""
     name = client.files(scope).hooks
     return locate(name, changes.places.project) if name else None
 
 
-def are_wired(changes: Changes, client: Client, scope: Scope) -> bool:
+def are_installed(changes: Changes, client: Client, scope: Scope) -> bool:
     if not (path := location(changes, client, scope)):
         return False
     if client.hooks.shape == "plugin":
-        return any(changes.file(path / name).text for name in _shims(changes, client, scope))
+        return any(changes.file(path / name).text for name in _plugin_files(changes, client, scope))
     return _is_ours(client, changes.file(path).get(_root(client)))
 
 
 def write(changes: Changes, client: Client, scope: Scope) -> None:
+    """Adds the hooks that the client's profile asks for, and removes our outdated ones."""
     if not (path := location(changes, client, scope)):
         return
     if client.hooks.shape == "plugin":
-        for name, text in _shims(changes, client, scope).items():
+        for name, text in _plugin_files(changes, client, scope).items():
             changes.file(path / name).text = text
         _switch_plugin(changes, client, on=True)
         return
@@ -47,19 +49,17 @@ def write(changes: Changes, client: Client, scope: Scope) -> None:
             file.put((key,), value)
     wanted = list(_items(changes, client, scope))
     for place, item in wanted:
-        present = file.get(place)
-        if _without_timeout(item) not in map(
-            _without_timeout, present if isinstance(present, list) else []
-        ):
+        if _without_timeout(item) not in _without_timeout(of_kind(file.get(place), list)):
             file.add(place, item)
     _remove_items(client, file, keep=[(place, _without_timeout(item)) for place, item in wanted])
 
 
 def remove(changes: Changes, client: Client, scope: Scope) -> None:
-    if not (path := location(changes, client, scope)) or not are_wired(changes, client, scope):
+    """Removes our hooks, and leaves the user's."""
+    if not (path := location(changes, client, scope)) or not are_installed(changes, client, scope):
         return
     if client.hooks.shape == "plugin":
-        for name in _shims(changes, client, scope):
+        for name in _plugin_files(changes, client, scope):
             changes.file(path / name).text = None
         _switch_plugin(changes, client, on=False)
         return
@@ -70,11 +70,11 @@ def remove(changes: Changes, client: Client, scope: Scope) -> None:
 
 
 def header(client: Client) -> Json:
-    """The keys that a file of hooks needs besides them."""
+    """The keys that a client's file of hooks needs besides the hooks."""
     return _HEADERS.get(client.hooks.shape, {})
 
 
-def _shims(changes: Changes, client: Client, scope: Scope) -> dict[str, str]:
+def _plugin_files(changes: Changes, client: Client, scope: Scope) -> dict[str, str]:
     command, options, _ = launcher(changes, client, scope)
     return client.plugin_files(command, options)
 
@@ -82,12 +82,15 @@ def _shims(changes: Changes, client: Client, scope: Scope) -> dict[str, str]:
 def _switch_plugin(changes: Changes, client: Client, on: bool) -> None:
     for place in client.hooks.enable_plugin:
         file = changes.file(choose(client.user.servers, changes.places.project))
-        if SERVER_NAME not in place:
-            (file.add if on else file.discard)(place, SERVER_NAME)
-        elif on:
+        # A place that names us is a switch; any other is a list of enabled plugins.
+        if SERVER_NAME in place and on:
             file.put(place, True)
-        else:
+        elif SERVER_NAME in place:
             file.drop(place, prune=True)
+        elif on:
+            file.add(place, SERVER_NAME)
+        else:
+            file.discard(place, SERVER_NAME)
 
 
 def _root(client: Client) -> Keys:
@@ -128,8 +131,7 @@ def _remove_items(client: Client, file: Settings, keep: list[tuple[Keys, Json]])
     root = _root(client)
     events = file.get(root)
     for place in [(*root, event) for event in events] if isinstance(events, dict) else [root]:
-        items = file.get(place)
-        for index, item in reversed(list(enumerate(items if isinstance(items, list) else []))):
+        for index, item in reversed(list(enumerate(of_kind(file.get(place), list)))):
             if (place, _without_timeout(item)) in keep or not _is_ours(client, item):
                 continue
             handlers = item.get("hooks", []) if isinstance(item, dict) else []
@@ -143,7 +145,7 @@ def _remove_items(client: Client, file: Settings, keep: list[tuple[Keys, Json]])
 
 
 def _without_timeout(item: Any) -> Any:
-    """The user may have tuned it."""
+    """A hook as it is compared: without its timeout, which the user may have tuned."""
     if isinstance(item, list):
         return list(map(_without_timeout, item))
     if isinstance(item, dict):
@@ -152,5 +154,5 @@ def _without_timeout(item: Any) -> Any:
 
 
 def _is_ours(client: Client, value: Any) -> bool:
-    """Whichever copy of the program it runs."""
+    """Whether a value runs our `hook` command, from any copy of the program."""
     return bool(re.search(rf"gateway(\.exe)?\W* hook {client.id} ", str(value)))

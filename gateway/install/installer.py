@@ -1,45 +1,210 @@
-"""Adds the gateway to a client at one scope: its entry, its hooks and its routing text."""
+"""Adds the gateway's entry, hooks and routing text to a client, and takes them out again."""
 
-from gateway.clients.model import Client, Scope, choose
-from gateway.editing.changes import Changes, shown
-from gateway.install import entry, hook_files, records, routing_block
-from gateway.install.launcher import is_on_path, launcher
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from gateway.clients.model import Client, Files, Scope, choose, locate
+from gateway.clients.registry import profile
+from gateway.clients.routing_text import ROUTING_TEXT
+from gateway.editing import secrets
+from gateway.editing.changes import Changes, display_path
+from gateway.editing.settings import Settings, Stage, same
+from gateway.install import entry, hook_files, records
+from gateway.install.movable import same_upstream
+from gateway.install.records import InstallRecord, Move
 from policies.base.errors import UserError
+
+# Clients without hooks get the routing text in their instruction file, between these marks.
+_BEGIN, _END = "<!-- ctx-gateway:begin -->", "<!-- ctx-gateway:end -->"
+_BLOCK = rf"{_BEGIN}(?:(?!{_BEGIN})[\s\S])*?{_END}"
 
 
 def install(changes: Changes, client: Client, scope: Scope) -> None:
+    """Adds the gateway to a client at one scope, and records what that changed."""
     with records.recording(changes, client, scope):
-        add_gateway(changes, client, scope)
+        changes.report += (f"  {part}" for part in add_gateway(changes, client, scope))
 
 
-def add_gateway(changes: Changes, client: Client, scope: Scope) -> None:
+def add_gateway(changes: Changes, client: Client, scope: Scope) -> list[str]:
+    """Plans the entry, the hooks and the routing text. Returns a phrase for each that applies."""
+    parts = []
     files, project = client.files(scope), changes.places.project
     if not any(files):
         raise UserError(f"{client.title} has no settings in a project. Use --scope user.")
     if files.servers:
-        file = entry.holder(changes, client, scope) or changes.file(choose(files.servers, project))
+        file = entry.find_file(changes, client, scope) or changes.file(
+            choose(files.servers, project)
+        )
         entry.write(changes, client, scope, file)
-        changes.report.append(f"  the gateway's entry in {shown(file.path, project)}")
-    elif not entry.holder(changes, client, "user"):
+        parts.append(f"the gateway's entry in {display_path(file.path, project)}")
+    elif not entry.find_file(changes, client, "user"):
         changes.next_steps.append(
             f"{client.title} lists its servers for the user only: run "
             f"`ctx-gateway install {client.id}` too."
         )
     # Clients run the hooks of every scope, so a second set would fire twice.
-    wired_above = scope == "project" and hook_files.are_wired(changes, client, "user")
+    installed_for_user = scope == "project" and hook_files.are_installed(changes, client, "user")
     if (hooks := hook_files.location(changes, client, scope)) and (
-        not wired_above or hook_files.are_wired(changes, client, scope)
+        not installed_for_user or hook_files.are_installed(changes, client, scope)
     ):
         hook_files.write(changes, client, scope)
-        changes.report.append(f"  hooks in {shown(hooks, project)}")
+        parts.append(f"hooks in {display_path(hooks, project)}")
     if files.instructions and client.needs_routing_block:
         file = changes.file(choose(files.instructions, project))
-        file.text = routing_block.added_to(file.text)
-        changes.report.append(f"  routing text in {shown(file.path, project)}")
-    if launcher(changes, client, scope).portable:
-        changes.next_steps.append(
-            "The project's files start `ctx-gateway` by name, so it must be on the client's PATH."
-            + " It is not on yours: add it, such as with `pipx ensurepath`." * (not is_on_path())
-        )
+        file.text = _with_routing_block(file.text)
+        parts.append(f"routing text in {display_path(file.path, project)}")
+    if entry.launcher(changes, client, scope).portable:
+        step = "The project's files start `ctx-gateway` by name, so the client's PATH must have it."
+        if not entry.is_on_path():
+            step += " Yours does not: add it, such as with `pipx ensurepath`."
+        changes.next_steps.append(step)
     if client.next_step:
         changes.next_steps.append(client.next_step)
+    return parts
+
+
+def uninstall(changes: Changes, client: Client, scope: Scope) -> None:
+    """Takes the gateway out of a client at one scope, and puts the moved servers back.
+
+    What was added is found by its name, so only moved servers depend on the record.
+    """
+    record_file = records.record_file(changes, client, scope)
+    record = records.read(record_file)
+    record_file.text, changes.undoing = None, True
+    with changes.transaction() as earlier:
+        for move in record["moves"] if record else ():
+            _put_back(changes, _in_current_file(changes, client.files(scope), move))
+        _remove_entry(changes, client, scope)
+        hook_files.remove(changes, client, scope)
+        _remove_routing(changes, client, scope)
+    if record:
+        _restore_layout(changes, client, record, earlier)
+    for file in changes.pending:
+        if not file.hidden and file.text != earlier.get(file, file.original):
+            fate = "deleted" if file.text is None else "edited"
+            changes.report.append(f"  {display_path(file.path, changes.places.project)} is {fate}")
+
+
+def _in_current_file(changes: Changes, files: Files, move: Move) -> Move:
+    """The move with its file updated, if the client has since changed where it lists servers."""
+    project = changes.places.project
+    if Path(move["file"]) in (locate(name, project) for name in files.former):
+        return {**move, "file": str(choose(files.servers, project))}
+    return move
+
+
+def _remove_entry(changes: Changes, client: Client, scope: Scope) -> None:
+    """Removes the gateway's entry, except from a file that another installed client reads."""
+    project = changes.places.project
+    still_read = _read_by_others(changes, lambda files: files.servers)
+    former = [changes.file(locate(name, project)) for name in client.files(scope).former]
+    for file in entry.server_files(changes, client, scope) + former:
+        if file.path not in still_read and file.get(entry.place(client)) is not None:
+            file.drop(entry.place(client), prune=True)
+            file.stage = Stage.GATEWAY_ENTRY
+
+
+def _remove_routing(changes: Changes, client: Client, scope: Scope) -> None:
+    project = changes.places.project
+    still_read = _read_by_others(changes, lambda files: files.instructions)
+    for name in client.files(scope).instructions:
+        if (path := locate(name, project)) not in still_read:
+            file = changes.file(path)
+            file.text = _without_routing_block(file.text)
+
+
+def _read_by_others(changes: Changes, kind: Callable[[Files], tuple[str, ...]]) -> set[Path]:
+    return {
+        choose(names, Path(other["project"]))
+        for other in records.all_records(changes)
+        if (names := kind(profile(other["client"]).files(other["scope"])))
+    }
+
+
+def _put_back(changes: Changes, move: Move) -> None:
+    """Undoes a move. The upstream stays if the user changed it, or another client uses it."""
+    name, place = move["name"], tuple(move["place"])
+    changes.secrets.update(secrets.find(move["entry"]))
+    file = changes.file(move["file"], Stage.MOVED_SERVERS)
+    policy = changes.file(move["policy"], Stage.POLICY)
+    if file.get(place) is not None:
+        changes.report.append(f"  {name} is in {file.path} again already, and stays as it is")
+    elif file.path.parent.is_dir():
+        file.put(place, move["entry"])
+        changes.report.append(
+            f"  {name} goes back to {display_path(file.path, changes.places.project)}"
+        )
+    upstream = policy.get(("upstreams", name))
+    shared = bool(records.recorded_moves(changes, move))
+    stays = upstream is not None and (shared or not same_upstream(upstream, move["upstream"]))
+    if not stays:
+        policy.drop(("upstreams", name), prune=True)
+        if move["secrets_file"]:
+            _remove_secrets(changes, changes.file(move["secrets_file"], Stage.SECRETS), move)
+    elif not shared and move["upstream"]:
+        changes.report.append(f"  {name} also stays in {policy.path}, since you changed it there")
+    for rule in move["rules"]:
+        file, place = changes.file(rule["file"]), tuple(rule["place"])
+        if rule["listed"]:
+            file.discard(place, rule["value"])
+        elif file.get(place) == rule["value"] and not (stays and rule["in_policy"]):
+            file.drop(place, prune=True)
+    if policy.changed and not (policy.text or "").strip():
+        policy.text = None
+
+
+def _remove_secrets(changes: Changes, file: Settings, move: Move) -> None:
+    if set((file.text or "").splitlines()) <= set(move["secrets"]):
+        file.text, file.hidden = None, True
+    else:
+        changes.next_steps.append(f"{move['name']} has its old secrets; newer are in {file.path}.")
+
+
+def _restore_layout(
+    changes: Changes, client: Client, record: InstallRecord, earlier: dict[Settings, str | None]
+) -> None:
+    """Restores order and comments by reversing the text edits, where the data is the same."""
+    for name, hunks in record["edits"].items():
+        file = changes.file(name)
+        if file.text is None:
+            continue
+        text = records.reverse_edits(earlier.get(file, file.original) or "", hunks)
+        if _holds_same_data(client, file, text):
+            file.text = text
+        if name in record["created"] and file.text.strip() in ("", "{}"):
+            file.text = None
+    changes.folders_to_prune += filter(Path.is_dir, map(Path, record["created"]))
+
+
+def _holds_same_data(client: Client, file: Settings, text: str) -> bool:
+    if file.path.suffix not in (".json", ".jsonc", ".toml", ".yaml"):
+        return text.split() == (file.text or "").split()
+    try:
+        one, other = (hook_files.header(client) | data for data in (file.parse(text), file.get()))
+    except (ValueError, TypeError):
+        return False
+    return same(_without_empties(one), _without_empties(other))
+
+
+def _without_empties(data: object) -> object:
+    """The data without empty tables and lists, which come and go with our entries."""
+    if not isinstance(data, dict):
+        return data
+    members = {key: _without_empties(value) for key, value in data.items()}
+    return {key: value for key, value in members.items() if value not in ({}, [], None)}
+
+
+def _with_routing_block(text: str | None) -> str:
+    block = f"{_BEGIN}\n{ROUTING_TEXT.strip()}\n{_END}"
+    if text and re.search(_BLOCK, text):
+        return re.sub(_BLOCK, lambda _: block, text)
+    return f"{text}\n{block}\n" if text else f"{block}\n"
+
+
+def _without_routing_block(text: str | None) -> str | None:
+    """The text without the block, or None if the block was all there was."""
+    if not text or not re.search(_BLOCK, text):
+        return text
+    # With the line break that was put before it, unless that now parts the user's lines.
+    return re.sub(rf"\n{_BLOCK}\n?\Z|(?:(?<=\n)\n)?{_BLOCK}\n?", "", text) or None

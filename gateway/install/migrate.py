@@ -7,23 +7,32 @@ from typing import Any, NamedTuple
 from gateway.clients.model import SCOPES, SERVER_NAME, Client, Keys, Scope, locate, project_table
 from gateway.clients.registry import profiles
 from gateway.editing import secrets
-from gateway.editing.changes import Changes, shown, with_tilde
-from gateway.editing.settings import Settings, Stage
-from gateway.install import approvals, entry, records, references, rules
+from gateway.editing.changes import Changes, display_path, with_tilde
+from gateway.editing.settings import Settings, Stage, of_kind
+from gateway.install import entry, records, references, rules
+from gateway.install.entry import in_repository, is_on_path
 from gateway.install.installer import add_gateway
-from gateway.install.launcher import in_repository, is_on_path
-from gateway.install.movable import Immovable, alike, for_both, to_upstream
-from gateway.install.records import Move, Receipt
+from gateway.install.movable import (
+    CannotMove,
+    check_switched_on,
+    is_unapproved,
+    merge_upstreams,
+    same_upstream,
+    to_upstream,
+)
+from gateway.install.records import InstallRecord, Move
 from gateway.invocation import shell_line
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.places import Places
 from policies.file.load import read_policy_file
 
-_A_DAY = 86_400
+_DAY_SECONDS = 86_400
 
 
-class Server(NamedTuple):
+class ClientServer(NamedTuple):
+    """A server as a client's file lists it."""
+
     name: str
     entry: Any
     file: Settings
@@ -33,6 +42,7 @@ class Server(NamedTuple):
 
 
 def installed_clients(project: Path) -> list[Client]:
+    """The clients that have settings on this machine or in this project."""
     return [
         client
         for client in profiles()
@@ -44,7 +54,7 @@ def installed_clients(project: Path) -> list[Client]:
 
 
 def check_policies(places: Places) -> None:
-    """Servers must not move into a policy that the gateway could not load."""
+    """Refuses to go on if servers would move into a policy that the gateway cannot load."""
     if places.policy_file and places.policy_file.suffix != ".toml":
         raise UserError(f"Servers move only into a .toml policy, and {places.policy_file} is none.")
     paths = (
@@ -54,7 +64,8 @@ def check_policies(places: Places) -> None:
         read_policy_file(path, partial=path == places.project_policy)
 
 
-def servers_of(changes: Changes, client: Client) -> Iterator[Server]:
+def servers_of(changes: Changes, client: Client) -> Iterator[ClientServer]:
+    """Yields a client's servers at every scope, other than the gateway."""
     key = client.servers.key
     users = entry.server_files(changes, client, "user")
     tables: list[tuple[Settings, Keys, Scope]] = [(file, key, "user") for file in users]
@@ -63,61 +74,65 @@ def servers_of(changes: Changes, client: Client) -> Iterator[Server]:
         tables += [(file, own, "project") for file in users]
     tables += [(file, key, "project") for file in entry.server_files(changes, client, "project")]
     for file, place, scope in tables:
-        table = file.get(place)
-        for name, settings in table.items() if isinstance(table, dict) else ():
+        for name, settings in of_kind(file.get(place), dict).items():
             if name != SERVER_NAME:
-                yield Server(str(name), settings, file, (*place, name), scope, file in users)
+                yield ClientServer(str(name), settings, file, (*place, name), scope, file in users)
 
 
 def migrate(changes: Changes, client: Client, attended: bool) -> list[Move]:
-    """`attended` says that the user will read the report before agreeing to it."""
+    """Installs the gateway in a client, and moves each server that can move.
+
+    `attended` says that the user will read the report before agreeing to it.
+    """
     moves = []
     servers = list(servers_of(changes, client))
     scope = _scope_of_entry(changes, client, servers)
-    with records.recording(changes, client, scope) as receipt:
+    with records.recording(changes, client, scope) as record:
         changes.report.append(f"{client.title}:")
-        add_gateway(changes, client, scope)
-        file = entry.holder(changes, client, scope)
+        changes.report += (f"  {part}" for part in add_gateway(changes, client, scope))
+        file = entry.find_file(changes, client, scope)
         assert file is not None
-        carry_earlier_rules(changes, client, receipt, file)
+        carry_earlier_rules(changes, client, record, file)
         for server in servers:
-            changes.secrets.update(secrets.found_in(server.entry))
+            changes.secrets.update(secrets.find(server.entry))
             try:
-                with changes.attempt():
+                with changes.transaction():
                     move = _move(changes, client, server, file)
-                    _seek_approval(changes, client, server, attended)
-                records.add_move(receipt, move)
+                    _check_approval(changes, client, server, attended)
+                records.add_move(record, move)
                 moves.append(move)
-            except (Immovable, secrets.UnsafeSecret) as reason:
+            except (CannotMove, secrets.UnsafeSecret) as reason:
                 changes.report.append(f"  {server.name} stays, because {reason}")
         entry.write(changes, client, scope, file)
         # A project's entry hides the user's, so it needs the new variables too.
-        if scope == "user" and (hiding := entry.holder(changes, client, "project")):
+        if scope == "user" and (hiding := entry.find_file(changes, client, "project")):
             entry.write(changes, client, "project", hiding)
         changes.next_steps += (f"Change this: {rule}." for rule in rules.blocking(changes, client))
     return moves
 
 
-def carry_earlier_rules(changes: Changes, client: Client, receipt: Receipt, file: Settings) -> None:
-    """This project may have rules of its own about servers that were moved from another."""
+def carry_earlier_rules(
+    changes: Changes, client: Client, record: InstallRecord, file: Settings
+) -> None:
+    """Restates this project's rules about servers that an earlier run moved."""
     policies = {str(changes.policy_path(scope)) for scope in SCOPES}
-    for move in receipt["moves"]:
+    for move in record["moves"]:
         upstream = ("upstreams", move["name"])
         if move["policy"] in policies and changes.file(move["policy"]).get(upstream):
             try:
-                rules.check_switched_on(changes, client, move["name"])
+                check_switched_on(changes, client, move["name"])
                 references.check(changes, client, move["name"])
                 rules.carry(changes, client, move, file)
-            except Immovable as reason:
+            except CannotMove as reason:
                 advice = f"{move['name']} is behind the gateway, but {reason}. Review that."
                 changes.next_steps.append(advice)
 
 
-def _scope_of_entry(changes: Changes, client: Client, servers: list[Server]) -> Scope:
-    """The user's entry serves every project; a project's is enough if only it has servers."""
-    if entry.holder(changes, client, "user") or any(server.private for server in servers):
+def _scope_of_entry(changes: Changes, client: Client, servers: list[ClientServer]) -> Scope:
+    """Where the entry goes: in the project if only that has servers, else with the user."""
+    if entry.find_file(changes, client, "user") or any(server.private for server in servers):
         return "user"
-    if entry.holder(changes, client, "project"):
+    if entry.find_file(changes, client, "project"):
         return "project"
     if servers and in_repository(changes.places.project) and not is_on_path():
         changes.next_steps.append(
@@ -128,14 +143,16 @@ def _scope_of_entry(changes: Changes, client: Client, servers: list[Server]) -> 
     return "project" if servers else "user"
 
 
-def _move(changes: Changes, client: Client, server: Server, gateway_file: Settings) -> Move:
+def _move(changes: Changes, client: Client, server: ClientServer, gateway_file: Settings) -> Move:
     places = changes.places
     table = to_upstream(client, server.entry)
-    rules.check_switched_on(changes, client, server.name)
+    check_switched_on(changes, client, server.name)
     references.check(changes, client, server.name)
     policy = changes.file(changes.policy_path(server.scope), Stage.POLICY)
     if policy.path == places.project_policy and not changes.is_trusted(policy.path):
-        raise Immovable(f"{policy.path.name} is not trusted: read it, then run `ctx-gateway trust`")
+        raise CannotMove(
+            f"{policy.path.name} is not trusted: read it, then run `ctx-gateway trust`"
+        )
     move = Move(
         name=server.name,
         file=str(server.file.path),
@@ -148,7 +165,7 @@ def _move(changes: Changes, client: Client, server: Server, gateway_file: Settin
         rules=[],
     )
     line = table.get("url") or shell_line([table["command"], *map(str, table.get("args", []))])
-    table, file = secrets.keep_out_of(policy, changes, server.name, table, server.private)
+    table, file = secrets.extract(policy, changes, server.name, table, server.private)
     if file:
         move["secrets_file"], move["secrets"] = str(file.path), (file.text or "").split("\n")[:-1]
     _add_upstream(changes, policy, table, move)
@@ -159,29 +176,35 @@ def _move(changes: Changes, client: Client, server: Server, gateway_file: Settin
     if limit := client.servers.call_limit:
         given = server.entry.get(limit.key)
         if isinstance(given, int | float):  # Zero means no limit.
-            entry.allow_time(client, gateway_file, given * limit.unit or _A_DAY)
-    changes.report.append(f"  {server.name} moves to {shown(policy.path, places.project)}: {line}")
-    if count := sum(rule["in_policy"] for rule in move["rules"]):
-        changes.report.append(f"    with {count} of your rules about its tools")
-    if move["secrets_file"]:
-        kept = with_tilde(Path(move["secrets_file"]))
-        changes.report.append(f"    with any secrets and local paths in {kept}")
-    for path in references.in_prose(changes, client, server.name):
-        changes.report.append(f"    {path} speaks of its tools by their old names: update that")
+            entry.extend_timeout(client, gateway_file, given * limit.unit or _DAY_SECONDS)
+    _report_move(changes, client, move, line)
     if "url" in table and "headers" not in table:
         login = shell_line(["ctx-gateway", "login", server.name])
         changes.next_steps.append(f"If {server.name} needs you to sign in, run `{login}`.")
     return move
 
 
-def _seek_approval(changes: Changes, client: Client, server: Server, attended: bool) -> None:
+def _report_move(changes: Changes, client: Client, move: Move, command_or_url: str) -> None:
+    policy = display_path(Path(move["policy"]), changes.places.project)
+    changes.report.append(f"  {move['name']} moves to {policy}: {command_or_url}")
+    if in_policy := [rule for rule in move["rules"] if rule["in_policy"]]:
+        changes.report.append(f"    with {len(in_policy)} of your rules about its tools")
+    if move["secrets_file"]:
+        kept = with_tilde(Path(move["secrets_file"]))
+        changes.report.append(f"    with any secrets and local paths in {kept}")
+    for path in references.in_prose(changes, client, move["name"]):
+        changes.report.append(f"    {path} uses its tools' old names: update it")
+
+
+def _check_approval(changes: Changes, client: Client, server: ClientServer, attended: bool) -> None:
+    """Warns of a project's server that the user never approved, or refuses it unattended."""
     if server.private:
         return
-    source = shown(server.file.path, changes.places.project)
-    if approvals.is_unvetted(changes, client, server.name, server.file.path):
+    source = display_path(server.file.path, changes.places.project)
+    if is_unapproved(changes, client, server.name, server.file.path):
         doubt = f"{source} came with the repository, and no approval of it is on record"
         if not attended:
-            raise Immovable(f"{doubt}. Run `ctx-gateway init` without --yes to review it.")
+            raise CannotMove(f"{doubt}. Run `ctx-gateway init` without --yes to review it.")
         changes.report.append(f"    CAUTION: {doubt}")
     changes.report.append(f"    it is from {source}, and the gateway will start it without asking")
 
@@ -189,10 +212,10 @@ def _seek_approval(changes: Changes, client: Client, server: Server, attended: b
 def _add_upstream(changes: Changes, policy: Settings, table: Json, move: Move) -> None:
     name = move["name"]
     present = policy.get(("upstreams", name))
-    if present is not None and not alike(present, table):
-        raise Immovable(f"{policy.path} already has a different server of that name")
+    if present is not None and not same_upstream(present, table):
+        raise CannotMove(f"{policy.path} already has a different server of that name")
     moved_before = any(other["upstream"] for other in records.recorded_moves(changes, move))
-    wanted = for_both(present or table | {"lazy": True}, table)
+    wanted = merge_upstreams(present or table | {"lazy": True}, table)
     if present is None or moved_before:
         move["upstream"] = wanted
         policy.put(("upstreams", name), wanted)

@@ -1,4 +1,7 @@
-"""What an installation did, kept so that it can be undone."""
+"""The record of what an installation did, kept so that it can be undone.
+
+Records are JSON files on users' machines, so these types' keys must stay readable.
+"""
 
 import difflib
 import json
@@ -16,7 +19,9 @@ from policies.base.places import key_of
 Hunk = list[str]  # some lines before an edit, and the same after it
 
 
-class Addition(TypedDict):
+class AddedRule(TypedDict):
+    """A rule that was written for a moved server's new tool names."""
+
     file: str
     place: list[str]
     value: Any
@@ -25,6 +30,8 @@ class Addition(TypedDict):
 
 
 class Move(TypedDict):
+    """A server that moved from a client's file into a policy."""
+
     name: str
     file: str
     place: list[str]
@@ -33,55 +40,59 @@ class Move(TypedDict):
     upstream: Json | None  # None if the user had put it in the policy already
     secrets_file: str | None
     secrets: list[str]  # its lines
-    rules: list[Addition]
+    rules: list[AddedRule]
 
 
-class Receipt(TypedDict):
+class InstallRecord(TypedDict):
+    """What was done to one client at one scope."""
+
     client: str
     scope: Scope
     project: str
     policy: str | None
     moves: list[Move]
-    edits: dict[str, list[Hunk]]
-    created: list[str]
+    edits: dict[str, list[Hunk]]  # by file
+    created: list[str]  # files and folders
 
 
-def receipt_file(changes: Changes, client: Client, scope: Scope) -> Settings:
+def record_file(changes: Changes, client: Client, scope: Scope) -> Settings:
     places = changes.places
     name = client.id if scope == "user" else f"{client.id}.{key_of(places.project)}"
     return _open(changes, places.data / "clients" / f"{name}.json")
 
 
-def all_receipts(changes: Changes) -> list[Receipt]:
+def all_records(changes: Changes) -> list[InstallRecord]:
+    """The records of every client and project, as the pending edits leave them."""
     folder = changes.places.data / "clients"
     paths = {*folder.glob("*.json"), *(f.path for f in changes.pending if f.path.parent == folder)}
-    return [receipt for path in sorted(paths) if (receipt := read(_open(changes, path)))]
+    return [record for path in sorted(paths) if (record := read(_open(changes, path)))]
 
 
 def recorded_moves(changes: Changes, move: Move) -> list[Move]:
-    """Those of any client that put a server of the same name into the same policy."""
+    """The moves, from any client, of a server of the same name into the same policy."""
     return [
         other
-        for receipt in all_receipts(changes)
-        for other in receipt["moves"]
+        for record in all_records(changes)
+        for other in record["moves"]
         if (other["name"], other["policy"]) == (move["name"], move["policy"])
     ]
 
 
-def read(file: Settings) -> Receipt | None:
+def read(file: Settings) -> InstallRecord | None:
+    """A copy of the record in a file, or None if the file does not exist."""
     if file.text is None:
         return None
-    if not isinstance(file.get(), dict) or not Receipt.__required_keys__ <= file.get().keys():
+    if not isinstance(file.get(), dict) or not InstallRecord.__required_keys__ <= file.get().keys():
         raise SettingsError(f"{file.path} is not a record of an installation. Move it away.")
-    receipt: Receipt = json.loads(json.dumps(file.get()))
-    return receipt
+    record: InstallRecord = json.loads(json.dumps(file.get()))
+    return record
 
 
 @contextmanager
-def recording(changes: Changes, client: Client, scope: Scope) -> Iterator[Receipt]:
-    """Adds the block's edits to the client's receipt, or takes them back if it fails."""
-    record, places = receipt_file(changes, client, scope), changes.places
-    receipt = read(record) or Receipt(
+def recording(changes: Changes, client: Client, scope: Scope) -> Iterator[InstallRecord]:
+    """Adds the block's edits to the client's record, or rolls them back if it fails."""
+    stored, places = record_file(changes, client, scope), changes.places
+    record = read(stored) or InstallRecord(
         client=client.id,
         scope=scope,
         project=str(places.project),
@@ -90,35 +101,35 @@ def recording(changes: Changes, client: Client, scope: Scope) -> Iterator[Receip
         edits={},
         created=[],
     )
-    with changes.attempt() as earlier:
-        yield receipt
+    with changes.transaction() as earlier:
+        yield record
     edited = [file for file in changes.pending if file.text != earlier.get(file, file.original)]
     for file in edited:
         before = earlier.get(file, file.original)
         if before is None:
             absent = (str(path) for path in (file.path, *file.path.parents) if not path.exists())
-            receipt["created"] = sorted({*receipt["created"], *absent})
+            record["created"] = sorted({*record["created"], *absent})
         if not file.hidden:
-            recorded = receipt["edits"].setdefault(str(file.path), [])
+            recorded = record["edits"].setdefault(str(file.path), [])
             hunks = list(_hunks(before, file.text))
             if recorded[-len(hunks) :] != hunks:  # An interrupted run recorded them already.
                 recorded += hunks
-    receipt["policy"] = str(places.policy_file) if places.policy_file else None
+    record["policy"] = str(places.policy_file) if places.policy_file else None
     if edited:
-        record.text = json.dumps(receipt, indent=1, default=str) + "\n"
+        stored.text = json.dumps(record, indent=1, default=str) + "\n"
 
 
-def add_move(receipt: Receipt, move: Move) -> None:
-    """In place of the same move, which an interrupted run recorded and did not finish."""
-    for earlier in receipt["moves"]:
+def add_move(record: InstallRecord, move: Move) -> None:
+    """Records a move, merged with the same one if an interrupted run had recorded it."""
+    for earlier in record["moves"]:
         if all(earlier.get(key) == move.get(key) for key in ("file", "place", "policy")):
             move["rules"] += (rule for rule in earlier["rules"] if rule not in move["rules"])
             earlier.update(move)
             return
-    receipt["moves"].append(move)
+    record["moves"].append(move)
 
 
-def unedit(text: str, hunks: list[Hunk]) -> str:
+def reverse_edits(text: str, hunks: list[Hunk]) -> str:
     """The text with the edits reversed, except those that never came about or are overwritten."""
     for before, after in reversed(hunks):
         if (text.count(after) == 1) if after else not text:

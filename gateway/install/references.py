@@ -16,9 +16,9 @@ import regex
 
 from gateway.clients.model import SCOPES, SERVER_NAME, Client, locate
 from gateway.clients.registry import profile
-from gateway.editing.changes import Changes, shown
+from gateway.editing.changes import Changes, display_path
 from gateway.install import rules
-from gateway.install.movable import Immovable
+from gateway.install.movable import CannotMove, settings_files
 from policies.base.files import read_text
 
 _LARGEST_BYTES = 1_000_000
@@ -29,24 +29,31 @@ _MATCHER = re.compile(r"""(?m)matcher['"]?:\s*(?:'([^']*)'|"([^"]*)"|([^\s,}]+))
 _COMMAND = re.compile(r"""command['"]?:\s*((?:(?!['"], ['"]).)*)""")
 
 
-class _Passage(NamedTuple):
-    where: str
+class _Excerpt(NamedTuple):
+    """Some of a client's settings, or a file that extends the client."""
+
+    where: str  # as shown to the user
+    folder: Path
     text: str
-    binding: bool
+    binding: bool  # whether the client acts on it, rather than a model reading it
 
 
 def check(changes: Changes, client: Client, server: str) -> None:
-    for where, text, binding in _passages(changes, client.id):
-        if binding and (_names(client, server, text) or _watches(client, server, text)):
-            raise Immovable(f"{where} names its tools, and would not match their new names")
+    """Refuses a server whose tools are named in something that the client acts on."""
+    for where, _, text, binding in _excerpts(changes, client.id):
+        if binding and (
+            _names_tools(client, server, text) or _has_matcher_for(client, server, text)
+        ):
+            raise CannotMove(f"{where} names its tools, and would not match their new names")
 
 
 def in_prose(changes: Changes, client: Client, server: str) -> list[str]:
-    passages = _passages(changes, client.id)
-    return [where for where, text, _ in passages if _names(client, server, text)]
+    """The files that name a server's tools to the model."""
+    excerpts = _excerpts(changes, client.id)
+    return [where for where, _, text, _ in excerpts if _names_tools(client, server, text)]
 
 
-def _names(client: Client, server: str, text: str) -> bool:
+def _names_tools(client: Client, server: str, text: str) -> bool:
     prefix = rules.tool_prefix(client, server)
     stem = "[-_]".join(map(re.escape, re.split("[-_]", prefix.rstrip("_:/"))))
     # A bare server name, as some clients begin a tool's with, may just be a word.
@@ -55,7 +62,7 @@ def _names(client: Client, server: str, text: str) -> bool:
     return bool(re.search(rf"{start}{stem}{ending}|'{re.escape(server)}': {{'tools'", text))
 
 
-def _watches(client: Client, server: str, text: str) -> bool:
+def _has_matcher_for(client: Client, server: str, text: str) -> bool:
     """Whether a hook's matcher could match one of its tools, but not `ctx_call`, which runs any."""
     prefix = rules.tool_prefix(client, server)
     dispatcher = rules.tool_prefix(client, SERVER_NAME) + "ctx_call"
@@ -69,29 +76,33 @@ def _watches(client: Client, server: str, text: str) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _passages(changes: Changes, client_id: str) -> list[_Passage]:
+def _excerpts(changes: Changes, client_id: str) -> list[_Excerpt]:
+    """Everything of a client's that may name a tool, including the scripts that hooks run."""
     client, project = profile(client_id), changes.places.project
-    passages = [
-        _Passage(f'"{".".join(place)}" in {shown(file.path, project)}', str(file.get(place)), True)
-        for _, file in rules.settings_files(changes, client)
-        for place in client.rules.opaque
-    ]
+    excerpts = []
+    for _, file in settings_files(changes, client):
+        for place in client.rules.opaque:
+            where = f'"{".".join(place)}" in {display_path(file.path, project)}'
+            excerpts.append(_Excerpt(where, file.path.parent, str(file.get(place)), True))
     for path, runs in _extension_files(client, project):
-        text, where = _text_of(path), shown(path, project)
+        text, where = _text_of(path), display_path(path, project)
         if path.suffix == ".md" and (front_matter := _FRONT_MATTER.match(text)):
-            passages.append(_Passage(where, front_matter[0], True))
-        passages.append(_Passage(where, text, runs and path.suffix != ".md"))
+            excerpts.append(_Excerpt(where, path.parent, front_matter[0], True))
+        excerpts.append(_Excerpt(where, path.parent, text, runs and path.suffix != ".md"))
     scripts = {
         script
-        for passage in passages
-        if passage.binding
-        for script in _files_named(passage.text, project, locate(passage.where, project).parent)
+        for excerpt in excerpts
+        if excerpt.binding
+        for script in _files_named(excerpt.text, project, excerpt.folder)
     }
-    return passages + [_Passage(shown(s, project), _text_of(s), True) for s in sorted(scripts)]
+    return excerpts + [
+        _Excerpt(display_path(script, project), script.parent, _text_of(script), True)
+        for script in sorted(scripts)
+    ]
 
 
 def _extension_files(client: Client, project: Path) -> Iterator[tuple[Path, bool]]:
-    """Each with whether the client acts on all of it, as on a hook or an agent's settings."""
+    """Yields each agent, skill, command and plugin file, and whether the client runs it."""
     for files in map(client.files, SCOPES):
         plugins = files.hooks if client.hooks.shape == "plugin" else None
         for name in filter(None, (files.agents, plugins, *files.extensions)):
@@ -103,7 +114,7 @@ def _extension_files(client: Client, project: Path) -> Iterator[tuple[Path, bool
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    """Through links, since skills are often linked in from elsewhere."""
+    """Yields the files under a path, following links: skills are often linked in."""
     if os.path.isfile(root):
         yield root
     seen = set()

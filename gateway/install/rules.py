@@ -9,73 +9,54 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gateway.catalog.entries import name_tools
 from gateway.clients.model import (
-    SCOPES,
     SERVER_NAME,
     Client,
     Keys,
     Scope,
     Verdict,
-    locate,
-    project_table,
 )
 from gateway.editing.changes import Changes
-from gateway.editing.settings import Settings, value_at
+from gateway.editing.settings import Settings, of_kind, value_at
 from gateway.install import entry
-from gateway.install.movable import Immovable, is_switched_off
-from gateway.install.records import Addition, Move
+from gateway.install.movable import CannotMove, settings_files
+from gateway.install.records import AddedRule, Move
 from policies.file.model import Policy
 
+_LONGER_THAN_ANY_NAME = 65
+# Keys that make a rule conditional, which a policy cannot express.
 _CONDITIONS = {"argsPattern", "interactive", "modes", "subagent", "toolAnnotations"}
 
 
-class Rule(NamedTuple):
+class _ClientRule(NamedTuple):
+    """One of a client's rules about tools, and where it is written."""
+
     verdict: Verdict
     pattern: str
     file: Settings
     scope: Scope
-    shape: str  # "list", "map", "row" or "entry"
+    shape: Literal["list", "map", "row", "entry"]
     place: Keys
     value: Any = None
 
 
-def check_switched_on(changes: Changes, client: Client, server: str) -> None:
-    """Moving a server that the client holds back would start it."""
-    project = changes.places.project
-    for _, file in settings_files(changes, client):
-        listed = any(
-            server in _of_kind(names, list)
-            for key in client.rules.switched_off
-            for names in values_for_project(file, project, key)
-        )
-        if listed or is_switched_off(file.get((*client.servers.key, server))):
-            raise Immovable("it is switched off")
-        if file.get((*client.servers.key, server)) is not None:
-            # It serves every project, and behind the gateway it would serve them all.
-            for folder, settings in _of_kind(file.get(project_table(project)[:1]), dict).items():
-                lists = (
-                    _of_kind(value_at(settings, key), list) for key in client.rules.switched_off
-                )
-                if any(server in names for names in lists):
-                    raise Immovable(f"it is switched off in {folder}")
-
-
 def carry(changes: Changes, client: Client, move: Move, gateway_file: Settings) -> None:
+    """Restates each rule about a moved server, and notes the additions in `move`."""
     server = move["name"]
     denied_broadly = False
     for rule in [*_rules(changes, client), *_approval_modes(client, move, gateway_file)]:
         for tool in _tools_named(client, rule, server):
             if rule.shape != "list" and rule.verdict != "deny" and denied_broadly:
-                raise Immovable(f'"{rule.pattern}" is an exception to a denial; a policy has none')
+                raise CannotMove(f'"{rule.pattern}" is an exception to a denial; a policy has none')
             if rule.verdict != "deny" and _covers_gateway(client, rule):
                 continue
-            if rule.verdict == "deny":
-                denied_broadly |= "*" in tool
-            else:
-                _repeat(client, move, rule, tool)
+            if rule.verdict != "deny":
+                _restate(client, move, rule, tool)
+            elif "*" in tool:
+                denied_broadly = True
             if rule.verdict != "allow":
                 glob = re.sub(r"[^A-Za-z\d_-]", "?", server) + "__" + tool.replace("[", "[[]")
                 place = ("tools", glob, "deny" if rule.verdict == "deny" else "direct")
@@ -84,7 +65,7 @@ def carry(changes: Changes, client: Client, move: Move, gateway_file: Settings) 
 
 
 def blocking(changes: Changes, client: Client) -> Iterator[str]:
-    """The client's settings that keep it from using the gateway at all."""
+    """Describes each of the client's settings that keeps it from using the gateway at all."""
     denial = None
     for rule in _rules(changes, client):
         if _covers_gateway(client, rule) and (rule.verdict == "deny" or rule.shape != "list"):
@@ -97,39 +78,23 @@ def blocking(changes: Changes, client: Client) -> Iterator[str]:
             yield f'"mcp.allowed" in {file.path} does not list {SERVER_NAME}'
 
 
-def settings_files(changes: Changes, client: Client) -> Iterator[tuple[Scope, Settings]]:
-    seen = set()
-    for scope in SCOPES:
-        for name in (*client.files(scope).servers, *client.files(scope).rules):
-            path = locate(name, changes.places.project)
-            for file in map(changes.file, sorted(path.glob("*.toml")) if path.is_dir() else [path]):
-                if file not in seen and file.text:
-                    seen.add(file)
-                    yield scope, file
-
-
-def values_for_project(file: Settings, project: Path, key: Keys) -> tuple[Any, Any]:
-    """A setting as it stands for every project, and for this one."""
-    return file.get(key), file.get((*project_table(project), *key))
-
-
-def _rules(changes: Changes, client: Client) -> Iterator[Rule]:
-    """Outside lists, where a denial always wins, later rules take precedence."""
+def _rules(changes: Changes, client: Client) -> Iterator[_ClientRule]:
+    """Yields a client's rules. Outside lists, where a denial always wins, later ones prevail."""
     rows = []
     for scope, file in settings_files(changes, client):
         for verdict, place in client.rules.lists.items():
-            for name in _of_kind(file.get(place), list):
-                yield Rule(verdict, str(name), file, scope, "list", place)
+            for name in of_kind(file.get(place), list):
+                yield _ClientRule(verdict, str(name), file, scope, "list", place)
         for place in client.rules.maps:
-            for name, value in _of_kind(file.get(place), dict).items():
-                yield Rule(_verdict(value), name, file, scope, "map", place, value)
-        for row in _of_kind(file.get(client.rules.rows), list):
+            for name, value in of_kind(file.get(place), dict).items():
+                yield _ClientRule(_verdict(value), name, file, scope, "map", place, value)
+        for row in of_kind(file.get(client.rules.rows), list):
             verdict = _verdict(value_at(row, ("decision",)))
             rows += [
-                Rule(verdict, name, file, scope, "row", client.rules.rows, row)
-                for name in _names_in_row(client, _of_kind(row, dict))
+                _ClientRule(verdict, name, file, scope, "row", client.rules.rows, row)
+                for name in _names_in_row(client, of_kind(row, dict))
             ]
-    yield from sorted(rows, key=lambda rule: _of_kind(rule.value.get("priority"), int))
+    yield from sorted(rows, key=lambda rule: of_kind(rule.value.get("priority"), int))
 
 
 def _names_in_row(client: Client, row: dict[str, Any]) -> list[str]:
@@ -139,19 +104,15 @@ def _names_in_row(client: Client, row: dict[str, Any]) -> list[str]:
     return [template.format(server=row.get("mcpName"), tool=name) for name in names]
 
 
-def _approval_modes(client: Client, move: Move, gateway_file: Settings) -> Iterator[Rule]:
-    """Codex keeps these in the server's entry."""
+def _approval_modes(client: Client, move: Move, gateway_file: Settings) -> Iterator[_ClientRule]:
+    """Yields the approval modes of single tools, which Codex keeps in the server's entry."""
     scope: Scope = "project" if Path(move["policy"]).name == "ctx-gateway.toml" else "user"
-    for tool, value in _of_kind(move["entry"].get("tools"), dict).items():
+    for tool, value in of_kind(move["entry"].get("tools"), dict).items():
         if (mode := value_at(value, ("approval_mode",))) not in (None, "auto"):
             verdict: Verdict = "allow" if mode == "approve" else "ask"
             place = (*entry.place(client), "tools")
             name = tool_prefix(client, move["name"]) + tool
-            yield Rule(verdict, name, gateway_file, scope, "entry", place, value)
-
-
-def _of_kind(value: Any, kind: type) -> Any:
-    return value if isinstance(value, kind) else kind()
+            yield _ClientRule(verdict, name, gateway_file, scope, "entry", place, value)
 
 
 def _verdict(value: Any) -> Verdict:
@@ -162,27 +123,28 @@ def _verdict(value: Any) -> Verdict:
 
 
 def tool_prefix(client: Client, server: str) -> str:
+    """What the client puts before the names of a server's tools."""
     if "_" in client.rules.tool_name:
         server = re.sub(r"[^A-Za-z\d_-]", "_", server)
     return client.rules.tool_name.partition("{tool}")[0].format(server=server)
 
 
-def _covers_gateway(client: Client, rule: Rule) -> bool:
-    return "*" in _tails(client, rule.pattern, SERVER_NAME)
+def _covers_gateway(client: Client, rule: _ClientRule) -> bool:
+    return "*" in _tool_globs(client, rule.pattern, SERVER_NAME)
 
 
-def _tools_named(client: Client, rule: Rule, server: str) -> list[str]:
+def _tools_named(client: Client, rule: _ClientRule, server: str) -> list[str]:
     named = rule.pattern.startswith(tool_prefix(client, server).rstrip("_:"))
     if rule.verdict == "allow" and not named:
         return []
-    tools = _tails(client, rule.pattern, server)
+    tools = _tool_globs(client, rule.pattern, server)
     conditions = rule.value.keys() & _CONDITIONS if rule.shape == "row" else None
     if tools and conditions and rule.verdict == "deny":
-        raise Immovable(f'a rule in {rule.file.path} denies by "{min(conditions)}"')
+        raise CannotMove(f'a rule in {rule.file.path} denies by "{min(conditions)}"')
     return tools
 
 
-def _tails(client: Client, pattern: str, server: str) -> list[str]:
+def _tool_globs(client: Client, pattern: str, server: str) -> list[str]:
     """Globs over a server's own tool names that together match what `pattern` does."""
     prefix = tool_prefix(client, server)
     pattern = pattern.removesuffix(client.rules.tool_name.partition("{tool}")[2])
@@ -196,18 +158,18 @@ def _tails(client: Client, pattern: str, server: str) -> list[str]:
     return ["*"] if "*" in rests else sorted(rests - {""})
 
 
-def _repeat(client: Client, move: Move, rule: Rule, tool: str) -> None:
-    """Says the same of the tool's new name, in the same file and form."""
+def _restate(client: Client, move: Move, rule: _ClientRule, tool: str) -> None:
+    """Repeats a rule for the tool's new name, in the same file and form."""
     server = move["name"]
     listed = _listed_name(server, tool)
     if "*" in tool or "?" in tool:
         # A long name is listed shortened, which only a short fixed start survives.
         listed = _listed_name(server, "_")[:-1] + tool
-        longest = _listed_name(server, tool.replace("*", "x" * 64) + "x" * tool.endswith("*"))
+        longest = _listed_name(server, tool.replace("*", "x" * _LONGER_THAN_ANY_NAME))
         if not (client.rules.globs and fnmatchcase(longest, listed)):
             if rule.verdict == "allow":
                 return
-            raise Immovable(f'"{rule.pattern}" asks first, and cannot be said of the new names')
+            raise CannotMove(f'"{rule.pattern}" asks first, and cannot be said of the new names')
     name = client.rules.tool_name.format(server=SERVER_NAME, tool=listed)
     if rule.shape == "list":
         _add(move, rule.file, rule.place, name, listed=True)
@@ -236,7 +198,7 @@ def _add(
         file.add(place, value)
     elif in_policy or file.get(place) is None:
         file.put(place, value)
-    added = Addition(
+    added = AddedRule(
         file=str(file.path), place=list(place), value=value, listed=listed, in_policy=in_policy
     )
     if file.text != before and added not in move["rules"]:

@@ -1,4 +1,4 @@
-"""A server as people paste it: a command, an address, or the JSON from its README."""
+"""Reads a server as people paste it: a command, an address, or the JSON from its README."""
 
 import re
 import shlex
@@ -17,6 +17,7 @@ _EXAMPLE = 'such as {"mcpServers": {"NAME": {"command": "npx", "args": ["PACKAGE
 
 
 def from_words(name: str, words: Sequence[str]) -> dict[str, Json]:
+    """The upstream that a command line or an address stands for, by its name."""
     if re.match(r"(?i)https?://", words[0]):
         if words[1:]:
             raise UserError(f'An address takes no arguments, and "{words[1]}" follows it.')
@@ -30,7 +31,7 @@ def from_words(name: str, words: Sequence[str]) -> dict[str, Json]:
 
 
 def from_snippet(text: str, name: str | None) -> dict[str, Json]:
-    """`name` picks one of its servers, or renames the only one."""
+    """The upstreams in a README's JSON. `name` picks one of them, or renames the only one."""
     servers = _servers_in(_parsed(text), name)
     if name and len(servers) == 1:
         servers = dict.fromkeys([name], *servers.values())
@@ -39,12 +40,12 @@ def from_snippet(text: str, name: str | None) -> dict[str, Json]:
     return _translated({name: servers[name]} if name else servers)
 
 
-def with_options(
-    table: Json, env: Sequence[str], headers: Sequence[str], transport: str | None
-) -> Json:
-    if transport and (transport == "stdio") == ("url" in table):
-        raise UserError("--transport stdio is for a command, and the others for an address.")
-    table = table | {"transport": "sse"} if transport == "sse" else table
+def with_options(table: Json, env: Sequence[str], headers: Sequence[str], sse: bool) -> Json:
+    """The table with the options of `servers add` applied, checked against the policy's model."""
+    if sse:
+        if "url" not in table:
+            raise UserError("--sse is for an address, not a command.")
+        table = table | {"transport": "sse"}
     if (env and "url" in table) or (headers and "url" not in table):
         raise UserError("--env is for a command, and --header for an address.")
     for key, option, sign, given in (
@@ -62,7 +63,7 @@ def with_options(
 
 
 def _parsed(text: str) -> Any:
-    """READMEs fence their JSON, and often show only the part that goes inside the braces."""
+    """Parses JSON that may be fenced, or be only the part that goes inside the braces."""
     fenced = re.search(r"(?s)```\w*\n(.*?)```", text.replace("\r\n", "\n"))
     text = (fenced[1] if fenced else text).strip()
     try:

@@ -1,4 +1,4 @@
-"""How each upstream is now: as a running gateway has it, or else as a connection finds it."""
+"""Finds each upstream's state: from a running gateway, or else by connecting to it."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 from typing import NamedTuple
 
-from gateway.doctor.connections import check_link, connected
+from gateway.doctor.connections import check_connection, connected
 from gateway.doctor.findings import Finding
 from gateway.manage import declarations
 from gateway.pipeline.workspace import Workspace
@@ -25,17 +25,20 @@ from upstreams.pool import Pool
 _FIRST_START_SECONDS = 120
 
 
-class Standing(NamedTuple):
+class UpstreamStatus(NamedTuple):
+    """A row of `servers list`. The fields are the keys of its JSON."""
+
     name: str
     state: str
     tools: int
     problem: str | None
     time: float | None
-    unapproved: int
+    unapproved: int  # pinned tools that have changed
     file: str
 
 
-async def standings(places: Places) -> list[Standing]:
+async def statuses(places: Places) -> list[UpstreamStatus]:
+    """The state of every declared upstream, switched on or not."""
     policy, rows = load_policy(places), []
     with closing(Workspace(places, policy)) as workspace:
         # A second copy of a running server may clash with it, and says nothing of its health.
@@ -46,15 +49,15 @@ async def standings(places: Places) -> list[Standing]:
                 _, when, state, tools, problem = states[name]
                 pinned = name in policy.upstreams and policy.upstreams[name].pin
                 waiting = len(workspace.store.pins.waiting(name)) if pinned else 0
-                rows.append(Standing(name, state, tools, problem, when, waiting, str(path)))
+                rows.append(UpstreamStatus(name, state, tools, problem, when, waiting, str(path)))
             else:
                 state = "untrusted" if declarations.is_untrusted(places, path) else "disabled"
-                rows.append(Standing(name, state, 0, None, None, 0, str(path)))
+                rows.append(UpstreamStatus(name, state, 0, None, None, 0, str(path)))
     return rows
 
 
-async def try_new(places: Places, name: str, table: Json) -> str:
-    """What a server that is not in the policy yet offers. Raises if it cannot be connected."""
+async def check_new(places: Places, name: str, table: Json) -> str:
+    """Connects to a server that is not in the policy yet, and says what it offers."""
     expander = Expander(os.environ, places)
     refusal = "Nothing was saved; --no-check saves it untried."
     try:
@@ -62,11 +65,11 @@ async def try_new(places: Places, name: str, table: Json) -> str:
     except Unavailable as reason:
         raise UserError(f"{name} cannot be tried: {reason} {refusal}") from reason
     if user_secrets_of(upstream):
-        return "It takes each user's own secret, so it was not tried."
+        return "It needs each user's own secret, so it was not tried."
     policy = Policy({name: upstream._replace(lazy=False)}, secrets=tuple(expander.secrets))
     async with Pool(policy, places) as pool:
         link = pool.upstreams[name]
-        found = await check_link(link, _FIRST_START_SECONDS)
+        found = await check_connection(link, _FIRST_START_SECONDS)
     if link.supervisor.awaits_sign_in:
         return f"It wants you to sign in: run `ctx-gateway login {name}`."
     if found.status == "FAIL":
@@ -77,7 +80,7 @@ async def try_new(places: Places, name: str, table: Json) -> str:
 async def _probe(places: Places, policy: Policy, names: set[str]) -> dict[str, State]:
     async with connected(places, policy, names) as pool:
         links = list(pool.upstreams.values())
-        findings: list[Finding] = await asyncio.gather(*map(check_link, links))
+        findings: list[Finding] = await asyncio.gather(*map(check_connection, links))
     now = time.time()
     states = [State(n, now, "down", 0, why) for n, why in policy.unavailable.items() if n in names]
     for link, (status, _, detail, _) in zip(links, findings, strict=True):

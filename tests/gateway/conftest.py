@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -105,6 +106,17 @@ class User:
         result = CliRunner().invoke(app, list(map(str, arguments)), answer, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output
+
+    def changes_nothing(self, *arguments):
+        """Whether a command finds all in order: it writes no file, not even a backup."""
+        before = self.files(), set(self.places.data.rglob("*"))
+        self.run(*arguments)
+        return before == (self.files(), set(self.places.data.rglob("*")))
+
+    def remark(self, server, *arguments):
+        """Runs `init`, and returns its line about a server, without the name."""
+        report = self.run("init", *(arguments or ["--yes"]))
+        return re.search(rf"(?m)^  {server} (.*)", report)[1]
 
     def path(self, name):
         return self.project / Path(name).expanduser()

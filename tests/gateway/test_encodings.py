@@ -35,7 +35,7 @@ def test_settings_are_written_in_their_own_encoding_or_not_at_all(tmp_path):
     file.put(("upstreams", "a", "cwd"), "папка")
     assert file.encoded() == f'{TEXT}cwd = "папка"\n'.encode("cp1251")
     file.put(("upstreams", "a", "cwd"), "設定")
-    with pytest.raises(SettingsError, match="Save it as UTF-8"):
+    with pytest.raises(SettingsError, match="UTF-8"):
         file.encoded()
 
 

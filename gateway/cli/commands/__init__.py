@@ -1,1 +1,1 @@
-"""One module a command, each with a click command named `command`."""
+"""The commands, one module for each job. `gateway/cli/app.py` lists which is where."""

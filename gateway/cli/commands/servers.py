@@ -1,4 +1,4 @@
-"""`ctx-gateway servers`."""
+"""Commands that manage the upstreams."""
 
 import difflib
 import json
@@ -7,25 +7,29 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 import click
 
-from gateway.cli.editing import dry_run_option, edit_policy
+from gateway.cli.editing import edit_policy
 from gateway.cli.opening import workspace_of
-from gateway.cli.options import echo, json_option, with_places, yes_option
+from gateway.cli.options import dry_run_option, echo, json_option, with_places, yes_option
 from gateway.clients.model import Scope
 from gateway.editing.changes import Changes
 from gateway.manage import declarations, snippets
 from gateway.reports import units
-from policies.base.errors import UserError
+from policies.base.errors import UserError, did_you_mean
 from policies.base.files import as_text
 from policies.base.json_values import Json
 from policies.base.places import Places
-from policies.file.load import MAX_POLICY_BYTES
+from policies.file.load import MAX_POLICY_BYTES, load_policy
 from store.pins import Change
 from upstreams.errors import in_one_line
 from upstreams.log import added_to, path_of
+
+if TYPE_CHECKING:
+    from gateway.manage.status import UpstreamStatus
 
 _POLL_SECONDS = 0.2
 _RESTART_SECONDS = 30
@@ -36,7 +40,7 @@ scope_option = click.option(
 
 
 @click.group()
-def command() -> None:
+def servers() -> None:
     """List, add and control the servers behind the gateway.
 
     Each change reaches the gateways that are running.
@@ -44,43 +48,42 @@ def command() -> None:
     logging.disable(logging.WARNING)  # What upstreams would log is in the output.
 
 
-@command.command("list")
+@servers.command("list")
 @json_option
 @with_places
 def list_servers(as_json: bool, places: Places) -> None:
     """Show each server's state: a running gateway's view, or else a fresh connection's."""
-    from gateway.manage.status import standings
+    from gateway.manage.status import statuses
 
-    rows = anyio.run(standings, places)
+    rows = anyio.run(statuses, places)
     if as_json:
         shown = [{k: v for k, v in row._asdict().items() if v is not None} for row in rows]
         click.echo(json.dumps(shown, indent=2))
         return
-    notes = {"untrusted": "Read the project's policy, then run `ctx-gateway trust`."}
-    cells = [
-        (
-            row.name,
-            row.state,
-            str(row.tools),
-            (row.problem and in_one_line(row.problem))
-            or (row.unapproved and f"{row.unapproved} more await `servers approve {row.name}`.")
-            or notes.get(row.state, ""),
-        )
-        for row in rows
-    ]
-    empty = "There are no servers. `ctx-gateway servers add` or `ctx-gateway init` brings some."
-    echo(units.columns([("name", "state", "tools", ""), *cells], right={2}) if rows else empty)
+    if not rows:
+        echo("There are no servers. Add some with `ctx-gateway servers add` or `ctx-gateway init`.")
+        return
+    cells = [(row.name, row.state, str(row.tools), _remark(row)) for row in rows]
+    echo(units.columns([("name", "state", "tools", ""), *cells], right={2}))
 
 
-@command.command()
+def _remark(status: "UpstreamStatus") -> str:
+    if status.problem:
+        return in_one_line(status.problem)
+    if status.unapproved:
+        return f"{status.unapproved} more await `servers approve {status.name}`."
+    if status.state == "untrusted":
+        return "Read the project's policy, then run `ctx-gateway trust`."
+    return ""
+
+
+@servers.command()
 @click.argument("name", required=False)
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @click.option("--url", help="The address of a remote server.")
 @click.option("-e", "--env", multiple=True, metavar="NAME=VALUE", help="For a command; repeatable.")
 @click.option("-H", "--header", multiple=True, metavar="NAME:VALUE", help="For a URL; repeatable.")
-@click.option(
-    "-t", "--transport", type=click.Choice(["stdio", "http", "sse"]), help="Rarely needed."
-)
+@click.option("--sse", is_flag=True, help="For a URL that speaks only the older SSE transport.")
 @scope_option
 @click.option("--no-check", is_flag=True, help="Save it without connecting first.")
 @dry_run_option
@@ -91,7 +94,7 @@ def add(
     url: str | None,
     env: tuple[str, ...],
     header: tuple[str, ...],
-    transport: str | None,
+    sse: bool,
     scope: Scope | None,
     no_check: bool,
     dry_run: bool,
@@ -104,11 +107,11 @@ def add(
     ctx-gateway servers add wiki --url https://wiki.example.com/mcp
     ctx-gateway servers add < snippet.json
     """
-    from gateway.manage.status import try_new
+    from gateway.manage.status import check_new
 
     tables = {
-        each: snippets.with_options(table, env, header, transport) | {"lazy": True}
-        for each, table in _given(name, words, url).items()
+        each: snippets.with_options(table, env, header, sse) | {"lazy": True}
+        for each, table in _servers_to_add(name, words, url).items()
     }
 
     def plan(changes: Changes) -> None:
@@ -116,12 +119,13 @@ def add(
             declarations.add(changes, each, table, scope or "user")
 
     plan(Changes(places))  # So that a name that is taken is refused before anything starts.
-    for each, table in () if no_check or dry_run else tables.items():
-        echo(anyio.run(try_new, places, each, table))
+    if not (no_check or dry_run):
+        for each, table in tables.items():
+            echo(anyio.run(check_new, places, each, table))
     edit_policy(plan, places, dry_run)
 
 
-@command.command()
+@servers.command()
 @click.argument("name")
 @scope_option
 @dry_run_option
@@ -133,7 +137,7 @@ def remove(name: str, scope: Scope | None, dry_run: bool, places: Places) -> Non
             workspace.store.pins.forget(name)
 
 
-@command.command()
+@servers.command()
 @click.argument("name")
 @with_places
 def enable(name: str, places: Places) -> None:
@@ -141,7 +145,7 @@ def enable(name: str, places: Places) -> None:
     edit_policy(lambda changes: declarations.enable(changes, name), places)
 
 
-@command.command()
+@servers.command()
 @click.argument("name")
 @scope_option
 @with_places
@@ -150,7 +154,7 @@ def disable(name: str, scope: Scope | None, places: Places) -> None:
     edit_policy(lambda changes: declarations.disable(changes, name, scope), places)
 
 
-@command.command()
+@servers.command()
 @click.argument("name")
 @with_places
 def restart(name: str, places: Places) -> None:
@@ -171,7 +175,7 @@ def restart(name: str, places: Places) -> None:
     echo(f"{name} is up again, with {units.plural(state.tools, 'tool')}.")
 
 
-@command.command()
+@servers.command()
 @click.argument("name")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing what it writes.")
 @with_places
@@ -179,7 +183,7 @@ def logs(name: str, follow: bool, places: Places) -> None:
     """Print the end of a server's error output, with secrets masked."""
     declarations.check_declared(places, name)
     path = path_of(name, places)
-    click.echo(shown := _read(path), nl=False)
+    click.echo(shown := _read_log(path), nl=False)
     with workspace_of(places) as workspace:
         state = workspace.store.health.states().get(name)
     if state and state.problem:
@@ -188,16 +192,16 @@ def logs(name: str, follow: bool, places: Places) -> None:
         echo(f"{name} has printed nothing in this project.", err=True)
     while follow:
         time.sleep(_POLL_SECONDS)
-        click.echo(added_to(shown, shown := _read(path)), nl=False)
+        click.echo(added_to(shown, shown := _read_log(path)), nl=False)
 
 
-@command.command()
+@servers.command()
 @click.argument("name")
 @yes_option
 @with_places
 def approve(name: str, yes: bool, places: Places) -> None:
     """Show how a pinned server's tools have changed, and accept them."""
-    from gateway.doctor.checks import examine_upstream
+    from gateway.doctor.checks import check_upstream
 
     declarations.check_enabled(places, name)
     with workspace_of(places) as workspace:
@@ -206,13 +210,13 @@ def approve(name: str, yes: bool, places: Places) -> None:
         if upstream and not upstream.pin:
             raise UserError(f"{name} is not pinned. Set `pin = true` under [upstreams.{name}].")
         if not (workspace.is_served() and pins.waiting(name)):
-            found, *_ = anyio.run(examine_upstream, places, name)
+            found, *_ = anyio.run(check_upstream, places, name)
             if found.status == "FAIL" and not pins.waiting(name):
                 raise UserError(found.detail)
         if not (changes := pins.waiting(name)):
             echo(f"The tools of {name} are as approved.")
             return
-        echo("\n".join(line for change in changes for line in _difference(change)))
+        echo("\n".join(line for change in changes for line in _diff_lines(change)))
         if not yes:
             click.confirm(f"\nApprove {units.plural(len(changes), 'tool')}?", abort=True)
         approved = pins.approve(name, changes)
@@ -222,7 +226,7 @@ def approve(name: str, yes: bool, places: Places) -> None:
     echo(f"Approved {units.plural(approved, 'tool')} of {name}.")
 
 
-def _given(name: str | None, words: tuple[str, ...], url: str | None) -> dict[str, Json]:
+def _servers_to_add(name: str | None, words: tuple[str, ...], url: str | None) -> dict[str, Json]:
     if url and words:
         raise UserError("Give a command or --url, not both.")
     if url and not url.lower().startswith(("http://", "https://")):
@@ -236,15 +240,47 @@ def _given(name: str | None, words: tuple[str, ...], url: str | None) -> dict[st
     return snippets.from_snippet(as_text(data), name)
 
 
-def _read(path: Path) -> str:
+def _read_log(path: Path) -> str:
     return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
-def _difference(change: Change) -> Iterator[str]:
-    """In ASCII, so that no invisible character can hide in a description."""
+def _diff_lines(change: Change) -> Iterator[str]:
+    """A tool's change as a diff, in ASCII so that no invisible character can hide in it."""
     old, new = (
         json.dumps(each, indent=2).replace("\\n", "\\n\n      ").splitlines() if each else []
         for each in (change.approved, change.offered)
     )
     yield f"{change.tool} {'has changed' if old else 'is new'}:"
     yield from list(difflib.unified_diff(old, new, lineterm=""))[2:]
+
+
+@click.command()
+@click.argument("upstream")
+@click.option("--forget", is_flag=True, help="Revoke and delete its tokens instead.")
+@with_places
+def login(places: Places, upstream: str, forget: bool) -> None:
+    """Authorize a remote upstream in your browser.
+
+    Running gateways pick the tokens up without a restart.
+
+    \b
+    Example:
+      ctx-gateway login tracker
+    """
+    from upstreams import oauth
+
+    policy = load_policy(places)
+    if upstream in policy.unavailable:
+        raise UserError(f"{upstream} is unavailable: {policy.unavailable[upstream]}")
+    if upstream not in policy.upstreams:
+        remote = ", ".join(name for name, entry in policy.upstreams.items() if entry.url)
+        hint = did_you_mean(upstream, policy.upstreams) or f" Remote upstreams: {remote or 'none'}."
+        raise UserError(f'The policy has no upstream "{upstream}".{hint}')
+
+    entry = policy.upstreams[upstream]
+    if forget:
+        revoked = anyio.run(oauth.forget, upstream, entry, places)
+        echo(f"No tokens are kept for {upstream}" + ("; they were revoked." if revoked else "."))
+    else:
+        scopes = anyio.run(oauth.login, upstream, entry, places)
+        echo(f"Logged in to {upstream}" + (f" with scopes: {' '.join(scopes)}." if scopes else "."))

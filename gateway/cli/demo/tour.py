@@ -23,7 +23,7 @@ _SQL = (
 
 
 async def tour(scratch: Path) -> None:
-    """Everything that it writes stays in `scratch`."""
+    """Runs the demo, writing only inside `scratch`."""
     async with Client(_gateway(scratch)) as client:
         _step("An agent calls a real MCP server through the gateway, and gets a digest.")
         result = await _call(client, "python__definitions", {"modules": _MODULES})

@@ -5,7 +5,7 @@ import shlex
 import sys
 import venv
 
-from gateway.doctor.machine import check_installation
+from gateway.doctor.checks import check_installation
 from tests.support.scratch import upstream
 
 
@@ -41,10 +41,10 @@ def test_upstreams_and_the_store_fail_with_cause_and_fix(user, cli):
         "upstream absent": "no-such-program",
         "upstream unset": "NOT_SET",
         "upstream noisy": "no licence",
-        "store": "not a database",
     }
     for subject, cause in causes.items():
         assert re.search(rf"(?s){cause}.*Fix: \w", line(done.stdout, f"[FAIL] {subject}"))
+    assert re.search(r"store\.db.*not a database", line(done.stdout, "[FAIL] store"))
     assert "a-long-secret" not in done.stdout
 
 

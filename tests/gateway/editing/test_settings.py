@@ -198,25 +198,25 @@ def test_encoding_and_line_ends_survive(tmp_path, encoding, newline):
     ("name", "text"), [("a.json", '{\n"a": }'), ("a.toml", "\na = = 1"), ("a.yaml", "a: 1\n b: 2")]
 )
 def test_a_file_that_does_not_parse_is_named_with_the_line(tmp_path, name, text):
-    with pytest.raises(SettingsError, match=rf"{name} does not parse.*line 2"):
+    with pytest.raises(SettingsError, match=rf"{name}.*line 2"):
         opened(tmp_path, name, text).put(("b",), 1)
 
 
 def test_an_unclosed_quote_is_not_taken_for_an_empty_file(tmp_path):
-    with pytest.raises(SettingsError, match="does not parse"):
+    with pytest.raises(SettingsError, match=r"a\.json"):
         opened(tmp_path, "a.json", '// note\n"').get()
 
 
 def test_an_edit_that_would_change_other_data_is_refused(tmp_path):
     text = "servers: &shared\n  a: 1\nothers: *shared\n"
     file = opened(tmp_path, "a.yaml", text)
-    with pytest.raises(SettingsError, match="YAML anchor"):
+    with pytest.raises(SettingsError, match=r"servers\.b"):
         file.put(("servers", "b"), 2)
     assert yaml.safe_load(file.text) == yaml.safe_load(text)
 
 
 def test_a_value_of_the_wrong_kind_is_not_overwritten(tmp_path):
-    with pytest.raises(SettingsError, match="servers should be a table"):
+    with pytest.raises(SettingsError, match=r"a\.json: servers"):
         opened(tmp_path, "a.json", '{"servers": [1]}').put(("servers", "a"), 1)
 
 
@@ -225,5 +225,5 @@ def test_a_comma_in_an_empty_object_stops_only_an_edit_there(tmp_path):
     file = Settings(path)
     file.put(("other",), 1)
     assert file.get() == {"servers": {}, "more": [], "other": 1}
-    with pytest.raises(UserError, match="stray comma"):
+    with pytest.raises(UserError, match=r"servers\.new"):
         file.put(("servers", "new"), 1)

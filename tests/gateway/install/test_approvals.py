@@ -1,5 +1,6 @@
 """`init` never lets a clone's server start without the user's word."""
 
+import re
 import subprocess
 
 import pytest
@@ -22,13 +23,13 @@ def clone(user):
 
 @pytest.mark.parametrize("options", [[], ["--policy", "../mine.toml"]])
 def test_yes_alone_does_not_approve_a_clones_server(clone, options):
-    assert "theirs stays, because .mcp.json came with" in clone.run("init", "--yes", *options)
+    assert "--yes" in clone.remark("theirs", "--yes", *options)
     assert "theirs" in clone.data(".mcp.json")["mcpServers"]
     assert not any("their-program" in clone.text(p) for p in clone.project.parent.rglob("*.toml"))
 
 
 def test_whoever_is_asked_is_warned_and_may_agree(clone):
-    warning, _, _ = clone.run("init", answer="y\n").partition("Make these changes?")
+    warning, _, _ = clone.run("init", answer="y\n").partition("[y/N]")
     assert "their-program\n    CAUTION" in warning
     assert list(clone.policy().upstreams) == ["theirs"]
 
@@ -54,7 +55,9 @@ def test_a_clone_cannot_approve_itself(clone, file):
     if file.startswith("linked"):
         clone.path(".claude").symlink_to("linked")
     track(clone)
-    assert "theirs stays" in clone.run("init", "--yes")
+    clone.run("init", "--yes")
+    assert "theirs" in clone.data(".mcp.json")["mcpServers"]
+    assert not clone.policy().upstreams
 
 
 @pytest.mark.parametrize("level", ["trusted", "untrusted"])
@@ -69,5 +72,7 @@ def test_a_project_that_codex_trusts_counts(user, level):
 def test_a_file_of_the_users_own_moves_and_says_so(user):
     track(user)
     user.write(".mcp.json", SERVERS)
-    assert "will start it without asking" in user.run("init", "--yes")
+    report = user.run("init", "--yes")
+    assert re.search(r"their-program\n    .*\.mcp\.json", report)
+    assert "CAUTION" not in report
     assert list(user.policy().upstreams) == ["theirs"]

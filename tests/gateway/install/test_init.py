@@ -1,6 +1,7 @@
 """`init` moves servers into the policy, and `uninstall` brings them back."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -56,7 +57,7 @@ def test_each_client_is_found_moved_and_restored(user, name):
     assert f"{client.title}:" in user.run("init", "--yes")
     assert list(Settings(file.path).get(client.servers.key)) == ["ctx-gateway"]
     assert user.policy().upstreams["one"].command == "x"
-    assert "Nothing to change" in user.run("init", "--from", name)
+    assert user.changes_nothing("init", "--from", name)
 
     user.run("uninstall", name)
     assert user.files() == before
@@ -120,7 +121,8 @@ def test_each_spelling_of_a_variable_stays_a_reference(user, file, key, server, 
 def test_pi_commands_stay_and_its_home_paths_expand(user):
     servers = {"one": {"command": "~/x"}, "two": PLAIN | {"env": {"A": "!pass show a"}}}
     user.write("~/.pi/agent/mcp.json", {"mcpServers": servers})
-    assert "two stays" in user.run("init", "--yes")
+    user.run("init", "--yes")
+    assert left_in(user, "~/.pi/agent/mcp.json") == ["two", "ctx-gateway"]
     assert user.policy().upstreams["one"].command == f"{user.home}/x"
 
 
@@ -136,24 +138,24 @@ def test_what_a_server_took_from_the_client_still_reaches_it(user):
 @pytest.mark.parametrize(
     ("server", "reason"),
     [
-        ({**PLAIN, "disabled": True}, "it is switched off"),
-        ({**PLAIN, "env": {"A": "${input:key}"}}, "can fill in ${input:key}"),
-        ({**PLAIN, "env": {"A": "{env:Z}"}}, "take its {env:Z} for a variable"),
-        ({"url": "https://example.com", "headersHelper": "x"}, '"headersHelper" setting'),
-        ({"url": "https://example.com", "oauth": {"clientId": "c"}}, '"oauth" setting'),
-        ({"type": "ws", "url": "wss://example.com"}, "no ws transport"),
-        ({"url": "unix:///server.sock"}, "not an HTTP one"),
-        ({**PLAIN, "includeTools": []}, "no tool switched on"),
-        ({"command": "ctx-gateway", "args": ["serve"]}, "a gateway itself"),
-        ({"command": "x", "args": "a b"}, "malformed"),
-        ({**PLAIN, "exposure": "hidden"}, '"exposure" setting'),
-        ({"settings": {}}, "a command or a URL"),
-        ("text", "not a table"),
+        ({**PLAIN, "disabled": True}, "off"),
+        ({**PLAIN, "env": {"A": "${input:key}"}}, "${input:key}"),
+        ({**PLAIN, "env": {"A": "{env:Z}"}}, "{env:Z}"),
+        ({"url": "https://example.com", "headersHelper": "x"}, "headersHelper"),
+        ({"url": "https://example.com", "oauth": {"clientId": "c"}}, "oauth"),
+        ({"type": "ws", "url": "wss://example.com"}, "ws"),
+        ({"url": "unix:///server.sock"}, "HTTP"),
+        ({**PLAIN, "includeTools": []}, "tool"),
+        ({"command": "ctx-gateway", "args": ["serve"]}, "gateway"),
+        ({"command": "x", "args": "a b"}, "args"),
+        ({**PLAIN, "exposure": "hidden"}, "exposure"),
+        ({"settings": {}}, "URL"),
+        ("text", "table"),
     ],
 )
 def test_a_server_that_cannot_move_stays_with_the_reason(user, server, reason):
     claude(user, odd=server, plain=PLAIN)
-    assert reason in user.run("init", "--yes").partition("odd stays")[2]
+    assert reason in user.remark("odd")
     assert left_in(user) == ["odd", "ctx-gateway"]
     assert list(user.policy().upstreams) == ["plain"]
 
@@ -224,15 +226,18 @@ def test_init_does_not_trust_a_policy_that_came_with_the_clone(user):
 def test_a_server_that_the_user_declined_is_not_started(user):
     user.write(".mcp.json", {"mcpServers": {"one": PLAIN}})
     user.write(".claude/settings.local.json", {"disabledMcpjsonServers": ["one"]})
-    assert "one stays, because it is switched off" in user.run("init", "--yes")
+    user.run("init", "--yes")
+    assert "one" in left_in(user, ".mcp.json")
+    assert not user.policy().upstreams
 
 
 def test_two_clients_share_a_server_until_both_have_left(user):
     claude(user, same=PLAIN, clash=PLAIN)
     user.write("~/.cursor/mcp.json", {"mcpServers": {"same": PLAIN, "clash": {"command": "y"}}})
-    assert "a different server of that name" in user.run("init", "--yes")
+    user.run("init", "--yes")
+    assert user.policy().upstreams["clash"].command == "server"
     assert left_in(user, "~/.cursor/mcp.json") == ["clash", "ctx-gateway"]
-    assert "still use the gateway: cursor" in user.run("uninstall", "claude-code")
+    assert "cursor" in user.run("uninstall", "claude-code")
     assert list(user.policy().upstreams) == ["same"]
     user.run("uninstall", "cursor")
     assert not user.places.user_policy.exists()
@@ -245,7 +250,7 @@ def test_uninstall_keeps_what_was_changed_since_on_either_side(user):
     now["mcpServers"]["later"] = PLAIN
     user.write("~/.claude.json", json.dumps(now | {"numStartups": 4}))
     user.write(user.places.user_policy, user.text(user.places.user_policy) + "timeout = 5\n")
-    assert "two also stays" in user.run("uninstall", "claude-code")
+    assert re.search(r"two .*policy\.toml", user.run("uninstall", "claude-code"))
     servers = dict.fromkeys(["later", "one", "two"], PLAIN)
     assert user.data("~/.claude.json") == {"numStartups": 4, "mcpServers": servers}
     assert list(user.policy().upstreams) == ["two"]
@@ -257,7 +262,7 @@ def test_nothing_changes_without_consent(user):
     diff = user.run("init", "--dry-run")
     assert '-    "one": {' in diff
     assert "+[upstreams.one]" in diff
-    assert "one moves to" in user.run("init", answer="n\n", status=1)
+    assert "server --flag" in user.run("init", answer="n\n", status=1)
     assert "--yes" in user.run("init", answer="", status=1)
     assert user.files() == before
     assert not user.places.data.exists()
@@ -268,7 +273,7 @@ def test_nothing_changes_without_consent(user):
 def test_a_broken_client_is_skipped_and_the_others_move(user):
     claude(user, one=PLAIN)
     user.write("~/.cursor/mcp.json", "{oops")
-    assert "Cursor was skipped" in user.run("init", "--yes", status=1)
+    assert str(user.path("~/.cursor/mcp.json")) in user.run("init", "--yes", status=1)
     assert (left_in(user), user.text("~/.cursor/mcp.json")) == (["ctx-gateway"], "{oops")
 
 

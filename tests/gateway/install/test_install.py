@@ -11,9 +11,8 @@ import pytest
 from gateway.clients.model import SCOPES, choose, locate
 from gateway.clients.registry import profile, profiles, settings_paths
 from gateway.clients.routing_text import ROUTING_TEXT
-from gateway.editing.changes import Changes, with_tilde
-from gateway.editing.settings import Settings, SettingsError
-from gateway.editing.writing import apply
+from gateway.editing.changes import Changes, ConcurrentEdit, apply, with_tilde
+from gateway.editing.settings import Settings
 from gateway.install import entry
 from gateway.install.installer import install
 from tests.support.model_apis import strings
@@ -55,7 +54,7 @@ def test_install_is_idempotent_and_uninstall_restores_every_byte(user, name, sco
     for path, content in before.items():
         if content:
             assert b"ine\n" in installed[path]
-    assert "Nothing to change" in user.run("install", name, "--scope", scope)
+    assert user.changes_nothing("install", name, "--scope", scope)
     assert user.files() == installed
 
     user.run("uninstall", name)
@@ -115,7 +114,7 @@ def test_uninstall_keeps_later_edits(user):
     assert user.data(CLAUDE_SETTINGS) == {"hooks": hooks, "model": "later"}
 
 
-def test_uninstall_needs_no_receipt(user, monkeypatch, tmp_path):
+def test_uninstall_needs_no_record(user, monkeypatch, tmp_path):
     user.write("~/.config/zed/AGENTS.md", "Mine.\n")
     user.run("install", "zed")
     assert ROUTING_TEXT in user.text("~/.config/zed/AGENTS.md")
@@ -156,7 +155,7 @@ def test_install_replaces_an_older_copy_and_keeps_the_users_keys(user):
 def test_a_tuned_time_out_is_not_out_of_date(user):
     user.run("install", "cursor")
     user.write("~/.cursor/hooks.json", user.text("~/.cursor/hooks.json").replace(": 30", ": 5"))
-    assert "Nothing to change" in user.run("install", "cursor")
+    assert user.changes_nothing("install", "cursor")
 
 
 def test_a_project_gets_no_second_set_of_hooks(user):
@@ -177,7 +176,7 @@ def test_a_policy_with_an_awkward_path_reaches_the_hook_as_one_word(user):
 def test_one_broken_file_leaves_all_of_them_alone(user):
     user.write(CLAUDE_SETTINGS, '{"hooks": ')
     before = user.files()
-    assert "settings.json does not parse" in user.run("install", "claude-code", status=1)
+    assert str(user.path(CLAUDE_SETTINGS)) in user.run("install", "claude-code", status=1)
     assert user.files() == before
 
 
@@ -185,7 +184,7 @@ def test_a_failed_write_takes_back_the_earlier_ones(user):
     user.write("~/.claude.json", "{}")
     user.write("~/.claude", "a file where the folder should be")
     before = user.files()
-    assert "Nothing was changed" in user.run("install", "claude-code", status=1)
+    assert str(user.path("~/.claude")) in user.run("install", "claude-code", status=1)
     assert user.files() == before
 
 
@@ -193,7 +192,7 @@ def test_a_file_that_changes_while_the_user_decides_is_not_overwritten(user):
     changes = Changes(user.places)
     install(changes, profile("claude-code"), "user")
     user.write("~/.claude.json", {"written": "by the client"})
-    with pytest.raises(SettingsError, match="changed meanwhile"):
+    with pytest.raises(ConcurrentEdit):
         apply(changes)
     assert user.data("~/.claude.json") == {"written": "by the client"}
 
@@ -225,7 +224,7 @@ def test_the_manual_names_each_clients_file(user, request):
 
 
 def test_a_scope_that_the_client_lacks_is_refused(user):
-    assert "Use --scope user" in user.run("install", "hermes", "--scope", "project", status=1)
+    assert "--scope user" in user.run("install", "hermes", "--scope", "project", status=1)
 
 
 def test_scripts_are_barred_from_every_settings_file_that_install_writes(user):

@@ -51,7 +51,8 @@ def test_a_shared_server_inherits_what_either_client_passed(user):
     declare(user, "codex", one=PLAIN)
     declare(user, "qwen-code", one=PLAIN)
     before = user.files()
-    assert "stays" not in user.run("init", "--yes")
+    user.run("init", "--yes")
+    assert list(user.data("~/.qwen/settings.json")["mcpServers"]) == ["ctx-gateway"]
     assert environment(user.policy().upstreams["one"], SHELL) == SHELL
     user.run("uninstall", "qwen-code")
     user.run("uninstall", "codex")
@@ -100,10 +101,8 @@ def test_any_json_policy_gets_its_filters_and_headers_or_a_notice(user):
     hub, some = policy.upstreams.values()
     assert (hub.headers, some.allow, some.timeout) == ({"A": "b"}, ("echo",), 90)
     assert not some.inherit_env
-    assert policy.notices == (
-        "Upstream some: the gateway does not apply odd.",
-        "Upstream none is disabled, because it has no tool switched on.",
-    )
+    unknown_key, no_tools = policy.notices
+    assert ("some" in unknown_key, "odd" in unknown_key, "none" in no_tools) == (True, True, True)
 
 
 @pytest.mark.parametrize("on_path", [True, False])
@@ -113,7 +112,7 @@ def test_a_repository_gets_no_path_of_this_machine(user, monkeypatch, client, on
     if on_path:
         monkeypatch.setenv("PATH", str(Path(PROGRAM).parent))
     declare(user, client, "project", one=PLAIN | {"env": {"TOKEN": "hidden"}})
-    assert ("not on your PATH" in user.run("init", answer="y\n")) != on_path
+    assert ("`ctx-gateway trust`" in user.run("init", answer="y\n")) != on_path
     assert user.policy().upstreams["one"].env == {"TOKEN": "hidden"}
     user.run("install", client, "--scope", "project", "--policy", "ctx-gateway.toml")
     committed = [text for path, text in user.files().items() if path.is_relative_to(user.project)]
@@ -133,7 +132,7 @@ def test_a_private_servers_paths_stay_out_of_the_project(user):
 def test_a_path_that_works_is_not_replaced_by_a_name_that_would_not(user):
     user.run("install", "cursor", "--scope", "project")
     user.path(".git").mkdir()
-    assert "Nothing to change" in user.run("install", "cursor", "--scope", "project")
+    assert user.changes_nothing("install", "cursor", "--scope", "project")
 
 
 def test_init_ends_by_starting_each_moved_server(user):
@@ -146,14 +145,10 @@ def test_init_ends_by_starting_each_moved_server(user):
     }
     declare(user, "claude-code", up=up, gone={"command": "no-such-program"})
     user.write("~/.claude/settings.json", {"permissions": {"deny": ["mcp__up__drop"]}})
-    report = user.run("init", "--yes", start_servers=True).partition("Starting each")[2]
-    for line in (
-        "[OK] up: 2 tools",
-        "not set in this shell: NOWHERE",
-        "withheld by your rules: up__drop",
-        "renamed to fit: a.b as up__a_b",
-        "parameters renamed: up__a_b",
-        "its instructions are cut",
-        "[FAIL] gone: Upstream gone could not start",
-    ):
-        assert line in report
+    report = user.run("init", "--yes", start_servers=True)
+    working, broken = report.partition("[OK] up: 2 ")[2].split("[FAIL] gone: ")
+    facts = ["NOWHERE", "up__drop", "a.b as up__a_b", "up__a_b", "ctx_tools"]
+    for fact, note in zip(facts, working.strip().splitlines()[1:], strict=True):
+        assert fact in note
+    assert "no-such-program" in broken
+    assert "`ctx-gateway uninstall claude-code`" in broken

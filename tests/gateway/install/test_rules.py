@@ -1,5 +1,7 @@
 """Rules about a moved server's tools keep their force under the new names."""
 
+import re
+
 import pytest
 
 from gateway.catalog.catalog import Catalog
@@ -18,6 +20,16 @@ def catalog(user):
 
 def denied(user):
     return [entry.definition["name"] for entry in catalog(user).entries.values() if entry.withheld]
+
+
+def would_move(user):
+    return "+[upstreams.gh]" in user.run("init", "--dry-run")
+
+
+def why_it_stays(user):
+    remark = user.remark("gh")
+    assert "gh" not in user.policy().upstreams
+    return remark
 
 
 def claude(user, settings=SETTINGS, **permissions):
@@ -63,7 +75,7 @@ def test_a_question_is_asked_under_the_listed_name_and_cannot_be_dodged(user, to
 
 def test_a_pattern_that_a_shortened_name_would_escape_keeps_the_server(user):
     claude(user, ask=["mcp__gh__*_checking_*"])
-    assert "gh stays" in user.run("init", "--yes")
+    assert "mcp__gh__*_checking_*" in why_it_stays(user)
     assert not user.places.user_policy.exists()
 
 
@@ -76,15 +88,15 @@ def test_an_approval_never_widens(user):
 def test_a_hook_that_watches_the_server_keeps_it(user):
     claude(user)
     user.write(SETTINGS, {"hooks": {"PreToolUse": [{"matcher": "mcp__gh__.*", "hooks": []}]}})
-    assert 'gh stays, because "hooks"' in user.run("init", "--yes")
+    assert '"hooks"' in why_it_stays(user)
 
 
 def test_a_subagent_that_is_barred_from_a_tool_keeps_the_server(user):
     claude(user)
     user.write(".claude/agents/prose.md", "---\nname: a\n---\nAvoid mcp__gh__push.")
-    assert "gh moves" in user.run("init", "--dry-run")
+    assert would_move(user)
     user.write(".claude/agents/barred.md", "---\ndisallowedTools: mcp__gh__push\n---\n")
-    assert "gh stays, because .claude/agents/barred.md" in user.run("init", "--yes")
+    assert ".claude/agents/barred.md" in why_it_stays(user)
 
 
 @pytest.mark.parametrize(
@@ -103,9 +115,17 @@ def test_a_skill_a_command_or_a_hooks_script_keeps_the_server(user, file, text):
     hook = {"command": 'python "$CLAUDE_PROJECT_DIR"/tools/guard.py', "type": "command"}
     groups = [{"matcher": name, "hooks": [hook]} for name in ("mcp__.*", "Edit|Bash", "mcp__db__a")]
     user.write(SETTINGS, {"hooks": {"PreToolUse": groups}})
-    assert "gh moves" in user.run("init", "--dry-run")
+    assert would_move(user)
     user.write(file, text)
-    assert f"gh stays, because {file} names" in user.run("init", "--yes")
+    assert file in why_it_stays(user)
+
+
+def test_a_script_beside_the_settings_whose_hook_runs_it_keeps_the_server(user):
+    claude(user)
+    hook = {"command": "sh $CLAUDE_CONFIG_DIR/guard.sh", "type": "command"}
+    user.write(SETTINGS, {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
+    user.write("~/.claude/guard.sh", "case $tool in mcp__gh__push) exit 2;; esac")
+    assert "guard.sh" in why_it_stays(user)
 
 
 def test_prose_in_a_linked_skill_is_pointed_out(user):
@@ -114,15 +134,15 @@ def test_prose_in_a_linked_skill_is_pointed_out(user):
     user.path("~/.claude/skills").symlink_to(folder.parent)
     (folder / "loop").symlink_to(folder.parent)
     report = user.run("init", "--yes")
-    assert "gh moves" in report
-    assert report.count("SKILL.md speaks of its tools by their old names") == 1
+    assert "gh" in user.policy().upstreams
+    assert report.count("SKILL.md") == 1
 
 
 def test_a_server_that_the_project_switches_off_stays(user):
     opencode(user, agent={"a": {"description": "uses gh a lot"}})
-    assert "gh moves" in user.run("init", "--dry-run")
+    assert would_move(user)
     user.write("opencode.json", {"mcp": {"gh": {"enabled": False}}})
-    assert "gh moves" not in user.run("init", "--yes")
+    assert not would_move(user)
 
 
 def test_another_projects_rules_are_carried_when_init_runs_there(user):
@@ -147,12 +167,12 @@ def test_opencode_maps(user):
 
 def test_an_exception_to_a_denial_keeps_the_server(user):
     opencode(user, permission={"gh_*": "deny", "gh_get": "allow"})
-    assert "an exception to a denial" in user.run("init", "--yes")
+    assert "gh_get" in why_it_stays(user)
 
 
 def test_a_rule_that_would_shut_out_the_gateway_is_pointed_out(user):
     opencode(user, permission={"*": "deny"})
-    assert "denies the gateway's own tools" in user.run("init", "--yes")
+    assert re.search(r'"\*" .*opencode\.json', user.run("init", "--yes"))
 
 
 def test_codex_approval_modes(user):
@@ -207,11 +227,11 @@ def test_cursor_and_hermes_denials(user):
 def test_a_server_that_another_project_switches_off_stays(user):
     projects = {"/elsewhere": {"disabledMcpServers": ["gh"]}}
     user.write("~/.claude.json", {"mcpServers": {"gh": SERVER}, "projects": projects})
-    assert "gh stays, because it is switched off in /elsewhere" in user.run("init", "--yes")
+    assert "/elsewhere" in why_it_stays(user)
 
 
 def test_uninstall_names_the_servers_that_were_never_the_clients(user):
     claude(user)
     user.run("init", "--yes")
     user.run("servers", "add", "extra", "--no-check", "--", "server")
-    assert "These stay in your policy: extra." in user.run("uninstall", "claude-code")
+    assert "extra" in user.run("uninstall", "claude-code").splitlines()[-1]

@@ -55,7 +55,13 @@ def test_what_does_not_connect_is_not_saved(servers, scratch):
     said = servers("add", "up", "--", sys.executable, "-c", CRASH, fails=True)
     assert "KeyError: no API_URL" in said
     assert not scratch.places.user_policy.exists()
-    assert "Give one of letters" in servers("add", "a b", "--", *SERVER, fails=True)
+    assert '"a b"' in servers("add", "a b", "--", *SERVER, fails=True)
+
+
+def test_sse_is_an_option_of_an_address_only(user):
+    user.run("servers", "add", "old", "--url", "http://a.example/sse", "--sse", "--no-check")
+    user.run("servers", "add", "local", "--sse", "--no-check", "--", "server", status=1)
+    assert {name: up.transport for name, up in user.policy().upstreams.items()} == {"old": "sse"}
 
 
 def test_a_projects_file_gets_no_secret(servers, scratch, cli):
@@ -84,7 +90,7 @@ def test_the_forms_of_a_readmes_snippet(text):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("npx pkg", "not JSON"), ("{}", "no server"), ("[1]", "no server"), (ENTRY, "does not name")],
+    [("npx pkg", "line 1"), ("{}", "url"), ("[1]", "url"), (ENTRY, "servers add NAME")],
 )
 def test_a_snippet_that_cannot_be_used(text, message):
     with pytest.raises(UserError, match=message):
@@ -104,7 +110,7 @@ def test_a_server_that_is_down_is_named_with_its_cause(servers, serve, policy, c
     )
     for said in (servers("list"), servers("logs", "bad"), serve(None).text("bad__anything")):
         assert "KeyError: no API_URL" in said
-    assert "Did you mean" in cli("doctor", "gon").stderr
+    assert '"gone"' in cli("doctor", "gon").stderr
 
 
 def test_a_death_is_recorded_and_a_restart_mends_it(servers, serve, policy, store, eventually):
@@ -113,7 +119,7 @@ def test_a_death_is_recorded_and_a_restart_mends_it(servers, serve, policy, stor
     wire.call("up__crash")
     eventually(lambda: "up" in store.health.states() and store.health.states()["up"].problem)
     assert "status 3" in states(servers)["up"]["problem"]
-    assert "up again, with 6 tools" in servers("restart", "up")
+    assert "6 tools" in servers("restart", "up")
     assert states(servers)["up"]["state"] == "up"
 
 

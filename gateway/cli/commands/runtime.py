@@ -1,3 +1,10 @@
+"""Commands that a client runs.
+
+`gateway.cli.main` answers their usual forms without click. These give the help and the rest.
+"""
+
+import sys
+
 import click
 
 from gateway.cli.options import with_places
@@ -7,7 +14,7 @@ from gateway.server.launch import Launch
 from policies.base.places import Places
 
 
-@click.command("serve")
+@click.command()
 @with_places
 @click.option(
     "--client",
@@ -22,9 +29,7 @@ from policies.base.places import Places
     help="Serve many clients at /mcp, on loopback unless HOST says otherwise.",
 )
 @click.argument("server", nargs=-1, metavar="[-- COMMAND...]")
-def command(
-    places: Places, client: str | None, address: str | None, server: tuple[str, ...]
-) -> None:
+def serve(places: Places, client: str | None, address: str | None, server: tuple[str, ...]) -> None:
     """Run the gateway, on stdio unless --http is given.
 
     After --, a command is the one server to wrap, and its tools keep their names:
@@ -39,3 +44,23 @@ def command(
     from gateway.server import http
 
     http.run(launch, access.parse_address(address))
+
+
+@click.command()
+@click.argument("client", metavar="ID")
+@click.argument("event")
+@click.option("--policy", metavar="FILE", help="The policy file that the gateway was given.")
+@click.option("--project", metavar="DIR", help="The project that the gateway was given.")
+def hook(**_: str | None) -> None:
+    """Answer one of a client's hook events.
+
+    `install` registers this with the client, which sends the payload on stdin. EVENT is spelled
+    as that client spells it.
+
+    \b
+    Example:
+      echo '{"session_id": "a", "source": "startup"}' | ctx-gateway hook claude-code SessionStart
+    """
+    from gateway.hooks.main import main
+
+    sys.exit(main(sys.argv[sys.argv.index("hook") + 1 :]))

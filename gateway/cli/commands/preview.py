@@ -1,10 +1,13 @@
-"""`ctx-gateway forecast`."""
+"""Commands that show what the gateway would do, before it is installed."""
 
+import errno
 import json
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import anyio
 import click
 
 from gateway.catalog.catalog import Catalog
@@ -19,12 +22,25 @@ from policies.file.load import load_policy
 
 
 @click.command()
+def demo() -> None:
+    """Watch the gateway work, offline and without touching your set-up."""
+    from gateway.cli.demo.tour import tour
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        try:
+            anyio.run(tour, Path(scratch))
+        except* BrokenPipeError:
+            # As in `demo | head`. Outside its group, click ends on it quietly.
+            raise BrokenPipeError(errno.EPIPE, "Broken pipe") from None
+
+
+@click.command()
 @click.argument(
     "paths", metavar="[PATH...]", nargs=-1, type=click.Path(exists=True, path_type=Path)
 )
 @json_option
 @with_places
-def command(paths: tuple[Path, ...], as_json: bool, places: Places) -> None:
+def forecast(paths: tuple[Path, ...], as_json: bool, places: Places) -> None:
     """Say what the gateway would have done to the bill of your past sessions.
 
     It reads Claude Code's and Codex's transcripts, or those under each PATH.

@@ -1,4 +1,4 @@
-"""`ctx-gateway index`."""
+"""Commands that store and search files."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ from gateway.pipeline.results import visible_text
 from gateway.tools.knowledge.indexing import Indexer
 from gateway.tools.knowledge.tree import Selection
 from policies.base.places import Places
+from sandbox.reader.search import DEFAULT_LIMIT
 
 _DEFAULTS = Selection()
 
@@ -32,7 +33,7 @@ _DEFAULTS = Selection()
 @click.option("--gitignore/--no-gitignore", default=True, help="Leave out what git ignores.")
 @click.option("--follow-symlinks", is_flag=True, help="Index what links lead to.")
 @with_places
-def command(path: Path, source: str, places: Places, **selection: Any) -> None:
+def index(path: Path, source: str, places: Places, **selection: Any) -> None:
     """Store a file or folder for searching.
 
     \b
@@ -50,3 +51,26 @@ def command(path: Path, source: str, places: Places, **selection: Any) -> None:
 def _show_progress(done: int, total: int) -> None:
     if sys.stderr.isatty():
         click.echo(f"\r{done:,} of {total:,} files", nl=done == total, err=True)
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--source", metavar="HANDLE", help="A handle or a label; by default, everything.")
+@click.option("--limit", type=click.IntRange(1), default=DEFAULT_LIMIT, help="Records to quote.")
+@with_places
+def search(query: tuple[str, ...], source: str | None, limit: int, places: Places) -> None:
+    """Search stored results and indexed files, as ctx_search does.
+
+    Exits with 1 when nothing matches.
+
+    \b
+    ctx-gateway search connection refused --limit 5
+    """
+    from gateway.tools.search import budget_for, sources_for
+
+    queries = [" ".join(query)]
+    with workspace_of(places) as workspace:
+        budget = budget_for(workspace, queries, limit)
+        answer = workspace.reader.search(sources_for(workspace, source), queries, budget, limit)
+    echo(answer.text)
+    sys.exit(0 if answer.best else 1)

@@ -1,4 +1,4 @@
-"""`ctx-gateway users`."""
+"""Commands for whoever runs a team's gateway."""
 
 import json
 import sys
@@ -11,16 +11,16 @@ from gateway.cli.options import echo, with_places
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.load import load_policy
-from store.api import Store
+from store.api import Store, open_store
 from store.users import is_name
 
 
 @click.group()
-def command() -> None:
+def users() -> None:
     """Manage who may use `serve --http`, where the policy has `users = true` under [http]."""
 
 
-@command.command()
+@users.command()
 @click.argument("name")
 @click.option("--role", "roles", multiple=True, required=True, help="Of the policy; repeatable.")
 @click.option("--replace", is_flag=True, help="Give an existing user a new token and roles.")
@@ -37,7 +37,7 @@ def add(name: str, roles: tuple[str, ...], replace: bool, places: Places) -> Non
         echo(store.users.add(name, roles, replace))
 
 
-@command.command("list")
+@users.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 @with_places
 def list_users(as_json: bool, places: Places) -> None:
@@ -55,7 +55,7 @@ def list_users(as_json: bool, places: Places) -> None:
         echo("There are no users. Add one: ctx-gateway users add NAME --role ROLE")
 
 
-@command.command()
+@users.command()
 @click.argument("name")
 @with_places
 def revoke(name: str, places: Places) -> None:
@@ -66,7 +66,7 @@ def revoke(name: str, places: Places) -> None:
     echo(f"{name} is revoked. `users add` lets them in again, with what they had stored.")
 
 
-@command.command()
+@users.command()
 @click.argument("name")
 @click.argument("secret")
 @click.option("--delete", is_flag=True, help="Delete it instead.")
@@ -86,6 +86,23 @@ def _read_value(secret: str) -> str:
 
 
 def _check_known(store: Store, name: str, places: Places) -> None:
-    """The provider's users are not listed here, so with one any name may be right."""
+    """Refuses a name that no user has. With a provider, whose users are not listed, any may."""
     if not (store.users.named(name) or (is_name(name) and load_policy(places).http.oidc.issuer)):
         raise UserError(f'There is no user "{name}". `ctx-gateway users list` shows them.')
+
+
+@click.command()
+@with_places
+def copy_store(places: Places) -> None:
+    """Copy the project's SQLite store into the PostgreSQL one at store.url.
+
+    Handles stay valid, and the SQLite file stays. Run again, it adds only what is new.
+    """
+    if not (url := load_policy(places).store.url):
+        raise UserError("There is nowhere to copy to. Set url under [store] in the policy.")
+    with open_store(places) as origin, open_store(places, url=url) as target:
+        if not places.store.joinpath("store.db").exists():
+            raise UserError(f"{places.project} has no SQLite store. Name another with --project.")
+        added = target.copy_from(origin)
+        what = f"{added['sources']:,} results and {added['calls']:,} calls"
+        echo(f"Copied {what} to {target.check()}.")

@@ -1,5 +1,6 @@
-"""`ctx-gateway trust`."""
+"""Commands about the policy file."""
 
+import json
 import sys
 
 import click
@@ -7,22 +8,23 @@ import click
 from gateway.cli.options import echo, with_places, yes_option
 from policies.base.errors import UserError
 from policies.base.places import Places
-from policies.file import trust
+from policies.file import trust as trusted
 from policies.file.load import read_policy_file
+from policies.file.schema import policy_schema
 
 
 @click.command()
 @yes_option
 @click.option("--revoke", is_flag=True, help="Let the file only restrict again.")
 @with_places
-def command(yes: bool, revoke: bool, places: Places) -> None:
+def trust(yes: bool, revoke: bool, places: Places) -> None:
     """Accept the project's ctx-gateway.toml as it is now.
 
     Until then, and after any change to its settings, the file can only restrict.
     """
     path = places.policy_in_force
     if revoke:
-        trust.revoke(places)
+        trusted.revoke(places)
         echo(f"{path} can now only restrict.")
         return
     if not path.exists():
@@ -31,5 +33,14 @@ def command(yes: bool, revoke: bool, places: Places) -> None:
     echo(file.text.rstrip() + "\n")
     if not yes and sys.stdin.isatty():
         click.confirm("This file can start programs as you. Trust it?", abort=True)
-    trust.accept(places, file.text)
+    trusted.accept(places, file.text)
     echo(f"Trusted {path}, until it changes.")
+
+
+@click.command()
+def schema() -> None:
+    """Print the policy file's JSON Schema, for your editor.
+
+    Save it, and begin the policy with the line `#:schema ./policy.schema.json`.
+    """
+    click.echo(json.dumps(policy_schema(), indent=2))
