@@ -19,11 +19,14 @@ _PASSAGE = re.compile(r"\S.*(?:\n.+){0,19}")
 
 
 class Part(NamedTuple):
+    """One of the texts of a result, with the name that it is stored under."""
+
     name: str
     text: str
 
 
 def join(parts: Sequence[Part]) -> str:
+    """The parts as one text, which `split` takes apart again."""
     main = max(parts, key=lambda part: len(part.text))
     others = (part for part in parts if part is not main and part.text)
     rest = "".join(f"{_MARK}{' '.join(name.split())} ---\n{text}" for name, text in others)

@@ -6,15 +6,15 @@ What a format leaves unexplained is offered to the formats again, so one text ca
 import heapq
 import logging
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from sandbox.reader.formats import attachments, parts
-from sandbox.reader.formats.claims import Evidence, Span
 from sandbox.reader.formats.cleaning import clean
-from sandbox.reader.formats.documents import _lines
-from sandbox.reader.formats.model import Composite, Document, NotThisFormat
-from sandbox.reader.formats.parts import Part
-from sandbox.reader.formats.registry import Format, bidders, formats, signers
+from sandbox.reader.formats.documents import plain
+from sandbox.reader.formats.model import Composite, Document, Evidence, NotThisFormat, Span
+from sandbox.reader.formats.parts import TextPart
+from sandbox.reader.formats.registry import FALLBACK, Format, candidates, with_signature
 from sandbox.reader.formats.seeking import line_feeds
 from sandbox.reader.formats.verify import Stretch, Verdict, verify
 
@@ -38,7 +38,9 @@ _logger = logging.getLogger(__name__)
 
 
 class _Reading(NamedTuple):
-    parts: list[Part]
+    """The parts that formats made of a stretch, and the lines that none of them explains."""
+
+    parts: list[TextPart]
     strays: list[Span]
 
     @property
@@ -54,7 +56,7 @@ class _Reading(NamedTuple):
 
 
 def parse(text: str) -> Document:
-    """Never fails: a format that does costs polish, and another gets the text."""
+    """Reads a text in its best format. If a format fails, the next one is tried."""
     if _is_nearly_blank(text):
         return parse_lines(text)
     main, rest = attachments.split(clean(text))
@@ -63,8 +65,8 @@ def parse(text: str) -> Document:
 
 
 def parse_lines(text: str) -> Document:
-    """With no format at all, in little time and memory."""
-    return _lines.parse(clean(text))
+    """Reads each line as a record, in little time and memory."""
+    return plain.parse_lines(clean(text))
 
 
 def parse_as(candidate: Format, text: str) -> Document:
@@ -74,20 +76,19 @@ def parse_as(candidate: Format, text: str) -> Document:
 
 
 def _is_nearly_blank(text: str) -> bool:
-    """Formats pay for each line, and millions of empty ones hold nothing that is worth it."""
+    """Whether the text is mostly empty lines, too many for the formats to look at each."""
     lines = line_feeds(text)
     is_mostly_lines = lines > max(_MANY_LINES, len(text) / 5)
     return is_mostly_lines and lines + sum(map(text.count, " \t\r")) > 0.95 * len(text)
 
 
 class _Chooser:
-    """Reads one text a few times over at most, however many parts it seems to have."""
+    """Finds the best reading of one text, within a budget of characters and of proposals."""
 
     def __init__(self, text: str) -> None:
         self._text = text
         self._characters = _PASSES * len(text) + _FREE_CHARACTERS
         self._proposals = _MOST_PROPOSALS
-        self._order = bidders(text)
 
     def document(self) -> Document:
         text = self._text
@@ -98,15 +99,15 @@ class _Chooser:
             return parts.assemble(text, main, [*reading.parts, *beside], reading.strays)
         # Claim less: the text is plain, and only what is sure has a table beside it.
         sure = [part for part in reading.parts if part.document.claims.evidence > Evidence.SHAPE]
-        plain = self._propose(formats()["plain"], text) or _lines.parse(text)
-        whole = Part(None, plain, 0, (0, len(text)), len(text), [], False)
+        document = self._propose(FALLBACK, text) or plain.parse_lines(text)
+        whole = TextPart(None, document, 0, (0, len(text)), len(text), [], False)
         return parts.assemble(text, whole, [whole, *sure], [])
 
-    def _neighbours(self) -> list[Part]:
-        """A document may quote anything, but a run at either end of it was printed beside it."""
-        text, found = self._text, list[Part]()
+    def _neighbours(self) -> list[TextPart]:
+        """The output of tools at either end of a document, which is not a quotation in it."""
+        text, found = self._text, list[TextPart]()
         ends = len(text) - len(text.lstrip()), len(text.rstrip())
-        for candidate in signers(text):
+        for candidate in with_signature(text):
             document = self._propose(candidate, text)
             if document is None or document.claims.evidence < Evidence.SIGNATURE:
                 continue
@@ -115,19 +116,23 @@ class _Chooser:
             is_at_one_end = (extent[0] == ends[0]) != (extent[1] == ends[1])
             if is_at_one_end and (verdict.is_confirmed or document.claims.unfinished):
                 found.append(
-                    Part(candidate, document, 0, extent, 0, verdict.faults, verdict.is_confirmed)
+                    TextPart(
+                        candidate, document, 0, extent, 0, verdict.faults, verdict.is_confirmed
+                    )
                 )
         return found
 
-    def _main(self, reading: _Reading) -> Part:
-        """The part that the text opens with, by the bids for its start; else the largest."""
-        opening = (p for each in self._order for p in reading.parts if p.format is each)
+    def _main(self, reading: _Reading) -> TextPart:
+        """The part whose format is preferred for the start of the text, or else the largest."""
+        if len(reading.parts) == 1:
+            return reading.parts[0]
+        opening = (p for each in candidates(self._text) for p in reading.parts if p.format is each)
         largest = max(reading.parts, key=lambda part: part.explained)
         return next((part for part in opening if part.document.records), largest)
 
     def _read(self, start: int, end: int, is_whole: bool = False) -> _Reading:
         text, best, strongest = self._text[start:end], _Reading([], []), Evidence.NONE
-        for candidate in self._candidates(text, is_whole):
+        for candidate in _formats_to_try(text):
             if (document := self._propose(candidate, text)) is None:
                 continue
             evidence = document.claims.evidence
@@ -141,21 +146,15 @@ class _Chooser:
                 break
         return best
 
-    def _candidates(self, text: str, is_whole: bool) -> Iterator[Format]:
-        """A stretch is never plain, and the whole only if nothing else explains it."""
-        bidding = (self._order if is_whole else bidders(text))[:-1]
-        yield from bidding
-        yield from (candidate for candidate in signers(text) if candidate not in bidding)
-
     def _propose(self, candidate: Format, text: str) -> Document | None:
-        if candidate is not formats()["plain"] and (self._characters < 0 or not self._proposals):
+        if candidate is not FALLBACK and (self._characters < 0 or not self._proposals):
             return None
         try:
             document = parse_as(candidate, text)
         except NotThisFormat:
             return None
         except Exception:
-            _logger.warning("The format %s failed.", candidate.__name__, exc_info=True)
+            _logger.warning("The format %s failed.", candidate.name, exc_info=True)
             return None
         self._characters -= len(text)
         self._proposals -= 1
@@ -165,7 +164,7 @@ class _Chooser:
         self, candidate: Format, document: Document, verdict: Verdict, start: int, end: int
     ) -> _Reading:
         """The proposal, with whatever other formats make of the stretches that it left."""
-        others: list[Part] = []
+        others: list[TextPart] = []
         strays: list[Span] = []
         faults = list(verdict.faults)
         offered = heapq.nlargest(_MOST_STRETCHES, verdict.strays, lambda s: s.end - s.start)
@@ -175,23 +174,33 @@ class _Chooser:
             others += inner.parts if inner else ()
             strays += inner.strays if inner else ((a + start, b + start) for a, b in stretch.lines)
         left = sum(stretch.end - stretch.start for stretch in verdict.strays)
-        if outsized := verdict.outsized:
-            if inner := self._offer(outsized.stretch, start):
+        if oversized := verdict.oversized:
+            if inner := self._offer(oversized.stretch, start):
                 others += inner.parts
                 strays += inner.strays
-            elif outsized.doubt:
-                faults.append(outsized.doubt)
-            left += (outsized.stretch.end - outsized.stretch.start) * bool(inner)
+                left += oversized.stretch.end - oversized.stretch.start
+            elif oversized.doubt:
+                faults.append(oversized.doubt)
         first, last = verdict.extent or (0, 0)
         extent = start + first, start + last
-        own = Part(
+        own = TextPart(
             candidate, document, start, extent, end - start - left, faults, verdict.is_confirmed
         )
         return _Reading(sorted([own, *others], key=lambda part: part.extent), sorted(strays))
 
     def _offer(self, stretch: Stretch, offset: int) -> _Reading | None:
+        """Reads a stretch that a format left, if another format explains some of it."""
         reading = self._read(offset + stretch.start, offset + stretch.end + 1)
         return reading if reading.parts else None
+
+
+def _formats_to_try(text: str) -> Iterator[Format]:
+    """Those that recognise the start of the text, then those whose signature is further on."""
+    tried = set()
+    for candidate in chain(candidates(text), with_signature(text)):
+        if candidate.name not in tried:
+            tried.add(candidate.name)
+            yield candidate
 
 
 def _is_substantial(stretch: Stretch) -> bool:
@@ -213,7 +222,7 @@ def _stands_alone(document: Document, verdict: Verdict, text: str) -> bool:
 
 def _is_settled(evidence: Evidence, verdict: Verdict, explained: float) -> bool:
     """Whether no other format could do better."""
-    if verdict.faults or (verdict.outsized and verdict.outsized.doubt):
+    if verdict.faults or (verdict.oversized and verdict.oversized.doubt):
         return False
     if evidence >= Evidence.SIGNATURE or verdict.is_confirmed:
         return explained > 0.9

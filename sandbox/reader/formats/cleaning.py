@@ -9,7 +9,7 @@ _NOISE = re.compile(
 
 
 def clean(text: str) -> str:
-    """Line numbers stay the same, unless every line ends in a bare CR, as old Macs wrote them."""
+    """The text without terminal codes. Lines keep their numbers, unless all end in a bare CR."""
     if "\n" not in text:
         text = text.replace("\r", "\n")
     if "\x1b" in text:

@@ -10,7 +10,9 @@ from typing import Any, overload
 
 from sandbox.reader.formats.model import LazyRecords, Record
 
-SAMPLE_WIDTH = 600
+SAMPLE_CHARACTERS = 32_000
+"""How much of the start of a text a format is recognised by."""
+_SAMPLE_WIDTH = 600
 _LOOSE_CHUNK = re.compile(r"^[^\S\n]*+\S.*(?:\n[^\S\n]*+\S.*){0,11}", re.M)
 _LINE_END = re.compile(r"\$(?=[|)]|\Z)")
 
@@ -61,17 +63,17 @@ class LinePattern:
         return self._elsewhere.finditer("\n" + text)
 
     def count(self, text: str) -> int:
-        """For a pattern that most lines match: nothing is built for those that do."""
+        """How many lines match. It is fast where most do, as only the others are looked at."""
         later = text.count("\n") - sum(1 for _ in self._elsewhere.finditer(text))
-        return bool(self.match(text)) + later
+        return later + 1 if self.match(text) else later
 
     def share(self, lines: Sequence[str]) -> float:
         """The fraction of the lines that match."""
         return sum(map(bool, map(self._here.match, lines))) / len(lines) if lines else 0.0
 
 
-class Deferred(Sequence[int]):
-    """Offsets whose number is known. A digest needs no more, so they are found on first use."""
+class LazyOffsets(Sequence[int]):
+    """Offsets whose number is known, and which are found on first use. A digest needs none."""
 
     def __init__(self, count: int, find: Callable[[], Sequence[int]]) -> None:
         self._count = count
@@ -96,25 +98,29 @@ class Deferred(Sequence[int]):
 
 
 def sample_lines(sample: str, limit: int = 200) -> list[str]:
-    """The first lines that are not blank, cut to a width that keeps any bid cheap."""
+    """The first lines that are not blank, cut to a width that keeps recognising cheap."""
     lines = sample.split("\n", 3 * limit)[: 3 * limit]
-    return [line[:SAMPLE_WIDTH].rstrip() for line in lines if line.strip()][:limit]
+    return [line[:_SAMPLE_WIDTH].rstrip() for line in lines if line.strip()][:limit]
 
 
 def line_end(text: str, offset: int) -> int:
+    """The offset of the next line feed, or the end of the text."""
     end = text.find("\n", offset)
     return len(text) if end < 0 else end
 
 
 def line_at(text: str, offset: int) -> str:
+    """The line in which the offset lies."""
     return text[text.rfind("\n", 0, offset) + 1 : line_end(text, offset)]
 
 
 def first_lines(text: str, count: int = 200) -> list[str]:
+    """The first lines that are not blank."""
     return sample_lines(text[:16_000], count)
 
 
 def last_lines(text: str, count: int) -> list[str]:
+    """The last lines that are not blank."""
     lines = text[-16_000:].split("\n")
     if len(text) > 16_000:
         lines[0] = "…" + lines[0]
@@ -133,7 +139,7 @@ def with_spans(
     return zip(marks, spans([mark.start() for mark in marks], end), strict=True)
 
 
-def consecutive(
+def consecutive_records(
     text: str, starts: Sequence[int], read: Callable[[int, str], Record]
 ) -> LazyRecords:
     """Records that each run to the next one, read from their offset and text."""
@@ -145,7 +151,7 @@ def consecutive(
     return LazyRecords(starts, build)
 
 
-def bounded(
+def continued_records(
     text: str, starts: Sequence[int], below: str, read: Callable[[int, str], Record]
 ) -> tuple[LazyRecords, list[Record]]:
     """Records of a line and those under it that begin as `below` says, and what lies between."""
@@ -172,5 +178,6 @@ def loose(text: str, taken: Iterable[tuple[int, int]]) -> list[Record]:
     return found
 
 
-def around(text: str, records: Iterable[Record]) -> list[Record]:
+def loose_records(text: str, records: Iterable[Record]) -> list[Record]:
+    """Whatever lies outside the records, in chunks of a few lines."""
     return loose(text, sorted((record.start, record.end) for record in records))

@@ -8,11 +8,21 @@ from dataclasses import replace
 from itertools import accumulate, permutations
 from typing import NamedTuple
 
-from sandbox.reader.formats.claims import WHOLE, Claims, Evidence, Span
-from sandbox.reader.formats.model import Document, LazyRecords, NamedTable, Rank, Record, Section
+from sandbox.reader.formats.model import (
+    WHOLE,
+    Claims,
+    Document,
+    Evidence,
+    LazyRecords,
+    NamedTable,
+    Rank,
+    Record,
+    Section,
+    Span,
+)
 from sandbox.reader.formats.sections import quote
-from sandbox.reader.formats.soundness import lookalikes
-from sandbox.reader.formats.trouble import troubled
+from sandbox.reader.formats.trouble import failure_lines
+from sandbox.reader.formats.verify import missed_records
 
 # Fewer stray lines than this, or a smaller share of the text, are shown but raise no doubt.
 _FEW_STRAYS, _STRAY_SHARE = 5, 0.1
@@ -22,7 +32,9 @@ _STRAYS_READ = 2_000
 _MOST_DOUBTS = 4
 
 
-class Part(NamedTuple):
+class TextPart(NamedTuple):
+    """One format's verified reading of a part of a text."""
+
     format: object
     document: Document
     offset: int
@@ -34,8 +46,10 @@ class Part(NamedTuple):
     is_confirmed: bool
 
 
-def assemble(text: str, main: Part, parts: Sequence[Part], strays: Sequence[Span]) -> Document:
-    """`main` gives the table `t`. The other parts have tables of their own, and are searched."""
+def assemble(
+    text: str, main: TextPart, parts: Sequence[TextPart], strays: Sequence[Span]
+) -> Document:
+    """Joins the parts. `main` gives the table `t`, and the others have tables of their own."""
     document = main.document
     names = _table_names(parts)
     doubts = [
@@ -51,7 +65,7 @@ def assemble(text: str, main: Part, parts: Sequence[Part], strays: Sequence[Span
     def outline(hints: Sequence[str]) -> Iterator[Section]:
         ends = [*strays[:_STRAYS_READ], *strays[_STRAYS_READ:][-_STRAYS_READ:]]
         lines = dict.fromkeys(quote(text[start:end]) for start, end in ends)
-        trouble = dict.fromkeys(troubled(lines))
+        trouble = dict.fromkeys(failure_lines(lines))
         noun = "parts" if parts[1:] else document.noun
         yield Section(f"Trouble outside the {noun}", list(trouble), Rank.VITAL)
         yield from _outlines(text, parts, names, hints)
@@ -81,29 +95,29 @@ def assemble(text: str, main: Part, parts: Sequence[Part], strays: Sequence[Span
     )
 
 
-def _doubts_of(part: Part) -> Iterator[str]:
+def _doubts_of(part: TextPart) -> Iterator[str]:
     claims = part.document.claims
     yield from filter(None, [claims.unfinished])
     yield from (*part.faults, *claims.doubts, *part.document.doubts)
 
 
-def _stray_doubt(text: str, parts: Sequence[Part], strays: Sequence[Span]) -> Iterator[str]:
-    """Where the source's totals agree, no stray is a lost record, but many are another output."""
+def _stray_doubt(text: str, parts: Sequence[TextPart], strays: Sequence[Span]) -> Iterator[str]:
+    """Doubts a reading with many stray lines, or with some that look like its records."""
     share = sum(end - start for start, end in strays) / max(len(text), 1)
-    allowed = _STRAY_SHARE * (1 + all(part.is_confirmed for part in parts))
+    allowed = 2 * _STRAY_SHARE if all(part.is_confirmed for part in parts) else _STRAY_SHARE
     if share > (allowed if len(strays) > _FEW_STRAYS else _SHARE_OF_FEW):
         yield f"{len(strays):,} lines fit no format, and are only in the table lines."
         return
     for document in (part.document for part in parts if not (part.is_confirmed or part.faults)):
-        if strays and (missed := lookalikes(document, (text[a:b] for a, b in strays))):
+        if strays and (missed := missed_records(document, (text[a:b] for a, b in strays))):
             yield (
                 f"{len(missed):,} more line{'s look' if missed[1:] else ' looks'} like "
                 f'{document.noun} but could not be read, such as "{quote(missed[0], 60)}".'
             )
 
 
-def _interleaving_doubt(parts: Sequence[Part]) -> Iterator[str]:
-    """Each of two outputs that interrupt each other may have lost lines to the other."""
+def _interleaving_doubt(parts: Sequence[TextPart]) -> Iterator[str]:
+    """Doubts outputs that interrupt each other, as each may have lost lines to the other."""
     for outer, inner in permutations(parts, 2):
         records = outer.document.records
         first, last = (outer.offset + records[n].start if records else 0 for n in (0, -1))
@@ -115,7 +129,7 @@ def _interleaving_doubt(parts: Sequence[Part]) -> Iterator[str]:
 
 
 def _outlines(
-    text: str, parts: Sequence[Part], names: Sequence[str], hints: Sequence[str]
+    text: str, parts: Sequence[TextPart], names: Sequence[str], hints: Sequence[str]
 ) -> Iterator[Section]:
     for part, name in zip(parts, names, strict=True):
         own = part.document
@@ -126,8 +140,8 @@ def _outlines(
         yield from own.outline(hints)
 
 
-def _table_names(parts: Sequence[Part]) -> list[str]:
-    """By what the records are: `tests`, then `tests_2`."""
+def _table_names(parts: Sequence[TextPart]) -> list[str]:
+    """Names the tables by their records: `tests`, then `tests_2`."""
     taken = {"t", "lines"}
     names = []
     for part in parts:
@@ -153,7 +167,7 @@ def _moved(record: Record, offset: int) -> Record:
     return replace(record, start=record.start + offset, end=record.end + offset)
 
 
-def _searched_beside(main: Part, others: Sequence[Part]) -> Sequence[Record]:
+def _searched_beside(main: TextPart, others: Sequence[TextPart]) -> Sequence[Record]:
     """The other parts' records, and each loose passage once, as the innermost part has it."""
     runs = [(part.document.records, part.offset) for part in others]
     for part in (main, *others):
@@ -170,5 +184,5 @@ def _searched_beside(main: Part, others: Sequence[Part]) -> Sequence[Record]:
     return LazyRecords(range(ends[-1]), build)
 
 
-def _is_read_within(part: Part, outer: Part) -> bool:
+def _is_read_within(part: TextPart, outer: TextPart) -> bool:
     return len(part.document.text) < len(outer.document.text)

@@ -23,6 +23,7 @@ def quote(text: str, limit: int = LONGEST_QUOTE) -> str:
 
 
 def quotes(label: str, lines: Iterable[str], rank: Rank = Rank.DETAIL) -> Section:
+    """A section of the first line of each text."""
     return Section(label, [*map(quote, lines)], rank)
 
 
@@ -39,23 +40,23 @@ def tally_whole(label: str, counts: Counter[Any]) -> Section:
     return tally(label + note, counts)
 
 
-def contents(
+def table_of_contents(
     labels: Iterable[str], levels: Iterable[Sequence[str]], hints: Sequence[str], rank: Rank
 ) -> Iterator[Section]:
     """Headings level by level. Each matters less than the last, and least under a long list."""
     for label, titles in zip(labels, levels, strict=False):
         is_long, distinct = len(titles) > _MANY_HEADINGS, list(dict.fromkeys(titles))
-        ranked = favour(distinct, hints) if is_long else distinct
+        ranked = hinted_first(distinct, hints) if is_long else distinct
         yield Section(f"{label} ({len(titles)})", ranked, rank, inline=True)
         rank = Rank.ASIDE if is_long else Rank(max(rank - 1, Rank.ASIDE))
 
 
-def wording(message: str) -> list[str]:
+def leading_words(message: str) -> list[str]:
     """Its first words, less numbers, ids and paths: what messages of one kind have in common."""
     return [*filter(str.isalpha, message[:200].translate(_PUNCTUATION).split())][:6]
 
 
-def alike(messages: Sequence[str], *shown: str) -> Pieces:
+def summarise_similar(messages: Sequence[str], *shown: str) -> Pieces:
     """One message for many, saying so if they differ, and how if in a code of few values."""
     if len(set(messages)) == 1:
         return f"{len(messages)}× ", *shown
@@ -64,7 +65,8 @@ def alike(messages: Sequence[str], *shown: str) -> Pieces:
     for place, column in enumerate(zip(*rows, strict=False)):
         values = Counter(column)
         has_a_rule = max(values.values()) > 0.8 * len(messages)
-        is_few = 1 < len(values) <= min(_FEW_VALUES * (1 + 2 * has_a_rule), len(messages) / 4)
+        most = 3 * _FEW_VALUES if has_a_rule else _FEW_VALUES
+        is_few = 1 < len(values) <= min(most, len(messages) / 4)
         if is_few and all(map(_CODE.fullmatch, values)):
             counts = ", ".join(f"{code.strip(',;[]()')} ×{n}" for code, n in values.most_common())
             name = rows[0][place - 1] if place else ""
@@ -79,13 +81,14 @@ def tally_families(names: Sequence[str]) -> Section:
     if len(parts) < max(40, 0.8 * len(names)):
         parts = []
     firsts = Counter(first for first, _ in parts)
-    families = (first + second * (firsts[first] > len(parts) / 3) + "*" for first, second in parts)
+    large = {first for first, count in firsts.items() if count > len(parts) / 3}
+    families = (f"{first}{second}*" if first in large else f"{first}*" for first, second in parts)
     return tally("Families", Counter(families), Rank.DETAIL)
 
 
 def tally_files(lead: str, counts: Counter[Any], rank: Rank = Rank.CONTEXT) -> Section:
     """Like `tally`, but a long folder that all the files share is named once."""
-    label = f"{lead} {len(counts)} file{'s' * (len(counts) != 1)}"
+    label = f"{lead} 1 file" if len(counts) == 1 else f"{lead} {len(counts)} files"
     folder = common_folder([name for name in counts if name])
     if len(folder) < 20 or len(counts) < 2:
         return tally(label, counts, rank)
@@ -94,12 +97,13 @@ def tally_files(lead: str, counts: Counter[Any], rank: Rank = Rank.CONTEXT) -> S
 
 
 def common_folder(paths: Sequence[str]) -> str:
+    """The folder that all the paths lie in, with its closing slash."""
     low, high = min(paths, default=""), max(paths, default="")
     shared = low[: next((i for i, char in enumerate(low) if char != high[i]), None)]
     return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
 
 
-def favour(items: Sequence[_Text], hints: Sequence[str]) -> list[_Text]:
+def hinted_first(items: Sequence[_Text], hints: Sequence[str]) -> list[_Text]:
     """Moves to the front the few items that mention a word of the call's arguments."""
     words = {hint.lower() for hint in hints[:20] if len(hint) > 3}
     lowered = [str(item).lower() for item in items] if words else []

@@ -23,16 +23,18 @@ _HARMLESS = re.compile(
 _READ = 500
 
 
-def gravity(line: str) -> int:
+def failure_level(line: str) -> int:
     """2 for a crash, 1 for another failure, else 0."""
     line = line[:_READ]
     if not (_CRASH.search(line) or _FAILURE.search(line)):
         return 0
     line = _HARMLESS.sub("", line)
-    return 2 if _CRASH.search(line) else int(bool(_FAILURE.search(line)))
+    if _CRASH.search(line):
+        return 2
+    return 1 if _FAILURE.search(line) else 0
 
 
-def troubled(lines: Iterable[str]) -> list[str]:
+def failure_lines(lines: Iterable[str]) -> list[str]:
     """The distinct lines that report a failure, crashes first."""
-    graded = {line.strip(): gravity(line) for line in dict.fromkeys(lines)}
+    graded = {line.strip(): failure_level(line) for line in dict.fromkeys(lines)}
     return sorted(filter(graded.__getitem__, graded), key=lambda line: -graded[line])

@@ -1,28 +1,69 @@
-"""JSON: one value or several, bare, in a fence, after a sentence, or encoded in a string."""
+"""JSON and JSON Lines, decoded by the standard library.
 
+JSON is one value or several: bare, in a fence, after a sentence, or encoded in a string. JSON Lines
+has an object or a list a line, and a broken line costs only itself.
+"""
+
+import json
 import re
+from array import array
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
 
-from sandbox.reader.formats.data._json_syntax import JsonSyntax, too_deep
-from sandbox.reader.formats.data._nested import nested_document
-from sandbox.reader.formats.model import Composite, Document, NotThisFormat
+from policies.base.json_values import compact_json
+from policies.base.utf8 import encode
+from sandbox.reader.formats.data.nested import FRAMING, is_strict_json, nested_document
+from sandbox.reader.formats.data.nodes import MAX_DEPTH, Bracketed, Node, Syntax
+from sandbox.reader.formats.model import Claims, Composite, Document, Evidence, Fit, NotThisFormat
+from sandbox.reader.formats.rows.lists import Listing, Lists
+from sandbox.reader.formats.rows.table import Table, stray_text
+from sandbox.reader.formats.rows.values import decimal, flatten
 
 _OPENER = re.compile(r'\{\s*"|\[\s*(?:[\[{"]|(?:-?[\d.]+|true|false|null)\s*,)')
 _LONE_STRING = re.compile(r'\s*(?="(?>[^"\\\n]++|\\.)*+(?:\\?\Z|"\s*\Z))')
 _LONGEST_PREAMBLE = 2000
 _MOST_LINES_BEFORE = 20
 
+_LINE = re.compile(r"[^\s,](?:.*[^\s,])?")
+_LOOKS_WHOLE = re.compile(r'\{\s*".*\},?\s*|\[(?!\s*\{).*,.*\],?\s*')
+_RECORD_START = re.compile(
+    r'\{\s*(?:"|$)|\[\s*(?:["\[{]|-?[\d.]+\s*,)|.*\{"[^"\n]+":', re.MULTILINE
+)
+_check_line = json.JSONDecoder(strict=False).decode
+_decode_line = json.JSONDecoder(strict=False, parse_float=decimal).decode
 
-def bid(sample: str) -> float:
+_STRING = r'"(?>[^"\\]++|\\.)*+"'
+_KEY = re.compile(rf"({_STRING})\s*:\s*")
+_STRINGS = re.compile(_STRING)
+_PLAIN = r"(?:-?+(?:[1-9][0-9]*+|0)(?>\.[0-9]++)?+|null|true|false)"
+_SHORT = r"\[\s*+(?>{0}(?>,\s*+{0}){{0,8}}+)?+\s*+\]"
+_CELL = f"(?:{_PLAIN}|{_SHORT.format(_PLAIN)})"
+_ITEM = f"(?:{_PLAIN}|{_SHORT.format(_CELL)})"
+# Each is followed by the same separator, and the last of them by one more.
+# It is compiled when first needed.
+_RUN = rf"{_ITEM}(,\s*+)(?:{_ITEM}\1){{8,20000}}(?=[-\w\[])"
+# Decoded objects take about six times the memory of their text.
+_KEPT_TEXT = 12_000_000
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(range(256)).translate(None, b"[{]}")
+
+# Not strict: tools often leave raw tabs and line breaks inside strings.
+_check = json.JSONDecoder(strict=False).raw_decode
+_decode = json.JSONDecoder(strict=False, parse_float=decimal).raw_decode
+
+
+def recognise(sample: str) -> Fit:
     if _LONE_STRING.match(sample):
-        return 0.9
+        return Fit.CERTAIN
     match = _OPENER.search(sample, 0, _LONGEST_PREAMBLE)
     if not match:
-        return 0
+        return Fit.NONE
     before = sample[: match.start()].strip()
     if before.count("\n") > _MOST_LINES_BEFORE or before.endswith(("=", "(")):
-        return 0.25  # More likely a document's example, or source code.
+        return Fit.POSSIBLE  # More likely a document's example, or source code.
     # After other text it is a guess, but `parse` gives up at once unless most of the text is JSON.
-    return 0.86 if before else 0.95
+    return Fit.LIKELY if before else Fit.CERTAIN
 
 
 def parse(text: str) -> Document | Composite:
@@ -32,7 +73,134 @@ def parse(text: str) -> Document | Composite:
         start = match.start()
     else:
         raise NotThisFormat
-    values = JsonSyntax(text).values(_OPENER, start)
-    if too_deep(text[start : values[-1].end]):
+    values = _JsonSyntax(text).values(_OPENER, start)
+    if _is_too_deep(text[start : values[-1].end]):
         raise NotThisFormat
     return nested_document("JSON", text, values)
+
+
+def recognise_lines(sample: str) -> Fit:
+    lines = [line for line in sample.split("\n")[:-1] if line.strip()][:200]
+    if len(lines) < 3 or lines[0].strip() == "[":
+        return Fit.NONE
+    whole = sum(bool(_LOOKS_WHOLE.fullmatch(line)) and _is_record(line) for line in lines)
+    return Fit.CERTAIN if whole > 0.6 * len(lines) else Fit.NONE
+
+
+def parse_lines(text: str) -> Document:
+    starts, ends = array("q"), array("q")
+    broken = []
+    for line in _LINE.finditer(text):
+        if _is_record(line[0]):
+            starts.append(line.start())
+            ends.append(line.end())
+        elif not FRAMING.match(line[0]):
+            broken.append(line.span())
+    if len(starts) <= len(broken):
+        raise NotThisFormat
+
+    def item(index: int) -> Any:
+        return _decode_line(text[starts[index] : ends[index]])
+
+    def whole() -> str:
+        written = f"[{','.join(text[s:e] for s, e in zip(starts, ends, strict=True))}]"
+        return (
+            written
+            if is_strict_json(written)
+            else compact_json(list(map(item, range(len(starts)))))
+        )
+
+    table = Table(text, starts, ends, lambda index: flatten(item(index)))
+    table.loose = [record for start, end in broken for record in stray_text(text, start, end)]
+    # Other lines are strays, such as what the same command wrote to stderr.
+    torn = [end for start, end in broken if _RECORD_START.match(text, start)]
+    unfinished = ""
+    if torn and torn[-1] > ends[-1]:
+        torn.pop()
+        unfinished = "The last record is cut off; counts are of what came before."
+    table.unparsed = len(torn)
+    table.claims = Claims(Evidence.PARSER, framing=FRAMING.match, unfinished=unfinished)
+    table.lists = Lists(Listing((), len(starts), item))
+    table.whole_json = whole
+    return table.document("JSON Lines", "records")
+
+
+def _is_record(line: str) -> bool:
+    if line[0] not in "{[" or (len(line) > 2 * MAX_DEPTH and _is_too_deep(line)):
+        return False
+    try:
+        _check_line(line.rstrip(", "))
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+class _JsonSyntax(Syntax):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._room = len(text) if len(text) <= _KEPT_TEXT else 0
+
+    def opening(self, start: int) -> tuple[int, str, bool] | None:
+        bracket = self.text[start : start + 1]
+        if bracket == "{":
+            return start + 1, "}", True
+        return (start + 1, "]", False) if bracket == "[" else None
+
+    def key(self, start: int) -> tuple[str, int]:
+        match = _KEY.match(self.text, start)
+        if not match:
+            raise ValueError("expected a key")
+        return _check(match[1])[0], match.end()
+
+    def skip(self, start: int) -> int:
+        try:
+            end: int = _check(self.text, start)[1]
+        except RecursionError:
+            raise NotThisFormat from None
+        if self.text[end : end + 1] not in ",]} \t\r\n" and self.text[end - 1] not in '"]}':
+            raise ValueError("a number runs into other text")
+        if end == len(self.text) and self.text[end - 1].isdigit():
+            raise ValueError("the number may have been cut short")
+        return end
+
+    def run(self, start: int) -> tuple[list[int], int]:
+        if self.text.startswith("{", start):
+            return self._run_of_objects(start)
+        if self.text.startswith('"', start) or not (
+            found := re.compile(_RUN).match(self.text, start)
+        ):
+            return [], 0
+        run, gap = found[0], found[1]
+        items = re.findall(_ITEM, run) if "[" in run else run.split(gap)[:-1]
+        return list(map(len, items)), len(gap)
+
+    def _run_of_objects(self, start: int) -> tuple[list[int], int]:
+        text, lengths, onward = self.text, list[int](), ""
+        with suppress(ValueError, RecursionError):  # The scanner meets it again, and decides.
+            while True:
+                value, end = _decode(text, start)
+                onward = onward or text[end : self.after_separator(end)] + "{"
+                if not text.startswith(onward, end):
+                    break
+                lengths.append(end - start)
+                self._room -= end - start
+                if self._room > 0:
+                    self.decoded[start] = value
+                start = end + len(onward) - 1
+        return lengths, len(onward) - 1
+
+    def decode(self, node: Bracketed) -> Any:
+        try:
+            return _decode(self.text, node.start)[0]
+        except ValueError:  # The scanner forgives a missing or spare comma.
+            return Node.value(node)
+
+
+def _is_too_deep(text: str) -> bool:
+    """Whether the nesting passes the limit. Strings are left out only if a quick count says so."""
+    return _depth(text) > MAX_DEPTH and _depth(_STRINGS.sub("", text)) > MAX_DEPTH
+
+
+def _depth(text: str) -> int:
+    steps = array("b", encode(text).translate(_STEPS, _NOT_BRACKETS))
+    return max(accumulate(steps), default=0)

@@ -10,10 +10,9 @@ import json
 import re
 from typing import Any
 
-from sandbox.reader.formats.data._brackets import Bracketed, Syntax
-from sandbox.reader.formats.data._nested import nested_document
-from sandbox.reader.formats.data._nodes import Node
-from sandbox.reader.formats.model import Composite, Document, NotThisFormat
+from sandbox.reader.formats.data.nested import nested_document
+from sandbox.reader.formats.data.nodes import Bracketed, Node, Syntax
+from sandbox.reader.formats.model import Composite, Document, Fit, NotThisFormat
 from sandbox.reader.formats.rows.values import decimal, plain_number
 
 _DEEPEST = 100
@@ -48,11 +47,11 @@ _TIME = re.compile(
 _decode_json = json.JSONDecoder(parse_float=decimal).decode
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     match = _OPENER.search(sample, 0, _LONGEST_PREAMBLE)
     if not match or sample[: match.start()].rpartition("\n")[2].rstrip()[-1:] not in ("", ":"):
-        return 0
-    return 0.85 if sample[: match.start()].strip() else 0.9
+        return Fit.NONE
+    return Fit.LIKELY if sample[: match.start()].strip() else Fit.CERTAIN
 
 
 def parse(text: str) -> Document | Composite:
@@ -125,7 +124,7 @@ class _LiteralSyntax(Syntax):
 
 
 def _respelled_as_json(source: str) -> str:
-    """Ten times faster than scanning, for the usual row with nothing but plain values."""
+    """A literal of plain values as JSON, which is ten times faster to decode than to scan."""
     pieces = source.split("'")
     syntax = "'".join(pieces[::2])
     syntax = syntax.replace("None", "null").replace("True", "true").replace("False", "false")

@@ -3,11 +3,26 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sandbox.reader.formats.claims import Claims, Evidence
-from sandbox.reader.formats.documents._block_titles import repeated
-from sandbox.reader.formats.line_scan import LinePattern, around, first_lines, sample_lines
-from sandbox.reader.formats.model import Document, NotThisFormat, Rank, Record, Section, Value
-from sandbox.reader.formats.sections import favour, quote, tally_families
+from sandbox.reader.formats.documents.block_titles import repeated
+from sandbox.reader.formats.line_scan import (
+    SAMPLE_CHARACTERS,
+    LinePattern,
+    first_lines,
+    loose_records,
+    sample_lines,
+)
+from sandbox.reader.formats.model import (
+    Claims,
+    Document,
+    Evidence,
+    Fit,
+    NotThisFormat,
+    Rank,
+    Record,
+    Section,
+    Value,
+)
+from sandbox.reader.formats.sections import hinted_first, quote, tally_families
 
 _SECTION = r"\[ *+(?P<section>[^\[\]\n]{1,100}?) *+\][ \t]*+(?:[#;].*)?$"
 _KEY = r"(?P<key>(?:\d\.)?[A-Za-z_][\w./\[\]@-]{0,120}+)"
@@ -23,8 +38,8 @@ _LARGEST = 1_000_000
 _REMARK = re.compile(r"\s[#;](?:\s.*|$)")
 
 
-def bid(sample: str) -> float:
-    return 0.78 if "\n[[" not in sample and _syntax(sample) else 0.0
+def recognise(sample: str) -> Fit:
+    return Fit.LIKELY if "\n[[" not in sample and _syntax(sample) else Fit.NONE
 
 
 def _syntax(sample: str) -> LinePattern | None:
@@ -39,12 +54,13 @@ def _syntax(sample: str) -> LinePattern | None:
     # Any two words pass for a key and its value, so these need the comments of a stock file.
     terse = [line for line in stated if _SPACED.match(line) and len(line.split()) < 7]
     explained = sum(map(bool, map(_COMMENT.match, lines))) > 0.65 * len(lines)
-    explained &= "\n# HELP " not in sample and not re.search(r"\n *+end\n", sample)
+    if "\n# HELP " in sample or re.search(r"\n *+end\n", sample):  # Prometheus metrics, or Ruby
+        return None
     return _SPACED if explained and len(terse) > max(2, 0.85 * len(stated)) else None
 
 
 def parse(text: str) -> Document:
-    syntax = _syntax(text[:32_000])
+    syntax = _syntax(text[:SAMPLE_CHARACTERS])
     if syntax is None or len(text) > _LARGEST or _RECIPE.search(text):
         raise NotThisFormat
     settings: list[Record] = []
@@ -68,7 +84,7 @@ def parse(text: str) -> Document:
         settings,
         ("section", "key", "value", "active", "text"),
         lambda hints: _outline(text, settings, sections, hints),
-        around(text, settings),
+        loose_records(text, settings),
         claims=Claims(Evidence.SHAPE, framing=_FRAMING.match),
     )
 
@@ -98,11 +114,11 @@ def _outline(
 ) -> Iterator[Section]:
     opening = filter(_COMMENT.match, first_lines(text, 12))
     yield Section("Starts", (quote(line) for line in opening if any(map(str.isalpha, line))))
-    named = favour(list(dict.fromkeys(sections)), hints)
+    named = hinted_first(list(dict.fromkeys(sections)), hints)
     yield Section(f"Sections ({len(sections)})", named, Rank.MAIN, inline=True)
     active = [setting.title for setting in settings if setting.fields["active"]]
     off = [setting.title for setting in settings if not setting.fields["active"]]
     yield tally_families([] if sections else active)
-    yield Section(f"Set ({len(active)})", favour(active, hints), Rank.MAIN)
+    yield Section(f"Set ({len(active)})", hinted_first(active, hints), Rank.MAIN)
     rank = Rank.ASIDE if len(active) > 10 else Rank.DETAIL
-    yield Section(f"Commented out ({len(off)})", favour(off, hints), rank, inline=True)
+    yield Section(f"Commented out ({len(off)})", hinted_first(off, hints), rank, inline=True)

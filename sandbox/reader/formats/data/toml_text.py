@@ -4,18 +4,21 @@ import json
 import re
 from typing import Any
 
-from sandbox.reader.formats.claims import Span
-from sandbox.reader.formats.data._nested import nested_document
-from sandbox.reader.formats.data._nodes import Branch, Leaf, list_of
-from sandbox.reader.formats.model import Composite, Document, NotThisFormat
+from sandbox.reader.formats.data.nested import nested_document
+from sandbox.reader.formats.data.nodes import Branch, Leaf, list_of
+from sandbox.reader.formats.model import Composite, Document, Fit, NotThisFormat, Span
 
 _HEADER = re.compile(r"^\[\[?(?P<key>[\w-]++)(?:\.[^\n]*)?\]", re.MULTILINE)
 _FEWEST_ITEMS = 3
 _LARGEST = 5_000_000  # The standard library reads about 1 MB a second.
 
 
-def bid(sample: str) -> float:
-    return 0.9 if re.search(r"^\[\[[\w-]++\]\] *+\n[\w-]++ *+= *+\S", sample[:4000], re.M) else 0.0
+def recognise(sample: str) -> Fit:
+    return (
+        Fit.CERTAIN
+        if re.search(r"^\[\[[\w-]++\]\] *+\n[\w-]++ *+= *+\S", sample[:4000], re.M)
+        else Fit.NONE
+    )
 
 
 def parse(text: str) -> Document | Composite:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from typing import Any
 
 from policies.base.utf8 import encode
-from sandbox.reader.formats.data._nested import nested_document
-from sandbox.reader.formats.data._nodes import LARGEST_TREE, Branch, Leaf, Node, list_of
-from sandbox.reader.formats.model import Composite, Document, NotThisFormat, Value
+from sandbox.reader.formats.data.nested import nested_document
+from sandbox.reader.formats.data.nodes import LARGEST_TREE, Branch, Leaf, Node, list_of
+from sandbox.reader.formats.model import Composite, Document, Fit, NotThisFormat, Value
 from sandbox.reader.formats.rows.values import is_label, plain_number
 
 _DEEPEST = 100
@@ -20,12 +20,12 @@ _OF_OTHER_FORMATS = frozenset(
 )
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     start = _START.search(sample, 0, 1000)
     root = _ROOT.match(sample, start.end()) if start else None
     if not root or root[1].lower() in _OF_OTHER_FORMATS:
-        return 0
-    return 0.9 if root[0].startswith("<?xml") else 0.8
+        return Fit.NONE
+    return Fit.CERTAIN if root[0].startswith("<?xml") else Fit.LIKELY
 
 
 def parse(text: str) -> Document | Composite:
@@ -35,7 +35,7 @@ def parse(text: str) -> Document | Composite:
     if not start or len(text) > LARGEST_TREE:
         raise NotThisFormat
     parser = expat.ParserCreate("utf-8")
-    builder = _Builder(text, start.end(), parser)
+    builder = _XmlBuilder(text, start.end(), parser)
     try:
         parser.Parse(builder.data, True)
     except expat.ExpatError:
@@ -47,7 +47,7 @@ def parse(text: str) -> Document | Composite:
     return nested_document("XML", text, [root], _PROLOG)
 
 
-class _Element:
+class _OpenTag:
     def __init__(self, tag: str, start: int, end: int, attributes: dict[str, str]) -> None:
         self.tag = tag
         self.start = start
@@ -74,14 +74,14 @@ class _Element:
         return branch
 
 
-class _Builder:
+class _XmlBuilder:
     def __init__(self, text: str, offset: int, parser: Any) -> None:
         self.root: Branch | None = None
         self.data = encode(text[offset:])
         self._text = text
         self._parser = parser
         self._byte, self._character = 0, offset
-        self._open: list[_Element] = []
+        self._open: list[_OpenTag] = []
         self._mixed_text = 0
         self._repeated: set[tuple[str, str]] = set()
         self._only_children: defaultdict[tuple[str, str], list[Branch]] = defaultdict(list)
@@ -93,7 +93,7 @@ class _Builder:
         parser.EntityDeclHandler = self._refuse
 
     def is_markup(self) -> bool:
-        """Prose with tags in it, whose order a table would lose."""
+        """Whether it is prose with tags in it, whose order a table would lose."""
         return self._mixed_text > len(self._text) / 5
 
     def break_off(self) -> None:
@@ -111,7 +111,7 @@ class _Builder:
         raise NotThisFormat
 
     def _position(self) -> int:
-        """expat counts bytes, and spans count characters."""
+        """The parser's position in characters. expat itself counts bytes."""
         byte = self._parser.CurrentByteIndex
         self._character += len(self.data[self._byte : byte].decode())
         self._byte = byte
@@ -125,7 +125,7 @@ class _Builder:
         if len(self._open) > _DEEPEST:
             raise NotThisFormat
         start = self._position()
-        self._open.append(_Element(tag, start, self._tag_end(start), attributes))
+        self._open.append(_OpenTag(tag, start, self._tag_end(start), attributes))
 
     def _end(self, _: str) -> None:
         element = self._open[-1]

@@ -9,10 +9,18 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from sandbox.reader.formats.claims import Claims, Evidence
-from sandbox.reader.formats.data._nested import nested_document
-from sandbox.reader.formats.data._nodes import LARGEST_TREE, Branch, Leaf, Node
-from sandbox.reader.formats.model import Composite, Document, NotThisFormat, Value
+from sandbox.reader.formats.data.nested import nested_document
+from sandbox.reader.formats.data.nodes import LARGEST_TREE, Branch, Leaf, Node
+from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS
+from sandbox.reader.formats.model import (
+    Claims,
+    Composite,
+    Document,
+    Evidence,
+    Fit,
+    NotThisFormat,
+    Value,
+)
 from sandbox.reader.formats.rows.values import plain_number
 
 _DEEPEST = 200
@@ -27,11 +35,11 @@ _REMARK = re.compile(r"\s*(?:#|%|--- )")
 _CONSTANTS: dict[str, Value] = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     sample = _with_plain_keys(sample)
     start = _start(sample)
     if start is None or "[ref=" in sample:  # A page snapshot is YAML only in name.
-        return 0
+        return Fit.NONE
     entries = items = others = nested = 0
     block_indent = None
     for line in sample[start:].split("\n")[:400]:
@@ -42,26 +50,27 @@ def bid(sample: str) -> float:
         block_indent = indent if _OPENS_BLOCK.search(line) else None
         if _ENTRY.match(line):
             entries += 1
-            nested += indent > 0
+            if indent:
+                nested += 1
         elif content.startswith(("- ", "#", "---", "```")) or indent:
             items += 1
         else:
             others += 1
     if entries < 3 or others > entries / 20 or entries < items / 10:
-        return 0
+        return Fit.NONE
     if _repeats_keys(sample[start:]):
-        return 0
-    return 0.84 if nested and entries > items / 2 else 0.62
+        return Fit.NONE
+    return Fit.LIKELY if nested and entries > items / 2 else Fit.POSSIBLE
 
 
 def parse(text: str) -> Document | Composite:
     import yaml
 
-    start = _start(_with_plain_keys(text[:32_000]))
+    start = _start(_with_plain_keys(text[:SAMPLE_CHARACTERS]))
     if start is None or len(text) > LARGEST_TREE:
         raise NotThisFormat
     end = text.find("\n```", start)
-    builder = _Builder(text, start)
+    builder = _YamlBuilder(text, start)
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
         builder.read(yaml.parse(text[start : end if end > 0 else None], loader))
@@ -87,7 +96,7 @@ def _with_plain_keys(sample: str) -> str:
 
 
 def _repeats_keys(sample: str) -> bool:
-    """As headers and `apt show` do, in stanzas that YAML would fold into one."""
+    """Whether top-level keys come back, as in the stanzas of `apt show`, which are not YAML."""
     keys = re.findall(rf"^{_KEY}", sample.partition("\n---")[0], re.MULTILINE)
     return len(set(keys)) < 0.8 * len(keys)
 
@@ -103,7 +112,7 @@ def _start(sample: str) -> int | None:
     return first.start() if sum(line[:1] not in "#%" for line in before) <= 2 else None
 
 
-class _Builder:
+class _YamlBuilder:
     def __init__(self, text: str, offset: int) -> None:
         self.documents: list[Node] = []
         self.is_nested = False
@@ -124,7 +133,7 @@ class _Builder:
                 leaf = Leaf(start, end, event.value if event.style else _typed(event.value))
                 self._add(leaf, event.anchor, 1)
             elif kind in ("MappingStartEvent", "SequenceStartEvent"):
-                self._begin(Branch(start, keyed=kind[0] == "M"), event.anchor)
+                self._begin(Branch(start, keyed=kind == "MappingStartEvent"), event.anchor)
             elif kind in ("MappingEndEvent", "SequenceEndEvent"):
                 self._finish(end if end > start else 0)
             elif kind == "AliasEvent":
@@ -140,7 +149,8 @@ class _Builder:
     def _begin(self, branch: Branch, anchor: str | None) -> None:
         if len(self._open) > _DEEPEST:
             raise NotThisFormat
-        self.is_nested |= bool(self._open)
+        if self._open:
+            self.is_nested = True
         self._open.append((branch, anchor, self._nodes))
         self._keys.append(None)
 
@@ -154,7 +164,8 @@ class _Builder:
         """Expands an alias, unless aliases of aliases have made the value outgrow its text."""
         node, weight = self._anchors.get(anchor, (None, 0))
         if node is None or self._nodes + weight > 2 * len(self._text):
-            self.unexpanded += node is not None
+            if node is not None:
+                self.unexpanded += 1
             self._add(Leaf(start, end, self._text[start:end]), None, 1)
         else:
             self._nodes += weight
@@ -172,7 +183,7 @@ class _Builder:
         parent, key = self._open[-1][0], self._keys[-1]
         if parent.keys is None:
             has_dash = self._text.endswith("- ", 0, node.start)
-            parent.add(node, start=node.start - 2 * has_dash)
+            parent.add(node, start=node.start - 2 if has_dash else node.start)
         elif key is None:
             self._keys[-1] = node
         else:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from sandbox.reader.formats.claims import WHOLE, Claims, Evidence
-from sandbox.reader.formats.documents._block_titles import Namer, repeated
-from sandbox.reader.formats.documents._blocks import (
+from policies.base.utf8 import clip
+from sandbox.reader.formats.documents.block_titles import BlockNamer, repeated
+from sandbox.reader.formats.documents.blocks import (
     Block,
     Trail,
     counted_lines,
@@ -14,28 +14,41 @@ from sandbox.reader.formats.documents._blocks import (
     flat_opener,
     is_prose,
 )
-from sandbox.reader.formats.documents._plain_outline import (
+from sandbox.reader.formats.documents.plain_outline import (
+    block_kinds,
+    failures,
     heading_levels,
-    items,
-    makeup,
+    keyed_blocks,
     opening,
-    trouble,
 )
-from sandbox.reader.formats.documents._stanzas import (
+from sandbox.reader.formats.documents.stanzas import (
     after_closer,
     common_keys,
     find_header,
     values_of,
 )
 from sandbox.reader.formats.line_scan import (
-    Deferred,
-    consecutive,
+    LazyOffsets,
+    LinePattern,
+    consecutive_records,
+    first_lines,
     last_lines,
     loose,
     sample_lines,
     spans,
 )
-from sandbox.reader.formats.model import Document, LazyRecords, Rank, Record, Section, Value
+from sandbox.reader.formats.model import (
+    WHOLE,
+    Claims,
+    Document,
+    Evidence,
+    Fit,
+    LazyRecords,
+    Rank,
+    Record,
+    Section,
+    Value,
+)
 from sandbox.reader.formats.sections import quote, quotes
 
 _SAMPLE = 200_000
@@ -43,18 +56,20 @@ _LEARNED_FROM = 300
 _LARGE = 1_000_000
 _MOST_COLUMNS = 16
 
+_NONBLANK = LinePattern(r"[^\S\n]*+\S")
 
-def bid(sample: str) -> float:
-    """Stanzas of `Key: value` lines pass for YAML, but there a key cannot come twice."""
+
+def recognise(sample: str) -> Fit:
+    """Whether it is stanzas of `Key: value` lines, which would otherwise pass for YAML."""
     header = find_header(sample)
     opening = header and header.match(sample.lstrip("\n"))
     if opening and opening[0] in ("From ", "BEGIN:V"):
-        return 0.92  # a mailbox or a calendar, whatever its items hold
+        return Fit.CERTAIN  # a mailbox or a calendar, whatever its items hold
     if not header or not opening or opening[0][-1] != ":" or opening[0].isupper():
-        return 0.25
+        return Fit.NONE
     stanzas = len(header.starts(sample))
     yaml = sample.count("\n---\n") >= stanzas - 1 and opening[0][0].islower()
-    return 0.25 if yaml or sample.count("\n") < 3 * stanzas else 0.85
+    return Fit.NONE if yaml or sample.count("\n") < 3 * stanzas else Fit.LIKELY
 
 
 def parse(text: str) -> Document:
@@ -68,28 +83,32 @@ def parse(text: str) -> Document:
     rest: list[Record] = []
     if opener and (firsts := opener.starts(text[:_SAMPLE])):
         find = partial(opener.starts, text)
-        starts = find() if header else Deferred(opener.count(text), find)
+        starts = find() if header else LazyOffsets(opener.count(text), find)
         blocks = [Block(a, b, (), a) for a, b in spans(firsts, min(len(text), _SAMPLE))]
-        reader = _Reader(text, blocks, headings)
-        records = consecutive(text, starts, lambda a, s: reader.read(Block(a, a + len(s), (), a)))
+        reader = _BlockReader(text, blocks, headings)
+        records = consecutive_records(
+            text, starts, lambda a, s: reader.read(Block(a, a + len(s), (), a))
+        )
         rest = loose(text, [(firsts[0], len(text))])
     else:
         blocks, headings = divide(text, prose)
-        reader = _Reader(text, blocks, headings)
+        reader = _BlockReader(text, blocks, headings)
         records = LazyRecords([block.start for block in blocks], lambda i: reader.read(blocks[i]))
     named = sum(block.own is not None for block in blocks) > len(blocks) / 2
 
     def outline(hints: Sequence[str]) -> Iterator[Section]:
         if not prose:
-            yield from trouble(text)
+            yield from failures(text)
         if len(reader.keys) > 1 and named:
             yield from heading_levels(headings, hints, Rank.CONTEXT)
-            yield from items(text, records, reader.keys, hints)
+            yield from keyed_blocks(text, records, reader.keys, hints)
             return
         yield opening(text, Rank.DETAIL)
         yield from heading_levels(headings, hints, Rank.MAIN)
         if named and (headings or not prose):
-            yield from makeup(records, hints, Rank.CONTEXT if len(headings) > 2 else Rank.DETAIL)
+            yield from block_kinds(
+                records, hints, Rank.CONTEXT if len(headings) > 2 else Rank.DETAIL
+            )
         if text.count("\n", 0, _SAMPLE) > 5:
             yield quotes("Ends", last_lines(text, 1 if prose else 3), Rank.MAIN)
 
@@ -98,7 +117,7 @@ def parse(text: str) -> Document:
     return Document(kind, "blocks", text, records, columns, outline, rest, claims=claims)
 
 
-class _Reader:
+class _BlockReader:
     """Makes records of blocks, knowing from a sample of them what they have in common."""
 
     def __init__(self, text: str, blocks: Sequence[Block], headings: Sequence[Trail]) -> None:
@@ -109,7 +128,7 @@ class _Reader:
         self.keys = [key for lower, key in keys.items() if lower not in ("title", "text")]
         del self.keys[_MOST_COLUMNS:]
         self._text = text
-        self._namer = Namer(named)
+        self._namer = BlockNamer(named)
         self._repeated = repeated(trail[-1] for trail in headings)
 
     def read(self, block: Block) -> Record:
@@ -130,3 +149,17 @@ class _Reader:
 
 def _typed(value: str | None) -> Value:
     return int(value) if value and re.fullmatch(r"0|[1-9]\d{0,17}", value) else value
+
+
+def parse_lines(text: str) -> Document:
+    """Makes a record of each line that is not blank. It is the last resort, and cannot fail."""
+
+    def read(start: int, line: str) -> Record:
+        return Record(start, start + len(line), clip(line[:400], 80), {"text": line}, line)
+
+    records = consecutive_records(text, _NONBLANK.starts(text), read)
+    outline = [Section("Starts", first_lines(text), Rank.DETAIL)]
+    claims = Claims(Evidence.NONE, WHOLE)
+    return Document(
+        "text", "non-empty lines", text, records, ["text"], lambda _: outline, claims=claims
+    )

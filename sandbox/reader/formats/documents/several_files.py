@@ -8,18 +8,21 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from policies.base.utf8 import utf8_length
-from sandbox.reader.formats.claims import WHOLE, Claims, Evidence
 from sandbox.reader.formats.line_scan import loose, with_spans
 from sandbox.reader.formats.model import (
+    WHOLE,
+    Claims,
     Composite,
     Document,
+    Evidence,
+    Fit,
     NotThisFormat,
     Rank,
     Record,
     Section,
     Value,
 )
-from sandbox.reader.formats.sections import favour, quote
+from sandbox.reader.formats.sections import hinted_first, quote
 
 _OPENERS = (
     re.compile(r"(?:\A|\n---\n)([^\n:/]{0,300}+(?:/|:\\)[^\n:]{1,500}+):(?:\n|(?= Error - ))"),
@@ -41,8 +44,8 @@ class _File(NamedTuple):
         return self.text.startswith(" Error - ")
 
 
-def bid(sample: str) -> float:
-    return 0.98 if any(opener.match(sample[:1000]) for opener in _OPENERS) else 0.0
+def recognise(sample: str) -> Fit:
+    return Fit.CERTAIN if any(opener.match(sample[:1000]) for opener in _OPENERS) else Fit.NONE
 
 
 def parse(text: str) -> Composite:
@@ -94,7 +97,7 @@ def _outline(files: Sequence[_File], hints: Sequence[str]) -> Iterator[Section]:
         for file in files
         if not file.is_unread
     ]
-    yield Section("Files", favour(described, hints), Rank.VITAL)
+    yield Section("Files", hinted_first(described, hints), Rank.VITAL)
     for file in files[:_OUTLINED_FILES]:
         if file.document.claims.evidence > Evidence.STYLE:
             vital = (part for part in file.document.outline(hints) if part.rank == Rank.VITAL)

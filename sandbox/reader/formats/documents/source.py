@@ -4,13 +4,58 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import NamedTuple
 
-from sandbox.reader.formats.claims import DOCUMENT
 from sandbox.reader.formats.documents import plain
-from sandbox.reader.formats.documents._definitions import Definition, find_definitions
 from sandbox.reader.formats.line_scan import LinePattern, first_lines, sample_lines, spans
-from sandbox.reader.formats.model import Document, Pieces, Rank, Record, Section, Value
-from sandbox.reader.formats.sections import favour, quote, quotes
+from sandbox.reader.formats.model import (
+    DOCUMENT,
+    Document,
+    Fit,
+    Pieces,
+    Rank,
+    Record,
+    Section,
+    Value,
+)
+from sandbox.reader.formats.sections import hinted_first, quote, quotes
+
+_MODIFIER = (
+    r"(?:(?:export|default|pub(?:\([\w ]+\))?|public|private|protected|internal|static|final"
+    r"|abstract|async|unsafe|extern(?: \"C\")?|override|open|sealed|data|inline|virtual"
+    r"|partial|declare|local|suspend|synchronized|const(?= fn)|typedef) )"
+)
+_KEYWORD = (
+    r"(?:def|defp|defmodule|class|function\*?|fn|fun|func|sub|struct|enum|union|trait|interface"
+    r"|module|namespace|mod|object|record|protocol|extension|macro_rules!|type"
+    r"|message|service|rpc|proc)"
+)
+_CONTROL_WORD = (
+    r"(?:if|else|els?if|unless|until|for|foreach|while|switch|catch|returns?"
+    r"|with|new|throw|await|case|do)\b"
+)
+_PARAMETERS = r"\((?>[^(){};]|\([^(){};]{0,200}+\)){0,600}+\)"
+_SHAPES = (
+    rf"(?>{_MODIFIER})*+(?P<keyword>{_KEYWORD}) "
+    r"(?:\((?:\w++ )?\*?(?P<receiver>\w++)[^)\n]{0,80}\) )?"
+    r"(?P<a>[\w$.:?!]*[\w?!])"
+    r"(?=\s?[({<\[=]|:$|: [A-Z]|;$|$| (?:extends|implements|struct|interface|func|do$|[:<]))",
+    r"(?:unsafe )?(?P<b>impl\b[^{\n]{1,120}?) ?(?:\{|$)",
+    rf"(?>{_MODIFIER})*+(?:const|let|var) (?P<c>[\w$]++)(?:: [^=\n]{{1,80}})? = (?:async )?"
+    rf"(?:function\b|(?:{_PARAMETERS}|\w+)(?:: [^=\n]{{1,80}})? =>)",
+    r"(?P<d>[\w$.]++) (?:=|<-) (?:async )?function\b",
+    # C, Java and their kin, methods in JavaScript, and shell functions
+    rf"(?!{_CONTROL_WORD})(?:[\w<>\[\],.*&:?]++ ++){{0,7}}[*&]*+(?!{_CONTROL_WORD}|function\b)"
+    rf"(?P<e>[A-Za-z_$~][\w$]*+(?>::~?\w++)*+) ?{_PARAMETERS}"
+    r"[\w :<>\[\],.|&?-]{0,100}+\s{0,40}+\{",
+    # At the margin, a prototype in a header or a definition in the old style of C
+    rf"(?<![ \t])(?!{_CONTROL_WORD}|typedef|assert|raise|import|from)(?:\w++[ *]++){{1,7}}"
+    rf"(?P<g>[a-z_]\w*+) ?{_PARAMETERS}(?:;|$| __| [A-Z]{{2}})",
+    r"(?:describe|it|test)\((?P<f>['\"`].{1,100}?['\"`]),",
+)
+_DEFINITION = LinePattern(rf"(?P<indent>[ \t]{{0,16}}+)(?=\w)(?:{'|'.join(_SHAPES)})")
+_CALLABLE = re.compile(r"defp?$|f|sub|macro|rpc|proc")
+_PREAMBLE = re.compile(r"[ \t]*+(?:@\w|#\[|//|/\*|\*|# |\[\w.*\]$|template ?<)")
 
 _GUTTER = LinePattern(r" *+(\d{1,7})(?:\t|→|\| ?|: ?| \| ?|$)")
 _COMMENT = re.compile(r"\s*+(?://|/\*|\*|#(?: |$|#)|-- )")
@@ -40,7 +85,17 @@ _LARGEST_MEAN = 10_000
 _STYLE = LinePattern(r"[ \t]++[a-z-]++: ?[^;\n]++;$")
 
 
-def bid(sample: str) -> float:
+class _Definition(NamedTuple):
+    line: int
+    """Of its name, counted from 0."""
+    first_line: int
+    """Of the comments and decorators above it."""
+    indent: int
+    name: str
+    is_type: bool
+
+
+def recognise(sample: str) -> Fit:
     code = _without_gutter(sample)[0]
     numbered = code is not sample
     if code.count("\n```") > 3:
@@ -50,29 +105,29 @@ def bid(sample: str) -> float:
     share = _STATEMENT.share(lines)
     declares = len(_DECLARATION.findall(code))
     if not declares and len(_SQL.findall(code)) > 3:
-        return 0.0  # a dump, which is better read statement by statement
-    defines = len(find_definitions("\n".join(lines))) if share > 0.1 else 0
+        return Fit.NONE  # a dump, which is better read statement by statement
+    defines = len(_find_definitions("\n".join(lines))) if share > 0.1 else 0
     opens = code.startswith(('"""', 'r"""')) or bool(lines and _DECLARATION.match(lines[0]))
-    # Sure code outbids the tables, whose tabs, commas and numbered rows it also has.
+    # Code has tabs, commas and numbered rows too, so it must be certain to come before a table.
     if code.startswith("#!/") or (share > 0.3 and (opens or (declares and defines))):
-        return 0.9
+        return Fit.CERTAIN
     if share > 0.3 and (declares or defines > 1):
-        return 0.9 if numbered else 0.66
+        return Fit.CERTAIN if numbered else Fit.LIKELY
     if len(_STYLE.findall(code)) > len(lines) / 3 and "{" in code:
-        return 0.86
-    return 0.5 if opens or (share > 0.15 and declares and defines) else 0.0
+        return Fit.CERTAIN
+    return Fit.POSSIBLE if opens or (share > 0.15 and declares and defines) else Fit.NONE
 
 
 def parse(text: str) -> Document:
     code, first_number = _without_gutter(text)
-    found = find_definitions(code)
+    found = _find_definitions(code)
     if len(found) <= len(text) // _LARGEST_MEAN:
         return replace(plain.parse(text), format="source code", is_code=True, claims=DOCUMENT)
     offsets = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
     starts = [offsets[definition.first_line] for definition in found]
     opening = text[: starts[0]].rstrip()
     records = []
-    above: list[Definition] = []
+    above: list[_Definition] = []
     for definition, (start, end) in zip(found, spans(starts, len(text)), strict=True):
         above = [outer for outer in above if outer.indent < definition.indent]
         name = ".".join(part.name for part in [*above[-2:], definition])
@@ -103,7 +158,7 @@ def _without_gutter(text: str) -> tuple[str, int]:
 
 
 def _outline(
-    code: str, found: Sequence[Definition], first_number: int, hints: Sequence[str]
+    code: str, found: Sequence[_Definition], first_number: int, hints: Sequence[str]
 ) -> Iterator[Section]:
     yield Section("Starts", (line for line in first_lines(code) if len(line) > 12), Rank.ASIDE)
     yield quotes("About", _purpose(code, found[0].line), Rank.MAIN)
@@ -115,7 +170,7 @@ def _outline(
         groups[label].append((definition.name, f":{definition.line + first_number}"))
     for label, names in groups.items():
         # What a module offers comes before what it keeps to itself.
-        names = favour(sorted(names, key=lambda name: name[0].startswith("_")), hints)
+        names = hinted_first(sorted(names, key=lambda name: name[0].startswith("_")), hints)
         yield Section(f"{label} ({len(names)})", names, Rank.VITAL, inline=True)
 
 
@@ -130,3 +185,26 @@ def _purpose(code: str, first_definition: int) -> list[str]:
             if len(paragraph.split()) > 2:
                 return [" ".join(paragraph.split())]
     return []
+
+
+def _find_definitions(code: str) -> list[_Definition]:
+    lines = code.split("\n")
+    found: list[_Definition] = []
+    line = position = 0
+    in_docstring = False
+    # Elsewhere three quotes are too rare to trust that they come in pairs.
+    has_docstrings = code.count('"""') % 2 == 0
+    for match in _DEFINITION.scan(code):
+        line += code.count("\n", position, match.start())
+        if has_docstrings and code.count('"""', position, match.start()) % 2 == 1:
+            in_docstring = not in_docstring
+        position = match.start()
+        if in_docstring:
+            continue
+        first, floor = line, found[-1].line + 1 if found else 0
+        while first > floor and _PREAMBLE.match(lines[first - 1]):
+            first -= 1
+        name = ".".join(filter(None, (match["receiver"], match[match.lastindex or 0])))
+        is_type = bool(match["keyword"]) and not _CALLABLE.match(match["keyword"])
+        found.append(_Definition(line, first, len(match["indent"]), name, is_type))
+    return found

@@ -3,13 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from sandbox.reader.formats.claims import Claims, Evidence, Total
-from sandbox.reader.formats.git._hunks import Hunks, read_hunks
-from sandbox.reader.formats.git._lines import COMMIT_HEADER, FILE_HEADER, STAT
-from sandbox.reader.formats.line_scan import LinePattern, around, first_lines
-from sandbox.reader.formats.model import Document, NotThisFormat, Rank, Record, Section, Value
-from sandbox.reader.formats.sections import favour, quotes, tally
+from sandbox.reader.formats.git.patterns import COMMIT_HEADER, FILE_HEADER, STAT
+from sandbox.reader.formats.line_scan import LinePattern, first_lines, line_end, loose_records
+from sandbox.reader.formats.model import (
+    Claims,
+    Document,
+    Evidence,
+    Fit,
+    NotThisFormat,
+    Rank,
+    Record,
+    Section,
+    Total,
+    Value,
+)
+from sandbox.reader.formats.sections import hinted_first, quotes, tally
 
 SIGNATURE = LinePattern(
     rf"diff --(?:git|cc|combined) .*+(?>\n(?:{FILE_HEADER}).*+){{0,12}}+"
@@ -28,17 +38,34 @@ _BY_WORDS = "It shows changed words, so added and removed lines are not counted.
 _FEW_FILES = 15
 _STATUSES = {"new file": "added", "deleted file": "deleted", "rename to": "renamed"}
 
+_RANGE = r"(\d{1,9})(?:,(\d{1,9}))?"
+_UNIFIED = re.compile(rf"\n@@ -{_RANGE} \+{_RANGE} @@.*+((?>\n(?:[-+ \\].*+|(?=\n)))*+)")
+_COMBINED = re.compile(r"\n@(@{2,9}) -.*+((?>\n(?:[-+ \\].*+|(?=\n)))*+)")
+_NORMAL = re.compile(rf"\n{_RANGE}([acd]){_RANGE} *+(?=\n)((?>\n(?:[<>\\].*+|--- *+(?=\n)))*+)")
+_CONFLICT = re.compile(r"\n[+ ]{0,8}\+<{7} ")
 
-def bid(sample: str) -> float:
+
+@dataclass
+class _Hunks:
+    end: int
+    added: int = 0
+    removed: int = 0
+    conflicts: int = 0
+    stated: int = 0
+    """Lines of the old and the new file, by the headers."""
+    read: int = 0
+
+
+def recognise(sample: str) -> Fit:
     first = SIGNATURE.first(sample)
     if first is None:
-        return 0.0
+        return Fit.NONE
     before = sample[: first.start()]
     if before.count("\n") < 4 or re.match(r"(?:commit|From) [0-9a-f]{7}", before):
-        return 0.91
+        return Fit.CERTAIN
     rest = sample[first.start() :].split("\n")
     changed = sum(line.startswith(("+", "-", " ", "@@", "diff ")) for line in rest)
-    return 0.7 if changed > 0.75 * sample.count("\n") else 0.0
+    return Fit.POSSIBLE if changed > 0.75 * sample.count("\n") else Fit.NONE
 
 
 def parse(text: str) -> Document:
@@ -46,7 +73,7 @@ def parse(text: str) -> Document:
     if not found or len(re.findall(r"(?m)^(?:commit|From) [0-9a-f]{40}", text)) > 1:
         raise NotThisFormat  # several commits are a log, whose patches touch a file many times
     files, hunks = [file for file, _ in found], [each for _, each in found]
-    preamble, rest = text[: files[0].start], around(text, files)
+    preamble, rest = text[: files[0].start], loose_records(text, files)
     commit = _COMMIT.match(preamble)
     stated, read = sum(each.stated for each in hunks), sum(each.read for each in hunks)
     claims = Claims(
@@ -54,7 +81,7 @@ def parse(text: str) -> Document:
         [commit.span()] if commit else (),
         _FRAMING.match,
         [Total("old and new lines in hunks", stated, read)] if stated else (),
-        doubts=[_BY_WORDS] * any(file.fields["added"] is None for file in files),
+        doubts=[_BY_WORDS] if any(file.fields["added"] is None for file in files) else [],
     )
 
     def outline(hints: Sequence[str]) -> Iterator[Section]:
@@ -71,20 +98,20 @@ def parse(text: str) -> Document:
     return Document("diff", "files", text, files, columns, outline, rest, claims=claims)
 
 
-def _patches(text: str) -> Iterator[tuple[Record, Hunks]]:
+def _patches(text: str) -> Iterator[tuple[Record, _Hunks]]:
     heads = [(head.start(), head.end() - 1) for head in SIGNATURE.scan(text)]
     for (start, end), (limit, _) in zip(heads, [*heads[1:], (len(text), 0)], strict=False):
-        hunks = read_hunks(text, end, limit)
+        hunks = _read_hunks(text, end, limit)
         is_by_words = hunks.stated != hunks.read and _CHANGED_WORDS.search(text, end, limit)
         if is_by_words:
-            hunks = Hunks(limit)
+            hunks = _Hunks(limit)
         file = _read(start, text[start:end], text[start : hunks.end].rstrip("\n"), hunks)
         if is_by_words:
             file.fields.update(added=None, removed=None)
         yield file, hunks
 
 
-def _read(start: int, header: str, patch: str, hunks: Hunks) -> Record:
+def _read(start: int, header: str, patch: str, hunks: _Hunks) -> Record:
     old, new = _name(header, "--- ", "rename from "), _name(header, "+++ ", "rename to ")
     status = next((word for mark, word in _STATUSES.items() if f"\n{mark} " in header), "modified")
     if status == "modified" and bool(old) != bool(new):
@@ -122,7 +149,7 @@ def _name_in_command(header: str) -> str:
 
 
 def _unquoted(name: str) -> str:
-    """Git writes an unusual name as a C string of its UTF-8 bytes."""
+    """Decodes a name that git wrote as a C string of its UTF-8 bytes."""
     if not (name.startswith('"') and name.endswith('"')):
         return name
     try:
@@ -139,8 +166,57 @@ def _outline(files: Sequence[Record], hints: Sequence[str]) -> Iterator[Section]
     counts.sort(key=lambda count: -count[0] - count[1])
     notes: dict[Value, str] = {word: f" {word}" for word in ("added", "deleted", "unmerged")}
     items = [(f.title, f" +{a} -{r}", notes.get(f.fields["status"], "")) for a, r, f in counts]
-    yield Section("Most changed", favour(items, hints), Rank.MAIN, inline=True)
+    yield Section("Most changed", hinted_first(items, hints), Rank.MAIN, inline=True)
     for status in ("renamed", "deleted", "added") if len(files) > _FEW_FILES else ():
         names = [file.title for file in files if file.fields["status"] == status]
         yield Section(status.title(), names, inline=True)
     yield quotes("First", [str(files[0].text)], Rank.ASIDE)
+
+
+def _read_hunks(text: str, start: int, limit: int) -> _Hunks:
+    """Reads a file's hunks by the counts in their headers, since anything may follow them."""
+    hunks = _Hunks(start)
+    while True:
+        if found := _UNIFIED.match(text, hunks.end, limit):
+            body = _unified(found, hunks)
+        elif found := _COMBINED.match(text, hunks.end, limit):
+            body = found[2].rstrip("\n")
+            marks = [line[: len(found[1])] for line in body.split("\n")]
+            hunks.added += sum("+" in mark for mark in marks)
+            hunks.removed += sum("-" in mark for mark in marks)
+        elif found := _NORMAL.match(text, hunks.end, limit):
+            body = _normal(found, hunks)
+        else:
+            return hunks
+        hunks.conflicts += len(_CONFLICT.findall(body))
+        hunks.end = found.start(found.lastindex or 0) + len(body)
+
+
+def _unified(found: re.Match[str], hunks: _Hunks) -> str:
+    old, new, body = int(found[2] or 1), int(found[4] or 1), found[5]
+    if _sides(body) > old + new:
+        end, left = 0, old + new
+        while end < len(body) and (left > 0 or body.startswith("\\", end + 1)):
+            left -= {"+": 1, "-": 1, "\\": 0}.get(body[end + 1 : end + 2], 2)
+            end = line_end(body, end + 1)
+        body = body[:end]
+    hunks.added += body.count("\n+")
+    hunks.removed += body.count("\n-")
+    hunks.stated += old + new
+    hunks.read += _sides(body)
+    return body
+
+
+def _sides(body: str) -> int:
+    """The lines of the old and the new file together. Context counts for both."""
+    return 2 * (body.count("\n") - body.count("\n\\")) - body.count("\n+") - body.count("\n-")
+
+
+def _normal(found: re.Match[str], hunks: _Hunks) -> str:
+    old, new = (int(found[n + 1] or found[n]) - int(found[n]) + 1 for n in (1, 4))
+    added, removed = found[6].count("\n>"), found[6].count("\n<")
+    hunks.added += added
+    hunks.removed += removed
+    hunks.stated += {"a": new, "d": old, "c": old + new}[found[3]]  # add, delete, change
+    hunks.read += added + removed
+    return found[6]

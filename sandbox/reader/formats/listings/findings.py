@@ -5,17 +5,20 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from sandbox.reader.formats.claims import Claims, Evidence, Total
-from sandbox.reader.formats.line_scan import LinePattern, around, sample_lines
-from sandbox.reader.formats.listings._finding_layouts import CONTEXT, FRAMING, LAYOUTS, SUMMARY
+from sandbox.reader.formats.line_scan import LinePattern, loose_records, sample_lines
+from sandbox.reader.formats.listings.finding_layouts import CONTEXT, FRAMING, LAYOUTS, SUMMARY
 from sandbox.reader.formats.model import (
+    Claims,
     Document,
+    Evidence,
+    Fit,
     Identity,
     NotThisFormat,
     Pieces,
     Rank,
     Record,
     Section,
+    Total,
     Value,
 )
 from sandbox.reader.formats.sections import quote, quotes, tally_files, tally_whole
@@ -34,14 +37,16 @@ _LETTERS["I"] = "info"
 _ERRORS = ("error", "fatal error", "fatal")
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     sample = "\n".join(line[:600] for line in sample[:12_000].split("\n"))
     found = _matches(sample)
     marked = [match for match in found if _is_marked(match)]
     if not marked or len(marked) < 0.6 * len(found):
-        return 0.0
+        return Fit.NONE
     covered = sum(match[0].count("\n") for match in found) / len(sample_lines(sample, 10_000))
-    return 0.55 + 0.32 * min(covered, 1) if covered > 0.25 else 0.0
+    if covered >= 0.7:
+        return Fit.LIKELY
+    return Fit.POSSIBLE if covered > 0.25 else Fit.NONE
 
 
 def parse(text: str) -> Document:
@@ -76,7 +81,7 @@ def parse(text: str) -> Document:
         findings,
         ("file", "line", "level", "code", "message", "text"),
         lambda _: _outline(findings, [found[0] for found in summary]),
-        around(text, findings),
+        loose_records(text, findings),
         identity=Identity(("file", "code", "message")),
         claims=Claims(
             Evidence.SIGNATURE if summary or SIGNATURE.first(text) else Evidence.SHAPE,
@@ -90,7 +95,7 @@ def parse(text: str) -> Document:
 def _totals(
     summary: Sequence[re.Match[str]], findings: Sequence[Record], layouts: Sequence[object]
 ) -> Iterator[Total]:
-    """A count is of what came since the last one, or of the part that the latest tool wrote."""
+    """Compares each stated count with the findings since the last, or those of the latest tool."""
     first = last = 0
     for found in summary:
         if not found["counted"]:
@@ -120,7 +125,7 @@ def _counts_of(word: str, levels: Counter[Value]) -> list[int]:
 
 
 def _name_functions(text: str, findings: list[Record]) -> None:
-    """gcc names a function once, above all that it finds there."""
+    """Adds to each title the function, which gcc names once above all that it finds there."""
     position, scope = 0, None
     for finding in findings:
         scope = next(reversed([*_SCOPE.finditer(text, position, finding.start)]), scope)
@@ -130,7 +135,7 @@ def _name_functions(text: str, findings: list[Record]) -> None:
 
 
 def _explains(note: Record, finding: Record, text: str) -> bool:
-    """A compiler's note can point anywhere, while a type checker's at another line is its own."""
+    """Whether a note is part of the finding. A type checker's at another line is not."""
     if note.fields["level"] != "note" or finding.fields["level"] == "note":
         return False
     has_column = re.match(rf"{re.escape(note.title)}:\d", str(note.text))
@@ -140,9 +145,10 @@ def _explains(note: Record, finding: Record, text: str) -> bool:
 
 
 def _matches(text: str) -> list[re.Match[str]]:
-    """One build can run several tools, so every layout is tried. The first to claim a line wins."""
+    """The findings of every layout, as one build can run several tools. None overlaps another."""
     kept: list[re.Match[str]] = []
-    for found in sorted((m for layout in LAYOUTS for m in layout.scan(text)), key=re.Match.start):
+    matches = (found for layout in LAYOUTS for found in layout.pattern.scan(text))
+    for found in sorted(matches, key=re.Match.start):
         if not kept or found.start() >= kept[-1].end():
             kept.append(found)
     return kept

@@ -1,16 +1,27 @@
 """Lists of files: `find`, `git ls-files`, `ls -l`, `ls -R`, and `[DIR]` or `[FILE]` lines."""
 
+import heapq
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from sandbox.reader.formats.claims import Claims, Evidence, Total
-from sandbox.reader.formats.line_scan import LinePattern, sample_lines
-from sandbox.reader.formats.listings._listed_paths import (
-    ROUNDED_NOTE,
-    ListedPath,
-    in_bytes,
-    listing_document,
+from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS, LinePattern, loose, sample_lines
+from sandbox.reader.formats.model import (
+    Claims,
+    Document,
+    Evidence,
+    Fit,
+    Identity,
+    LazyRecords,
+    NotThisFormat,
+    Rank,
+    Record,
+    Section,
+    Total,
+    Value,
 )
-from sandbox.reader.formats.model import Document
+from sandbox.reader.formats.sections import common_folder, quotes, tally
 
 _LONG = LinePattern(
     r"(?> *+\d++ ){0,2}+([-dlcbps])[-rwxsStT]{9}\S? .{1,80}? (\d{1,18}|[\d.,]+[KMGT]) ++"
@@ -27,24 +38,35 @@ _PATH = LinePattern(r"(?:[A-Za-z]:)?[\w.@+~/\\\[\]()#%=,-]++(?: [\w.@+~/\\()&'-]
 _FOLDER = LinePattern(r"(\S.*):$")
 _TYPES = {"d": "directory", "DIR": "directory", "l": "link"}
 
+_ROUNDED_NOTE = "size is in bytes, from figures that were rounded"
 
-def bid(sample: str) -> float:
+
+class ListedPath(NamedTuple):
+    start: int
+    end: int
+    path: str
+    type: str | None = None
+    """None where only its having children can tell."""
+    size: int | None = None
+
+
+def recognise(sample: str) -> Fit:
     lines = sample_lines(sample)
     names = [line for line in lines if not _FOLDER.match(line) and not _SUMS.match(line)]
     if max(_LONG.share(names), _TAGGED.share(names)) > 0.8:
-        return 0.87
+        return Fit.CERTAIN
     if (
         _PATH.share(names) < 0.9
         or sum(" " in line or "," in line for line in names) > len(names) / 3
     ):
-        return 0.0
+        return Fit.NONE
     filed = sum(bool(re.search(r"[/\\]|^[^@]*\.[A-Za-z]\w{0,5}$", line)) for line in names)
     recursive = bool(_FOLDER.match(lines[0]) and re.search(r"\n\n\S*/.*:\n", sample))
-    return 0.75 if filed > 0.7 * len(names) or recursive else 0.0
+    return Fit.LIKELY if filed > 0.7 * len(names) or recursive else Fit.NONE
 
 
 def parse(text: str) -> Document:
-    lines = sample_lines(text[:32_000])
+    lines = sample_lines(text[:SAMPLE_CHARACTERS])
     bare = not (_LONG.share(lines) or _TAGGED.share(lines))
     entries = []
     folder = ""
@@ -57,8 +79,8 @@ def parse(text: str) -> Document:
             name, kind, size = found
             if name not in (".", ".."):
                 entries.append(ListedPath(start, start + len(line), folder + name, kind, size))
-    is_rounded = re.search(r" [\d.,]+(?:[KMGT] | [KMGT]B\n)", text[:32_000]) and not bare
-    note = ROUNDED_NOTE if is_rounded else ""
+    is_rounded = re.search(r" [\d.,]+(?:[KMGT] | [KMGT]B\n)", text[:SAMPLE_CHARACTERS]) and not bare
+    note = _ROUNDED_NOTE if is_rounded else ""
     stated = [int(files) + int(folders) for files, folders in _TOTALS.findall(text)]
     totals = [Total("entries", sum(stated), len(entries))] if stated else []
     claims = Claims(Evidence.SHAPE, framing=_FRAMING.match, totals=totals)
@@ -90,3 +112,86 @@ def _read(line: str, bare: bool) -> tuple[str, str | None, int | None] | None:
         name, size = (sized[1], in_bytes(sized[2])) if sized else (found[2], None)
         return name, _TYPES.get(found[1], "file"), size
     return None
+
+
+def listing_document(
+    kind: str,
+    text: str,
+    entries: Sequence[ListedPath],
+    claims: Claims,
+    note: str = "",
+    leaves: str | None = "file",
+) -> Document:
+    """The document of a list or a tree. `leaves` is the type of an unmarked, childless entry."""
+    if not entries:
+        raise NotThisFormat
+    parents = {entry.path.replace("\\", "/").rpartition("/")[0] for entry in entries}
+    types = [
+        entry.type or ("directory" if entry.path.replace("\\", "/") in parents else leaves)
+        for entry in entries
+    ]
+    sized = any(entry.size is not None for entry in entries)
+
+    def read(index: int) -> Record:
+        start, end, path, _, size = entries[index]
+        fields: dict[str, Value] = {"path": path, "type": types[index]}
+        if sized:
+            fields["size"] = size
+        title = f"{path}/" if types[index] == "directory" else path
+        return Record(start, end, title, fields, text[start:end] if sized else title)
+
+    rest = loose(text, ((entry.start, entry.end) for entry in entries))
+    return Document(
+        kind,
+        "entries",
+        text,
+        LazyRecords([entry.start for entry in entries], read, [entry.end for entry in entries]),
+        ("path", "type", "size") if sized else ("path", "type"),
+        lambda _: _outline(text, entries, types, rest, note),
+        rest,
+        identity=Identity(["path"], "size" if sized else None),
+        claims=claims,
+    )
+
+
+def in_bytes(size: str) -> int | None:
+    """The bytes in a size such as `970`, `1.5K` or `11.71 KB`."""
+    found = re.fullmatch(r"(\d{1,18})([.,]\d{1,3})? ?([KMGT]?)i?B?", size.upper().replace("I", "i"))
+    if not found:
+        return None
+    number = float(found[1] + found[2].replace(",", ".")) if found[2] else int(found[1])
+    return round(number * (1 << 10 * " KMGT".index(found[3] or " ")))
+
+
+def _outline(
+    text: str, entries: Sequence[ListedPath], types: list[str | None], rest: list[Record], note: str
+) -> Iterator[Section]:
+    yield quotes("Note", filter(None, [note]), Rank.VITAL)
+    if rest and rest[-1].start > entries[-1].start:
+        yield quotes("Ends", str(rest[-1].text).split("\n")[-2:], Rank.VITAL)
+    yield tally("Types", Counter(types))
+    sized = [e for e, kind in zip(entries, types, strict=True) if e.size and kind != "directory"]
+    largest = heapq.nlargest(20, sized, lambda entry: entry.size or 0)
+    yield Section("Largest", [(e.path, f" {e.size:,} B") for e in largest], inline=True)
+    paths = [entry.path.replace("\\", "/") for entry in entries]
+    # `find` lists first the folder that it searched, without a slash.
+    opens_with_root = paths[-1].startswith(paths[0].rstrip("/") + "/") and len(paths) > 1
+    root = common_folder(paths[1:] if opens_with_root else paths)
+    yield quotes("Under", [root] if root not in ("", "./") else [])
+    top: Counter[str] = Counter()
+    second: Counter[str] = Counter()
+    for path, kind in zip(paths, types, strict=True):
+        marked, files_here = (f"{path}/", 0) if kind == "directory" else (path, 1)
+        parts = marked[len(root) :].split("/", 2)
+        top[f"{parts[0]}/" if len(parts) > 1 else parts[0]] += files_here
+        if len(parts) > 2:
+            second[f"{parts[0]}/{parts[1]}/"] += files_here
+    noun = "leaves" if None in types else "files"
+    folders = [(name, f" {n or ''}".rstrip()) for name, n in top.items() if name[1:][-1:] == "/"]
+    yield Section(f"Top folders, with their {noun}", folders, Rank.MAIN, inline=True)
+    files = [name for name in top if name and not name.endswith("/")]
+    yield Section(f"Top {noun}", files, Rank.CONTEXT if folders else Rank.MAIN, inline=True)
+    yield tally("Largest below", +second)
+    suffixes = (re.search(r"\.\w{1,10}$", path[-12:]) for path in paths)
+    yield tally("Extensions", Counter(found[0] for found in suffixes if found), Rank.ASIDE)
+    yield quotes("First", [text[entries[0].start : entries[0].end]], Rank.ASIDE)

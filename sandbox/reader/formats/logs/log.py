@@ -1,46 +1,54 @@
 """Logs: an entry begins with a time or a level, and keeps its stack trace."""
 
 import re
+from collections.abc import Callable
 
-from sandbox.reader.formats.claims import Claims, Evidence
-from sandbox.reader.formats.documents._block_titles import Vocabulary
-from sandbox.reader.formats.git import git_blame
-from sandbox.reader.formats.line_scan import consecutive, line_end, loose, sample_lines
-from sandbox.reader.formats.logs._layout import SEVERITY, Layout, learn
-from sandbox.reader.formats.logs._outline import outline
-from sandbox.reader.formats.model import Document, NotThisFormat, Record
-from sandbox.reader.formats.registry import signers
+from sandbox.reader.formats.documents.block_titles import Vocabulary
+from sandbox.reader.formats.git.patterns import BLAME_LINE
+from sandbox.reader.formats.line_scan import (
+    SAMPLE_CHARACTERS,
+    consecutive_records,
+    line_end,
+    loose,
+    sample_lines,
+)
+from sandbox.reader.formats.logs.layout import SEVERITY, LogLayout, learn
+from sandbox.reader.formats.logs.outline import outline
+from sandbox.reader.formats.model import Claims, Document, Evidence, Fit, NotThisFormat, Record
 from sandbox.reader.formats.sections import quote
 
-_SAMPLE, _TAIL = 32_000, 100_000
+_TAIL = 100_000
 _FEWEST_BESIDE_ANOTHER = 3
 _DELIMITED = re.compile(r"[\w \"]++(?:[,;\t][\w \"%()./-]++){2,}$")
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     layout = learn(sample)
     if layout is None:
-        return 0.0
+        return Fit.NONE
     lines = sample_lines(sample, 120)
     opens = bool(layout.entry.match(lines[0]))
-    if git_blame.SIGNATURE.share(lines) > 0.1:
-        return 0.0
+    if BLAME_LINE.share(lines) > 0.1:
+        return Fit.NONE
     if not opens and _DELIMITED.match(lines[0]):
-        return 0.2  # a table with a column of times
+        return Fit.NONE  # a table with a column of times
     if layout.share >= 0.5:
-        return 0.45 + 0.35 * layout.share
+        return Fit.LIKELY
     # Stack traces and dumps can outnumber the entries that they belong to.
-    return 0.5 if layout.share >= (0.12 if opens else 0.35) and len(lines) > 8 else 0.0
+    return (
+        Fit.POSSIBLE if layout.share >= (0.12 if opens else 0.35) and len(lines) > 8 else Fit.NONE
+    )
 
 
-def parse(text: str) -> Document:
-    layout = learn(text[:_SAMPLE])
+def parse(text: str, has_signature: Callable[[str], bool]) -> Document:
+    """`has_signature` tells whether a text has a line that marks another format."""
+    layout = learn(text[:SAMPLE_CHARACTERS])
     layout = layout and layout.widened(text)
-    first = layout.entry.first(text[:_SAMPLE]) if layout else None
+    first = layout.entry.first(text[:SAMPLE_CHARACTERS]) if layout else None
     if layout is None or first is None:
         raise NotThisFormat
 
-    vocabulary = Vocabulary(sample_lines(text[:_SAMPLE]))
+    vocabulary = Vocabulary(sample_lines(text[:SAMPLE_CHARACTERS]))
 
     def read(start: int, entry: str) -> Record:
         time, level, message = layout.head(entry)
@@ -54,7 +62,7 @@ def parse(text: str) -> Document:
         fields = {"time": time, "level": level, "text": entry}
         return Record(start, start + len(entry), title, {**fields}, entry, weight=weight)
 
-    own = text[: _end_of_entries(text, layout)]
+    own = text[: _end_of_entries(text, layout, has_signature)]
     starts = layout.entry.starts(own)
     if len(own) < len(text) and len(starts) < _FEWEST_BESIDE_ANOTHER:
         raise NotThisFormat  # a line or two that the other tool printed
@@ -67,7 +75,7 @@ def parse(text: str) -> Document:
         "log",
         "entries",
         text,
-        consecutive(own, starts, read),
+        consecutive_records(own, starts, read),
         ("time", "level", "text"),
         lambda hints: outline(own, layout),
         loose(text, taken),
@@ -75,11 +83,11 @@ def parse(text: str) -> Document:
     )
 
 
-def _end_of_entries(text: str, layout: Layout) -> int:
-    """What follows the last entry is its stack trace, unless another tool has signed it."""
+def _end_of_entries(text: str, layout: LogLayout, has_signature: Callable[[str], bool]) -> int:
+    """Where the log ends. After its last entry comes a stack trace, or another tool's output."""
     offset = max(len(text) - _TAIL, 0)
     for start in layout.entry.starts(text[offset:])[-1:]:
         end = line_end(text, offset + start)
-        if any(signers(text[end:])):
+        if has_signature(text[end:]):
             return end
     return len(text)

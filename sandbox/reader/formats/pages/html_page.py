@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from policies.base.utf8 import well_formed
-from sandbox.reader.formats.claims import WHOLE, Claims, Evidence
-from sandbox.reader.formats.documents import markdown, plain
-from sandbox.reader.formats.documents._headings import sectioned
-from sandbox.reader.formats.model import Document, NotThisFormat
-from sandbox.reader.formats.pages._rendering import Rendering
-from sandbox.reader.formats.pages._tags import read_tags
+from sandbox.reader.formats.documents import plain
+from sandbox.reader.formats.documents.markup import markdown_headings, sectioned
+from sandbox.reader.formats.model import WHOLE, Claims, Document, Evidence, Fit, NotThisFormat
+from sandbox.reader.formats.pages.rendering import Rendering
+from sandbox.reader.formats.pages.tags import read_tags
 
 _PAGE = re.compile(r"<(?:!doctype html|html|head|body)[\s>]", re.I)
 _TAG = re.compile(r"</(?:div|p|a|span|li|td|h[1-6]|section|script)>", re.I)
@@ -20,6 +19,8 @@ _SHELL_CHARACTERS = 200
 
 
 class Page(NamedTuple):
+    """A web page as Markdown."""
+
     title: str
     markdown: str
     is_shell: bool
@@ -43,22 +44,26 @@ def render(html: str, base_url: str | None = None) -> Page:
     return Page(title, "" if is_shell and is_bare else text, is_shell, is_cut)
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     opening = sample.lstrip()
     if _PAGE.search(opening[:1000]) and (opening[0] == "<" or _PAGE.search(opening[:300])):
-        return 0.96 if opening[0] == "<" else 0.55
+        return Fit.CERTAIN if opening[0] == "<" else Fit.POSSIBLE
     if not opening.startswith("<") or opening.startswith(("<?", "<template", "<script")):
-        return 0.0
+        return Fit.NONE
     # Markdown often opens with a few tags, and XML may borrow some of their names.
     tags = len(_TAG.findall(sample))
-    return 0.93 if tags > 3 and tags > sample.count("</") / 3 and "\n## " not in sample else 0.0
+    return (
+        Fit.CERTAIN
+        if tags > 3 and tags > sample.count("</") / 3 and "\n## " not in sample
+        else Fit.NONE
+    )
 
 
 def parse(text: str) -> Document:
     page = render(text)
     if not page.markdown:
         raise NotThisFormat  # all script: only the markup is left to search
-    if headings := markdown.headings(page.markdown):
+    if headings := markdown_headings(page.markdown):
         document = sectioned("HTML", page.markdown, headings, page.title)
     else:
         document = plain.parse(f"{page.title}\n\n{page.markdown}".lstrip())
@@ -66,7 +71,7 @@ def parse(text: str) -> Document:
 
 
 def _claims(text: str, page: Page) -> Claims:
-    """Any text passes for HTML, so only a page's own opening is evidence."""
+    """Claims the whole text. Any text passes for HTML, so only a declared page is evidence."""
     is_declared = _PAGE.match(text.lstrip())
     doubts = []
     if page.is_shell:

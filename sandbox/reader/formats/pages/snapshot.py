@@ -6,19 +6,22 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from sandbox.reader.formats.claims import Claims, Evidence, Span
 from sandbox.reader.formats.line_scan import LinePattern, loose, sample_lines
 from sandbox.reader.formats.model import (
+    Claims,
     Document,
+    Evidence,
+    Fit,
     LazyRecords,
     NotThisFormat,
     Pieces,
     Rank,
     Record,
     Section,
+    Span,
     Value,
 )
-from sandbox.reader.formats.pages._elements import (
+from sandbox.reader.formats.pages.elements import (
     CONTROLS,
     DEVTOOLS,
     INLINE,
@@ -26,9 +29,8 @@ from sandbox.reader.formats.pages._elements import (
     Element,
     read_elements,
 )
-from sandbox.reader.formats.pages._rows import Row, find_rows
-from sandbox.reader.formats.pages._signs import notices, pager
-from sandbox.reader.formats.sections import LONGEST_QUOTE, favour, quote, quotes, tally
+from sandbox.reader.formats.pages.rows import ROW_ROLES, PageRow, find_rows, pieces
+from sandbox.reader.formats.sections import LONGEST_QUOTE, hinted_first, quote, quotes, tally
 
 _PASSAGES = frozenset(
     ["caption", "cell", "columnheader", "gridcell", "heading", "paragraph", "rowheader", "term"]
@@ -44,22 +46,35 @@ _ENVELOPE = re.compile(r"^#{1,3} \S", re.M)
 SIGNATURE = LinePattern(r"uid=\d+_\d+ RootWebArea\b|- [a-z]+ .{0,300}\[ref=\w*e\d+\]")
 _FIELDS = ("searchbox", "textbox", "combobox", "spinbutton", "button", "checkbox", "switch", "tab")
 
+_NOTICES = ("alert", "alertdialog", "dialog", "status")
+_SHORT = 80
+_MOST_READ = 100
+_POSITION = re.compile(
+    r"(?i)\bpage \d+ ?(?:of|/) ?\d|\d ?(?:[-–—]|to) ?[\d,]+ of (?:about |over )?\d"
+    r"|\bshowing [\d,]+ (?:out )?of \d"
+)
+_TURN = re.compile(
+    r"(?i)\W*(?:(?:go to )?(?:the )?(?:next|prev|previous|older|newer)(?: page| posts| results)?"
+    r"|(?:go to )?(?:first|last) page|(?:load|show) more(?: \w+)?)\W*|[‹›«»]"
+)
+_PAGINATION = re.compile(r"(?i)pagina|pager|paging")
 
-def bid(sample: str) -> float:
+
+def recognise(sample: str) -> Fit:
     lines = sample_lines(sample)
     refs = sum("[ref=" in line for line in lines if PLAYWRIGHT.match(line))
     if refs > max(1, len(lines) / 8) or DEVTOOLS.share(lines) > 0.4:
-        return 0.96
+        return Fit.CERTAIN
     roles = [found["role"] for line in lines if (found := PLAYWRIGHT.match(line))]
     known = sum(role in CONTROLS or role in _PASSAGES or role == "/url" for role in roles)
-    return 0.92 if len(roles) > 0.8 * len(lines) and known > len(roles) / 4 else 0.0
+    return Fit.CERTAIN if len(roles) > 0.8 * len(lines) and known > len(roles) / 4 else Fit.NONE
 
 
 def parse(text: str) -> Document:
     elements, taken = read_elements(text)
     if not elements:
         raise NotThisFormat
-    page = _Page(elements)
+    page = _Snapshot(elements)
     return Document(
         "page snapshot",
         "elements",
@@ -73,7 +88,7 @@ def parse(text: str) -> Document:
 
 
 def _claims(text: str, elements: list[Element], taken: list[Span]) -> Claims:
-    """The server's own sections stand before and after the elements, under Markdown headings."""
+    """Claims the elements, and the server's own sections before and after them."""
     start, end = taken[0][0], taken[-1][1]
     opening = _ENVELOPE.search(text, 0, start)
     closing = _ENVELOPE.search(text, end)
@@ -88,7 +103,7 @@ def _claims(text: str, elements: list[Element], taken: list[Span]) -> Claims:
     )
 
 
-class _Page:
+class _Snapshot:
     def __init__(self, elements: list[Element]) -> None:
         self.elements = elements
         self.headings: list[Element | None] = []
@@ -98,11 +113,11 @@ class _Page:
             heading = element if element.role == "heading" else heading
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[PageRow]:
         return find_rows(self.elements, is_flat=self.elements[0].mark.startswith("uid="))
 
     @cached_property
-    def _row_of(self) -> dict[Element, Row]:
+    def _row_of(self) -> dict[Element, PageRow]:
         return {member: row for row in self.rows for member in row.members}
 
     def record(self, index: int) -> Record:
@@ -123,13 +138,13 @@ class _Page:
         title = self._title(element)
         said = self._words(element) if self._tells(element) else element.own_text
         states = "" if element.role == "heading" else element.states
-        parts = (name not in title and name, said != name and said, states, element.url)
+        parts = ("" if name in title else name, "" if said == name else said, states, element.url)
         text = " ".join(part for part in parts if part)
         weight = 1.3 if element.is_control or element.role == "heading" else 1.0
         path = self._neighbours(element) if name or said or element.is_control else ""
         return Record(element.start, element.end, title, fields, text, path, weight)
 
-    def _row_title(self, row: Row) -> str:
+    def _row_title(self, row: PageRow) -> str:
         """A long row is quoted in part, so its title has the controls."""
         if len(row.line) <= _LONGEST_TITLE or not row.controls:
             return quote(row.line, _LONGEST_TITLE)
@@ -174,7 +189,9 @@ class _Page:
             for part in element.content
             if isinstance(part, str) or (depth < 6 and (part.role in INLINE or part.size < 5))
         ]
-        return (depth and element.name) or " ".join(filter(None, parts)) or element.name
+        if depth and element.name:
+            return element.name
+        return " ".join(filter(None, parts)) or element.name
 
     def _label(self, element: Element) -> str:
         return element.name or (self._words(element) if element.size <= _LARGEST_GROUP else "")
@@ -233,8 +250,8 @@ class _Page:
         ):
             said = (line.removeprefix("- ") for line in lines.splitlines())
             yield quotes(quote(label, 40), said)
-        yield quotes("Notices", notices(self.elements), Rank.VITAL)
-        paging = pager(self.elements)
+        yield quotes("Notices", _notices(self.elements), Rank.VITAL)
+        paging = _pager(self.elements)
         told = [
             (*self._pieces(e), *self._value(e)) if isinstance(e, Element) else e for e in paging
         ]
@@ -249,12 +266,14 @@ class _Page:
         for label, found in (("Controls", controls), ("Headings", headings), ("Links", links)):
             items = [(*self._pieces(e, found is controls), *self._value(e)) for e in found[:2000]]
             rank = Rank.CONTEXT if found is links else Rank.DETAIL
-            yield Section(label, favour(items, hints), rank, inline=True, total=len(found))
+            yield Section(label, hinted_first(items, hints), rank, inline=True, total=len(found))
         columns = (quote(self._label(e)) for e in self.elements if e.role == "columnheader")
         yield Section("Table columns", dict.fromkeys(filter(None, columns)), inline=True)
         rows = [row for row in self.rows if any(c.role in _FIELDS for c in row.controls)]
         lines = [(row.label, *(f" | {quote(p)}" for p in row.parts)) for row in rows[:2000]]
-        yield Section("Rows with controls", favour(lines, hints), Rank.DETAIL, total=len(rows))
+        yield Section(
+            "Rows with controls", hinted_first(lines, hints), Rank.DETAIL, total=len(rows)
+        )
         roles = Counter(e.role for e in self.elements if e.role not in INLINE)
         yield tally("Roles", roles, Rank.ASIDE)
 
@@ -272,3 +291,35 @@ class _Page:
         entered = element.own_text and not self._is_named_by_content(element)
         states = "".join(f" [{state}]" for state in _STATE.findall(element.states))
         return states, f": {quote(element.own_text)}" if entered else ""
+
+
+def _notices(elements: Sequence[Element]) -> Iterator[str]:
+    """What the alerts, dialogs and live regions say. An empty live region is left out."""
+    told = 0
+    for element in elements:
+        is_notice = element.role in _NOTICES or 'live="' in element.states
+        if is_notice and element.index >= told:
+            inside = elements[element.index + 1 : element.index + min(element.size, _MOST_READ)]
+            told_by = [element, *(e for e in inside if e.role in ROW_ROLES)]
+            said = " ".join(w for e in told_by for piece in pieces(e) for w in piece.split())
+            if said or "dialog" in element.role:
+                told = element.index + element.size
+                name = f"{element.role} {element.mark}".rstrip()
+                yield f"{name}: {said}" if said else name
+
+
+def _pager(elements: Sequence[Element]) -> list[str | Element]:
+    """Where the page is among others, then the controls that turn it, each once."""
+    positions: dict[str, None] = {}
+    turns: dict[str, Element] = {}
+    numbers: list[Element] = []
+    for element in elements:
+        texts = [part for part in (element.name, *element.content) if isinstance(part, str)]
+        short = [text.strip() for text in texts if len(text) <= _SHORT]
+        positions.update(dict.fromkeys(filter(_POSITION.search, short)))
+        if element.is_control and (turn := next(filter(_TURN.fullmatch, short), None)):
+            turns.setdefault(turn.lower(), element)
+        if element.role == "navigation" and _PAGINATION.search(element.name) and not numbers:
+            inside = elements[element.index : element.index + element.size]
+            numbers = [control for control in inside if control.is_control]
+    return [*positions, *dict.fromkeys([*turns.values(), *numbers])]

@@ -72,7 +72,9 @@ class Listing:
     @cached_property
     def columns(self) -> list[str]:
         """Those of a sample. Lists come last, since they are tables too."""
-        links = ["_parent"] * bool(self.holder) + ["_above"] * bool(self.above)
+        links = ["_parent"] if self.holder else []
+        if self.above:
+            links.append("_above")
         cells = {name: cell for item in self.sample for name, cell in flatten(item, _hint).items()}
         names = sorted(cells, key=lambda name: str(cells[name]).startswith("["))
         return list(dict.fromkeys(chain(links, names))) or ["value"]
@@ -218,11 +220,8 @@ def _below(item: Any, way: Keys, kind: type) -> Any:
     held = _at(item, way)
     if not held or not isinstance(held, dict | list) or type(held) is not kind:
         return None
-    return (
-        held
-        if type(next(iter(held.values() if isinstance(held, dict) else held))) is dict
-        else None
-    )
+    first = next(iter(held.values() if isinstance(held, dict) else held))
+    return held if type(first) is dict else None
 
 
 def _nodes(root: Any, way: Keys, kind: type, before: int) -> Iterator[tuple[Any, int]]:
@@ -283,7 +282,8 @@ def _name(listings: Sequence[Listing]) -> None:
     taken = set(_RESERVED)
     for listing, way in zip(listings, ways, strict=True):
         is_nearest = sum(depth <= len(way) for depth in depths[way[-1].lower()]) == 1
-        longer = ("_".join(way[-n:]) for n in range(2 - is_nearest, min(len(way), 3) + 1))
+        fewest_keys = 1 if is_nearest else 2
+        longer = ("_".join(way[-n:]) for n in range(fewest_keys, min(len(way), 3) + 1))
         numbered = (f"{way[-1]}_{n}" for n in range(2, len(listings) + 3))
         listing.name = next(name for name in chain(longer, numbered) if name.lower() not in taken)
         taken.add(listing.name.lower())

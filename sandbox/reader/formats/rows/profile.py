@@ -28,6 +28,8 @@ _SHAPES = {
 
 
 class Column:
+    """The values of one column, and what they are like."""
+
     def __init__(self, name: str, values: Sequence[Value], rows: int) -> None:
         self.name = name
         self.values = values
@@ -85,6 +87,8 @@ def chosen_rows(count: int, size: int) -> Sequence[int]:
 
 
 class Profile:
+    """The columns of a table, from all its rows or a sample of them."""
+
     def __init__(self, row: Callable[[int], Row], count: int, size: int) -> None:
         self.count = count
         self._row, self._places = row, chosen_rows(count, size)

@@ -10,6 +10,8 @@ from sandbox.reader.formats.rows.values import words_of
 
 
 class Gravity(IntEnum):
+    """How bad a row's state is."""
+
     NONE = 0
     HIGH = 1  # a high severity, or a request that was refused
     FAILURE = 2
@@ -53,12 +55,13 @@ def own_words(name: str) -> list[str]:
 
 
 def is_state(name: str) -> bool:
+    """Whether a column's name says that it holds a state, such as `status` or `level`."""
     return not STATE_WORDS.isdisjoint(own_words(name))
 
 
 @lru_cache(maxsize=4096)
 def judge_of(name: str) -> Judge | None:
-    """None for a column that says nothing of how things went."""
+    """A function that grades a column's values, if its name says how things went."""
     own, leaf = own_words(name), words_of(name.rpartition(".")[2])
     flag = "".join(leaf[1:] if leaf[:1] in (["is"], ["has"]) else leaf)
     if _SETTING_WORDS.intersection(words_of(name)):  # What would count as a failure is not one.

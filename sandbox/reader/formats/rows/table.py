@@ -5,11 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from policies.base.utf8 import clip
-from sandbox.reader.formats.claims import Claims
-from sandbox.reader.formats.model import Document, LazyRecords, Pieces, Rank, Record, Section
-from sandbox.reader.formats.rows.inner_outline import describe_lists
+from sandbox.reader.formats.model import (
+    Claims,
+    Document,
+    LazyRecords,
+    Pieces,
+    Rank,
+    Record,
+    Section,
+)
 from sandbox.reader.formats.rows.lists import Lists
-from sandbox.reader.formats.rows.outline import describe
+from sandbox.reader.formats.rows.outline import describe, describe_lists
 from sandbox.reader.formats.rows.profile import Profile
 from sandbox.reader.formats.rows.titles import Titles
 from sandbox.reader.formats.rows.values import Row
@@ -20,12 +26,16 @@ _SAMPLED_COLUMNS = "The columns below are a sample's; t has any others too."
 
 @dataclass
 class DataDocument(Document):
+    """A document of typed rows, which are searched field by field."""
+
     whole_json: Callable[[], str] | None = None
     """The whole value for jq, where it has more structure than its rows."""
 
 
 @dataclass
 class Table:
+    """Rows with their spans, which a format fills in and then turns into a document."""
+
     text: str
     starts: Sequence[int]
     ends: Sequence[int]

@@ -31,6 +31,8 @@ _RICH_TEXT = re.compile(r'"(?:plain_text|content|text)":"((?:[^"\\]|\\.)+)"')
 
 
 class Titles:
+    """Chooses the columns that name the rows of a table."""
+
     def __init__(self, profile: Profile, key: str | None) -> None:
         columns = [column for column in profile.columns.values() if column.coverage >= 0.5]
         columns = [column for column in columns if not _is_numbering(column)]
@@ -44,6 +46,7 @@ class Titles:
         self.columns = [column for column in dict.fromkeys(chosen) if column]
 
     def of(self, row: Row) -> str:
+        """The row's title, or else its first values."""
         if title := self.cited(row):
             return title
         values = islice((value for value in row.values() if value not in (None, "")), 12)
@@ -51,7 +54,7 @@ class Titles:
         return clip(one_line(", ".join(text for text in texts if not _BLOB.match(text))), _LONGEST)
 
     def cited(self, row: Row, without: str | None = None) -> str:
-        """Empty for a row that lacks the columns which name the others."""
+        """The title from the naming columns alone, which is empty if the row lacks them."""
         names = (name for name in self.columns if name != without and row.get(name) is not None)
         parts = [self._part(name, row[name]) for name in names]
         if len(parts) == 2 and parts[1].lstrip("#") == parts[0]:
@@ -98,15 +101,15 @@ class Titles:
         depth = max(0, column.depth - self._top)
         if word not in _KEY_WORDS:
             return 0 if depth or word in _NAME_WORDS or word == "version" else _key_by_shape(column)
-        merit = _KEY_WORDS[word] - depth - 0.5 * (len(column.words) > 1)
+        merit = _KEY_WORDS[word] - depth - (0.5 if len(column.words) > 1 else 0)
         if column.shape == "opaque":
             return merit - 2 - depth
         return merit if column.shape in ("integer", "code", "text", "decimal") else 0
 
     def _as_name(self, column: Column) -> float:
         named: float = _NAME_WORDS.get(column.words[-1], 0) if column.words else 0
-        if column.shape == "json":
-            named *= column.words[-1:] == ["title"]
+        if column.shape == "json" and column.words[-1:] != ["title"]:
+            named = 0
         is_constant = len(column.counts) < min(2, len(column.values))
         if is_constant or column.shape not in ("text", "code", "opaque", "json"):
             return 0
@@ -115,7 +118,8 @@ class Titles:
         if len(column.words) > 1 and column.words[-2] not in _NAME_PREFIXES:
             named = max(0, named - 1)
         depth = max(0, column.depth - self._top)
-        named += 0.1 * (column.words == ["full", "name"])  # owner/name says more than name
+        if column.words == ["full", "name"]:  # owner/name says more than name
+            named += 0.1
         merit = (2 + named) * column.coverage * min(1, 0.05 + column.variety * 1.5)
         return merit * 0.75**depth * (0.8 if column.length > _LONGEST else 1)
 
@@ -148,7 +152,7 @@ def _key_by_shape(column: Column) -> float:
     """Codes (tt0338013, DEU), or numbers that count up."""
     if column.shape == "integer":
         numbers = [value for value in column.values if isinstance(value, int)]
-        return float(numbers == sorted(numbers) and column.length < 10)
+        return 1 if numbers == sorted(numbers) and column.length < 10 else 0
     values = list(map(str, column.examples))
     if all(re.match(r"\d+:\d\d:", value) for value in values):  # durations
         return 0

@@ -17,7 +17,7 @@ _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
 
-class Written(float):
+class SpelledFloat(float):
     """A number that prints as its source spelled it, so that 1.10 is not quoted as 1.1."""
 
     __slots__ = ("spelling",)
@@ -34,8 +34,9 @@ class Written(float):
 
 
 def decimal(spelling: str) -> float:
+    """The number, which keeps its spelling if Python's would differ."""
     number = float(spelling)
-    return number if repr(number) == spelling else Written.of(number, spelling)
+    return number if repr(number) == spelling else SpelledFloat.of(number, spelling)
 
 
 def plain_number(text: str) -> int | float | None:
@@ -50,12 +51,14 @@ def plain_number(text: str) -> int | float | None:
 
 
 def spell(value: Value) -> str:
+    """A value as text, with null and booleans as JSON writes them."""
     return compact_json(value) if value is None or isinstance(value, bool) else str(value)
 
 
 def one_line(value: Value) -> str:
+    """The first line of a value, with an ellipsis if there are more."""
     first, cut, _ = spell(value).partition("\n")
-    return first + "…" * bool(cut)
+    return f"{first}…" if cut else first
 
 
 def flatten(value: Any, as_text: Callable[[Any], str] = compact_json) -> Row:

@@ -10,14 +10,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from sandbox.reader.formats.claims import Claims, Evidence
-from sandbox.reader.formats.model import Document, NotThisFormat, Section
+from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS
+from sandbox.reader.formats.model import Claims, Document, Evidence, Fit, NotThisFormat, Section
 from sandbox.reader.formats.rows.values import distinct_names
-from sandbox.reader.formats.soundness import shape
-from sandbox.reader.formats.tables._grid import grid_table, is_number
-from sandbox.reader.formats.tables._lines import Lines
+from sandbox.reader.formats.tables.grid import TableLines, grid_table, is_number
+from sandbox.reader.formats.verify import shape
 
-_SAMPLE = 32_000
 _SAMPLED_ROWS = 200
 _MOST_TITLE_ROWS = 40
 _LONGEST_NAME = 200
@@ -44,7 +42,7 @@ class _Dialect:
 
     def rows(self, text: str, start: int = 0) -> Iterator[re.Match[str]]:
         rows = self._row.finditer(text, start)
-        return _unswallowed(rows) if self.delimiter == "\t" and '"' in text else rows
+        return _split_false_quotes(rows) if self.delimiter == "\t" and '"' in text else rows
 
     def split(self, row: str) -> list[str]:
         if '"' not in row:
@@ -57,8 +55,8 @@ class _Dialect:
         return len(self.split(row)) if '"' in row else row.count(self.delimiter) + 1
 
 
-def _unswallowed(rows: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
-    """TSV is often written without quoting, and then full rows between two quotes are no cell."""
+def _split_false_quotes(rows: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """Splits a quoted cell that holds full rows, since TSV is often written without quoting."""
     tabs = 0
     for row in rows:
         if "\n" not in row[0]:
@@ -72,22 +70,29 @@ def _unswallowed(rows: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
 _DIALECTS = [_Dialect(delimiter) for delimiter in "\t;,|"]
 
 
-class _Layout(NamedTuple):
-    confidence: float
+class _DelimitedLayout(NamedTuple):
     dialect: _Dialect
     width: int
     first: re.Match[str]
     has_header: bool
     is_unsure: bool
+    share: float
+    """Of the sampled rows, those that have the right number of cells."""
+    has_titles: bool
+    """Whether other rows stand above the first."""
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     layout = _best_layout(sample)
-    return layout.confidence if layout else 0
+    if layout is None:
+        return Fit.NONE
+    if not layout.has_header:
+        return Fit.POSSIBLE
+    return Fit.CERTAIN if layout.width > 2 and layout.share > 0.9 else Fit.LIKELY
 
 
 def parse(text: str) -> Document:
-    layout = _best_layout(text[:_SAMPLE])
+    layout = _best_layout(text[:SAMPLE_CHARACTERS])
     if layout is None:
         raise NotThisFormat
     dialect = layout.dialect
@@ -107,12 +112,12 @@ def parse(text: str) -> Document:
     return table.document("TSV" if dialect.delimiter == "\t" else "CSV", "rows")
 
 
-def _rows(text: str, layout: _Layout) -> tuple[Lines, int]:
-    """And how many of the rows are short of cells."""
+def _rows(text: str, layout: _DelimitedLayout) -> tuple[TableLines, int]:
+    """The sorted lines, and how many of the rows are short of cells."""
     dialect, first, width = layout.dialect, layout.first, layout.width
     header = first[0] if layout.has_header else None
     blank = dialect.delimiter + ' "'
-    lines, short = Lines(text, (first.start(), first.start())), set()
+    lines, short = TableLines(text, (first.start(), first.start())), set()
     for match in dialect.rows(text, first.start()):
         row = match[0]
         if row == header or not row.strip(blank) or row.startswith("```"):
@@ -134,12 +139,16 @@ def _rows(text: str, layout: _Layout) -> tuple[Lines, int]:
     return lines, len(short.intersection(lines.starts)) if short else 0
 
 
-def _best_layout(sample: str) -> _Layout | None:
+def _best_layout(sample: str) -> _DelimitedLayout | None:
     layouts = (_layout(sample, d) for d in _DIALECTS if sample.count(d.delimiter) > 1)
-    return max(filter(None, layouts), key=lambda layout: layout.confidence, default=None)
+    return max(
+        filter(None, layouts),
+        key=lambda each: (each.has_header, each.width > 2, each.share, not each.has_titles),
+        default=None,
+    )
 
 
-def _layout(sample: str, dialect: _Dialect) -> _Layout | None:
+def _layout(sample: str, dialect: _Dialect) -> _DelimitedLayout | None:
     matches = list(islice(dialect.rows(sample), _SAMPLED_ROWS))
     rows = [(match, cells) for match in matches if any(cells := dialect.split(match[0]))]
     if len(rows) < 2:
@@ -160,13 +169,10 @@ def _layout(sample: str, dialect: _Dialect) -> _Layout | None:
     is_unsure = has_header and len(usual) == len(header)
     if share < 0.75 or sum(even) < 0.2 * len(body) or _is_other_text(dialect, rows[top:]):
         return None
-    if has_header:
-        confidence = 0.55 + 0.33 * share - 0.1 * (width == 2) - 0.02 * (top > 0)
-    elif sum(even) >= 0.95 * len(body) and width > 2 and ", " not in first[0]:
-        confidence = 0.55
-    else:
+    is_regular = sum(even) >= 0.95 * len(body) and width > 2 and ", " not in first[0]
+    if not (has_header or is_regular):
         return None
-    return _Layout(confidence, dialect, width, first, has_header, is_unsure)
+    return _DelimitedLayout(dialect, width, first, has_header, is_unsure, share, has_titles=top > 0)
 
 
 def _only_data_ends_in_a_delimiter(rows: list[list[str]], width: int) -> bool:
@@ -217,7 +223,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _is_other_text(dialect: _Dialect, rows: list[tuple[re.Match[str], list[str]]]) -> bool:
-    """Prose, code, logs and drawn tables have delimiters too."""
+    """Whether the delimiters are those of prose, code, a log or a drawn table."""
     first, header = rows[0]
     bare = [cell for cell in header if f'"{cell}"' not in first[0]]
     if dialect.delimiter == "\t":

@@ -4,9 +4,17 @@ import re
 from collections import defaultdict
 
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines
-from sandbox.reader.formats.model import Document
-from sandbox.reader.formats.test_runs._cases import ERROR, FAILED, PASSED, SKIPPED, Case, seconds
-from sandbox.reader.formats.test_runs._run import Run, line_spans
+from sandbox.reader.formats.model import Document, Fit
+from sandbox.reader.formats.test_runs.run import (
+    ERROR,
+    FAILED,
+    PASSED,
+    SKIPPED,
+    Case,
+    Run,
+    line_spans,
+    seconds,
+)
 
 _SCRIPT = r"\S+\.(?:[cm]?[jt]sx?|vue|svelte)"
 _FILE = LinePattern(rf" ?(?:PASS|FAIL) ++(?:\S+ +)?({_SCRIPT})(?: \(.*\))?$| [✓❯↓] ({_SCRIPT}) +\(")
@@ -24,14 +32,14 @@ _TIME = re.compile(r" \(?(\d{1,9}(?:\.\d+)?) ?(ms|s)\)?$")
 _OUTCOMES = dict.fromkeys("✓✔√", PASSED) | dict.fromkeys("✕✗×", FAILED)
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     lines = sample_lines(sample)
     if any(map(_FILE.match, lines[:30])) or re.search(r"^ RUN  v\d", sample[:2000], re.M):
-        return 0.88
-    return 0.85 if re.search(rf"^ [✓×] {_SCRIPT} > ", sample[:2000], re.M) else 0.0
+        return Fit.LIKELY
+    return Fit.LIKELY if re.search(rf"^ [✓×] {_SCRIPT} > ", sample[:2000], re.M) else Fit.NONE
 
 
-class _Reader:
+class _JestReader:
     """Reads a run line by line: what a line means depends on the file and report it is in."""
 
     def __init__(self) -> None:
@@ -105,7 +113,7 @@ class _Reader:
 
 
 def parse(text: str) -> Document:
-    reader, start = _Reader(), 0
+    reader, start = _JestReader(), 0
     for line in text.split("\n"):
         reader.read(start, line)
         start += len(line) + 1
@@ -119,6 +127,6 @@ def parse(text: str) -> Document:
     run.close(line_spans(closing), _FILE.starts(text))
     for line in run.summary:
         if line.startswith("Tests"):
-            run.stated[FAILED] += 0
+            run.stated.setdefault(FAILED, 0)
             run.count(re.findall(r" (\d{1,9}) (\w+)", line), _COUNTED)
     return run.document("JavaScript test run", text, _FRAMING)

@@ -4,21 +4,21 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
+from html import unescape
 from itertools import pairwise
 
-from sandbox.reader.formats.claims import Evidence, Total
 from sandbox.reader.formats.line_scan import LinePattern
-from sandbox.reader.formats.model import Document
-from sandbox.reader.formats.test_runs._cases import (
+from sandbox.reader.formats.model import Document, Evidence, Fit, Total
+from sandbox.reader.formats.test_runs.run import (
     ERROR,
     FAILED,
     FAILURES,
     PASSED,
     SKIPPED,
     Case,
+    Run,
     seconds,
 )
-from sandbox.reader.formats.test_runs._run import Run
 
 _TOKEN = re.compile(
     r"<!\[CDATA\[(?P<raw>.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
@@ -31,9 +31,9 @@ _FRAMING = LinePattern(r"<\?xml ")
 _OUTCOMES = {"failure": FAILED, "error": ERROR, "skipped": SKIPPED}
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     opens = sample.lstrip().startswith("<") and re.search(r"<testsuites?[\s>]", sample[:1000])
-    return 0.97 if opens else 0.0
+    return Fit.CERTAIN if opens else Fit.NONE
 
 
 def parse(text: str) -> Document:
@@ -57,7 +57,8 @@ def parse(text: str) -> Document:
             run.totals.append(Total("failures", stated["failures"] + stated["errors"], 0))
     if stated and len(read) == len(run.cases):
         run.summary = [" ".join(f'{name}="{number}"' for name, number in stated.items())]
-    is_closed = sum(-1 if tag[1] else not tag[3].endswith("/") for tag in tags) <= 0
+    openings = [tag for tag in tags if not tag[1] and not tag[3].endswith("/")]
+    is_closed = len(openings) <= len([tag for tag in tags if tag[1]])
     if tags:
         run.asides = [(tags[0].start(), tags[-1].end() if is_closed else len(text))]
     run.unfinished = "" if is_closed else "The report is cut short: a suite is never closed."
@@ -65,8 +66,6 @@ def parse(text: str) -> Document:
 
 
 def _cases(text: str) -> Iterator[Case]:
-    from html import unescape
-
     case: Case | None = None
     parts: list[str] = []
     for token in _TOKEN.finditer(text):

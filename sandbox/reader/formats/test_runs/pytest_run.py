@@ -5,18 +5,19 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 
 from sandbox.reader.formats.line_scan import LinePattern, line_end, with_spans
-from sandbox.reader.formats.model import Document, Rank
+from sandbox.reader.formats.model import Document, Fit, Rank
 from sandbox.reader.formats.sections import quotes
-from sandbox.reader.formats.test_runs._cases import (
+from sandbox.reader.formats.test_runs.run import (
     ERROR,
     FAILED,
     FAILURES,
+    NO_SUMMARY,
     PASSED,
     SKIPPED,
     UNKNOWN,
     Case,
+    Run,
 )
-from sandbox.reader.formats.test_runs._run import NO_SUMMARY, Run
 
 _OUTCOME = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
 _PARAMETERS = r"\[(?:(?>[^\[\]\n]++|\[[^\[\]\n]*+\])*+|.{0,2000}?)\](?= |$)"
@@ -52,15 +53,15 @@ _COUNTED["errors"] = ERROR
 _MARKS = {".": PASSED, "F": FAILED, "E": ERROR, "s": SKIPPED, "x": "xfailed", "X": "xpassed"}
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     if _START.first(sample):
-        return 0.92 if "```" not in sample else 0.5  # a manual may quote a run
+        return Fit.CERTAIN if "```" not in sample else Fit.POSSIBLE  # a manual may quote a run
     progress = re.search(r"^(?:\S+ )?[.FEsxX]++ ++\[ *\d+%\] *$", sample[:2000], re.M)
     named = sum(bool(found["outcome"]) for found in _VERBOSE.scan(sample))
     report = re.search(
         r"^=+ (?:FAILURES|ERRORS|short test summary info) =+ *$", sample[:2000], re.M
     )
-    return 0.88 if progress or report or named > max(2, sample.count("\n") / 3) else 0.0
+    return Fit.LIKELY if progress or report or named > max(2, sample.count("\n") / 3) else Fit.NONE
 
 
 def parse(text: str) -> Document:
@@ -103,7 +104,7 @@ def _read_session(run: Run, offset: int, text: str) -> None:
     run.summary += [found[0].strip() for found in closing]
     rows = Counter(case.outcome for case in cases)
     if totals := [found for found in closing if "!" not in found[0]]:
-        run.stated[FAILED] += 0
+        run.stated.setdefault(FAILED, 0)
         run.count(re.findall(r"(?<!\d)(\d{1,9}) ([a-z]+)", totals[-1][0]), _COUNTED)
         # A test that passes and then fails in its teardown is counted twice, and so is a subtest.
         errors = sum(str(heading["test"]).startswith("ERROR ") for heading in headings)

@@ -5,9 +5,16 @@ from collections import defaultdict, deque
 from typing import NamedTuple
 
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines, with_spans
-from sandbox.reader.formats.model import Document
-from sandbox.reader.formats.test_runs._cases import FAILED, PASSED, SKIPPED, Case, seconds
-from sandbox.reader.formats.test_runs._run import NO_SUMMARY, Run
+from sandbox.reader.formats.model import Document, Fit
+from sandbox.reader.formats.test_runs.run import (
+    FAILED,
+    NO_SUMMARY,
+    PASSED,
+    SKIPPED,
+    Case,
+    Run,
+    seconds,
+)
 
 _TEST = re.compile(
     r"(?:(?P<mark>[✓✔√✖⚠﹣▶-])|(?P<number>\d++)\)) (?P<name>\S.*?)"
@@ -29,13 +36,13 @@ _COUNTED |= dict.fromkeys(("skipped", "todo", "pending"), SKIPPED)
 _OUTCOMES = dict.fromkeys("✓✔√", PASSED) | dict.fromkeys("﹣-", SKIPPED)
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     lines = sample_lines(sample)
     ticks = sum(line.lstrip().startswith(("✓ ", "✔ ", "√ ")) for line in lines)
     if not ticks:
-        return 0.0
+        return Fit.NONE
     timed = SIGNATURE.first(sample) or re.search(r"^ *+[✓✔√] .*\dms\)$", sample, re.M)
-    return 0.8 if ticks > 0.4 * len(lines) or timed else 0.0
+    return Fit.LIKELY if ticks > 0.4 * len(lines) or timed else Fit.NONE
 
 
 def parse(text: str) -> Document:
@@ -49,11 +56,11 @@ def parse(text: str) -> Document:
             if (number := re.search(r"\d{1,9}", line))
             for word in re.findall(r"[a-z_]+", line)[:1]
         }
-        run.stated[FAILED] += 0
+        run.stated.setdefault(FAILED, 0)
         run.count(((number, word) for word, number in counts.items()), _COUNTED)
         run.summary += [line for line in lines if not re.search(r"suites|_ms|[dos] 0$", line)]
         is_node = lines[0].startswith("ℹ")
-        listing = _Listing(run, is_node, has_suites=counts.get("suites") != "0")
+        listing = _SpecReader(run, is_node, has_suites=counts.get("suites") != "0")
         listing.read(text, position, closing.start())
         end, limit = closing.end() - 1, following.start() if following else len(text)
         if is_node:
@@ -61,7 +68,7 @@ def parse(text: str) -> Document:
         else:
             position = listing.read_mocha_reports(text, end, limit, int(counts.get("failing", 0)))
         run.sessions.append((closing.start() if listing.start is None else listing.start, position))
-    rest = _Listing(run, is_node=bool(_IS_NODE.first(text[position:])))
+    rest = _SpecReader(run, is_node=bool(_IS_NODE.first(text[position:])))
     rest.read(text, position, len(text))
     if rest.start is not None:
         run.sessions.append((rest.start, run.cases[-1].start))
@@ -77,7 +84,7 @@ class _Suite(NamedTuple):
     """How many there were before it."""
 
 
-class _Listing:
+class _SpecReader:
     """The tests of one session, which are nested by indentation."""
 
     def __init__(self, run: Run, is_node: bool, has_suites: bool = True) -> None:
@@ -103,7 +110,7 @@ class _Listing:
                 explained = None
 
     def _is_test(self, found: re.Match[str], depth: int) -> bool:
-        """A diff's lines, and what tests print, may begin as a test's do."""
+        """Whether the line is a test's, and not a diff or some output that begins the same way."""
         if self._is_node:
             return found["mark"] not in ("-", None)
         is_nested = depth == (self._suites[-1].depth if self._suites else 0) + 2
@@ -143,7 +150,7 @@ class _Listing:
         return case
 
     def read_node_reports(self, text: str, start: int, limit: int) -> int:
-        """Returns where they end."""
+        """Gives each failure its report, and returns where the reports end."""
         if not (block := _NODE_REPORTS.match(text, start, limit)):
             return start
         self._run.asides.append(block.span())
@@ -156,7 +163,7 @@ class _Listing:
         return block.end()
 
     def read_mocha_reports(self, text: str, start: int, limit: int, count: int) -> int:
-        """Returns where they end. Terse reporters name a failure only here."""
+        """As `read_node_reports`. Terse reporters name a failure only here."""
         reports: list[re.Match[str]] = []
         for found in _MOCHA_REPORT.finditer(text, start, limit):
             if len(reports) < count and found[1] == str(len(reports) + 1):

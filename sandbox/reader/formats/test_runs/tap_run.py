@@ -2,11 +2,17 @@
 
 import re
 
-from sandbox.reader.formats.claims import Total
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines
-from sandbox.reader.formats.model import Document
-from sandbox.reader.formats.test_runs._cases import FAILED, PASSED, SKIPPED, Case, seconds
-from sandbox.reader.formats.test_runs._run import Run, line_spans
+from sandbox.reader.formats.model import Document, Fit, Total
+from sandbox.reader.formats.test_runs.run import (
+    FAILED,
+    PASSED,
+    SKIPPED,
+    Case,
+    Run,
+    line_spans,
+    seconds,
+)
 
 # A result, with the YAML block or the comments that explain it.
 _RESULT = LinePattern(
@@ -21,10 +27,10 @@ _FRAMING = LinePattern(
 SIGNATURE = LinePattern(r"TAP version \d++$|1\.\.\d++\n(?:not )?ok 1\b|# pass \d++$")
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     if re.search(r"^TAP version \d+ *$", sample[:1000], re.M):
-        return 0.92
-    return 0.85 if _RESULT.share(sample_lines(sample)) > 0.4 else 0.0
+        return Fit.CERTAIN
+    return Fit.LIKELY if _RESULT.share(sample_lines(sample)) > 0.4 else Fit.NONE
 
 
 def parse(text: str) -> Document:

@@ -4,8 +4,8 @@ import re
 from collections import Counter, deque
 
 from sandbox.reader.formats.line_scan import LinePattern, line_end, with_spans
-from sandbox.reader.formats.model import Document
-from sandbox.reader.formats.test_runs._cases import (
+from sandbox.reader.formats.model import Document, Fit
+from sandbox.reader.formats.test_runs.run import (
     ERROR,
     FAILED,
     FAILURES,
@@ -13,8 +13,9 @@ from sandbox.reader.formats.test_runs._cases import (
     SKIPPED,
     UNKNOWN,
     Case,
+    Run,
+    line_spans,
 )
-from sandbox.reader.formats.test_runs._run import Run, line_spans
 
 _TEST = LinePattern(r"(\w++) \(([\w.]++)\)(?:\n.{0,1000}?)?? \.\.\. ")
 _OUTCOME = re.compile(
@@ -32,9 +33,9 @@ _OUTCOMES = {"ok": PASSED, "FAIL": FAILED, "ERROR": ERROR, "skipped": SKIPPED}
 _OUTCOMES |= {"expected f": "xfailed", "unexpected s": "xpassed"}
 
 
-def bid(sample: str) -> float:
+def recognise(sample: str) -> Fit:
     listed = len(_TEST.findall(sample)) > max(1, sample.count("\n") / 20)
-    return 0.88 if listed or _REPORT.first(sample[:8000]) else 0.0
+    return Fit.LIKELY if listed or _REPORT.first(sample[:8000]) else Fit.NONE
 
 
 def parse(text: str) -> Document:
@@ -84,9 +85,9 @@ def _read_totals(run: Run, text: str) -> None:
         failed = sum(c.outcome in FAILURES and c.name not in _FIXTURES for c in run.cases)
         others = run.stated.total() - run.stated[FAILED] - run.stated[ERROR]
         run.stated[PASSED] = max(sum(map(int, ran)) - failed - others, 0)
-        run.stated[FAILED] += 0
+        run.stated.setdefault(FAILED, 0)
 
 
 def _suite(name: str, written: str) -> str:
-    """Since Python 3.11 the brackets repeat the test's name."""
+    """The class, without the test's own name that Python 3.11 and later add to it."""
     return written.removesuffix(f".{name}")

@@ -28,3 +28,14 @@ def outline(document, *hints):
 
 def titles(document):
     return [record.title for record in document.records]
+
+
+def section(document, word):
+    """The items of the one section whose label has the word."""
+    [found] = (listed for label, listed in outline(document).items() if word in label)
+    return found
+
+
+def doubted_numbers(document):
+    """The numbers that each doubt names."""
+    return [[int(number) for number in re.findall(r"\d+", doubt)] for doubt in document.doubts]

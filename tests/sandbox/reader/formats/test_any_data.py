@@ -50,11 +50,9 @@ def check(document):
 @settings(max_examples=40)
 @given(text=damaged() | values.map(json.dumps) | values.map(repr) | noise)
 def test_no_input_crashes_a_format(name, text):
-    # Not through `formats.parse`, which would hide a crash behind the next bidder.
+    # Not through `choose.parse`, which would hide a crash behind the next format.
     candidate = registry.formats()[name]
-    bid = candidate.bid(text[: registry.SAMPLE_CHARACTERS])
-    assert 0 <= bid <= 1
-    if bid:
+    if candidate.recognise(text) or candidate is registry.FALLBACK:
         try:
             document = choose.parse_as(candidate, text)
         except NotThisFormat:

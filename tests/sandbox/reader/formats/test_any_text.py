@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandbox.reader.formats.choose import parse, parse_as
+from sandbox.reader.formats.line_formats.table import LINE_FORMATS
 from sandbox.reader.formats.model import NotThisFormat
-from sandbox.reader.formats.registry import formats
+from sandbox.reader.formats.registry import FALLBACK, candidates, formats
 from sandbox.reader.formats.rows.table import DataDocument
 from tests.sandbox.reader.formats.data import test_settings
 from tests.sandbox.reader.formats.documents import test_documents, test_plain
@@ -21,6 +22,7 @@ from tests.sandbox.reader.formats.samples import samples
 from tests.sandbox.reader.formats.test_runs import test_runners
 
 OWN = samples(12)
+ROWS = {row.name: "\n".join(row.samples) + "\n" for row in LINE_FORMATS}
 SAMPLES = [
     *OWN.values(),
     *(line.format(n=1) + "\n" + line.format(n=2) + "\n  at x\n" for line, *_ in test_logs.STYLES),
@@ -44,7 +46,7 @@ SAMPLES = [
     '<testsuite><testcase name="a"><failure>no</failure></testcase></testsuite>',
     "Guide\n=====\n\n.. note:: a\n\n.. note:: b\n",
 ]
-RENDERED = ("html_page", "junit", "snapshot", "tree", "paths")
+RENDERED = ("html", "junit", "snapshot", "tree", "paths")
 
 
 @st.composite
@@ -72,19 +74,19 @@ def check(name, text):
 
 
 def check_if_accepted(name, text):
-    if formats()[name].bid(text):
+    if formats()[name].recognise(text) or name == FALLBACK.name:
         with contextlib.suppress(NotThisFormat):
             check(name, text)
 
 
 def test_every_format_has_a_sample():
-    assert sorted(OWN) == sorted(formats())
+    assert sorted(ROWS | OWN) == sorted(formats())
 
 
-@pytest.mark.parametrize("name", formats())
+@pytest.mark.parametrize("name", OWN)
 def test_a_format_wins_and_reads_its_own_sample(name):
     own, chosen = parse_as(formats()[name], OWN[name]), parse(OWN[name])
-    assert formats()[name].bid(OWN[name]) > 0
+    assert formats()[name] in [*candidates(OWN[name]), FALLBACK]
     assert (chosen.format, list(chosen.records)) == (own.format, list(own.records))
     assert len(own.records) >= 12
     check(name, OWN[name])
@@ -94,7 +96,7 @@ def test_a_format_wins_and_reads_its_own_sample(name):
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
 def test_a_format_survives_damage_to_its_own_sample(name, data):
-    check_if_accepted(name, data.draw(damaged([OWN[name]])))
+    check_if_accepted(name, data.draw(damaged([(ROWS | OWN)[name]])))
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)

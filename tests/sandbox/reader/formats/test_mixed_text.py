@@ -7,7 +7,7 @@ import random
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from sandbox.reader.formats.claims import Evidence
+from sandbox.reader.formats.model import Evidence
 from tests.sandbox.reader.formats.reading import outline
 from tests.sandbox.reader.formats.samples import samples
 
@@ -18,19 +18,20 @@ CRASH = "Segmentation fault (core dumped)"
 TRIED = 60
 
 # These may quote anything, so their sections are no count of another output's records.
-DOCUMENTS = {"html_page", "markdown", "plain", "rst", "several_files", "source"}
+DOCUMENTS = {"html", "markdown", "text", "rst", "files", "source"}
 OUTPUTS = [name for name in FIRST if name not in DOCUMENTS]
 # The lines of one of these are also valid in another, so that nothing marks a border.
 KINDRED = [
-    {"git_log", "git_oneline", "diff", "diff_stat", "paths", "measured_paths"},
-    {"settings", "yaml_text", "diff_stat", "git_status", "measured_paths"},
-    {"json_lines", "json_text", "python_literal"},
+    {"git_log", "git_oneline", "diff", "git_stat", "git_numstat", "paths", "counted_paths"},
+    {"settings", "yaml", "git_stat", "git_status", "counted_paths"},
+    {"jsonl", "json", "python_literal"},
     {"log", "access_log", "git_blame"},
-    {"findings", "grep", "spec_run"},
-    {"tree", "dependencies"},
+    {"diagnostics", "grep", "spec"},
+    {"grep", "grep_count"},
+    {"tree", "dependency_tree"},
 ]
 # A record of these may hold any line: a stack trace, a compiler's note, an element's text.
-OPEN = {"log", "access_log", "findings", "xml_text", "junit", "yaml_text", "settings"}
+OPEN = {"log", "access_log", "diagnostics", "xml", "junit", "yaml", "settings"}
 PAIRS = [
     pair
     for pair in itertools.permutations(OUTPUTS, 2)
@@ -112,8 +113,8 @@ def test_a_run_beside_a_document_is_not_taken_for_a_quotation(order):
 
 
 def test_a_stray_line_that_looks_like_a_record_is_a_doubt():
-    [doubt] = parse(FIRST["measured_paths"] + "   12 src/a.py: gone\n").doubts
-    assert doubt.startswith("1 more line looks like paths")
+    [doubt] = parse(FIRST["counted_paths"] + "   12 src/a.py: gone\n").doubts
+    assert "12 src/a.py: gone" in doubt
 
 
 def test_millions_of_blank_lines_are_read_as_lines():

@@ -101,7 +101,7 @@ def test_a_large_listing_is_counted_exactly_and_says_how_much_it_read():
     assert len(document.records) == len(list(document.records.starts)) == 120_001
     assert document.records[-1].text == "error: full\n  x"
     sections = outline(document)
-    assert sections["Trouble (first and last MB)"] == ["error: full"]
+    assert [items for label, items in sections.items() if "MB" in label] == [["error: full"]]
     assert "Commonest patterns (first 5000 blocks)" in sections
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline, titles
+from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section, titles
 from tests.sandbox.reader.formats.samples import each
 
 AUTHORS = ["Ana María de Souza", "bot[bot]", "Li Wei"]
@@ -131,7 +131,7 @@ def test_a_diff_summary_has_a_row_for_each_file():
     document = parse(f"{files} a b.png   | Bin 0 -> 9 bytes\n 9 files changed, 30 insertions(+)\n")
     rows = column(document, "file", "changed")
     assert (rows[0], rows[-1], len(rows)) == (("src/f1.py", 1), ("a b.png", None), 9)
-    assert outline(document)["Ends"] == ["9 files changed, 30 insertions(+)"]
+    assert section(document, "Totals") == ["9 files changed, 30 insertions(+)"]
 
 
 @pytest.fixture(scope="module")
@@ -167,7 +167,7 @@ def test_status_has_a_row_for_each_change(merging, options):
 def test_a_conflict_is_no_mere_change(merging):
     document = parse(merging("diff", "schema.sql"))
     assert column(document, "status", "added", "removed") == [("unmerged", 5, 0)]
-    assert outline(document)["In conflict, with the places still marked"] == ["schema.sql 1"]
+    assert section(document, "conflict") == ["schema.sql 1"]
 
 
 def test_numstat_and_blame(git):
@@ -179,7 +179,8 @@ def test_numstat_and_blame(git):
 
 def test_a_cut_hunk_and_a_diff_of_words_are_doubted(git):
     patch = git("diff", "HEAD~2", "HEAD~", "schema.sql")
-    assert "lines in hunks" in parse(patch.removesuffix(" select 1;\n")).doubts[0]
+    [[stated, read]] = doubted_numbers(parse(patch.removesuffix(" select 1;\n")))
+    assert stated - read == 2  # A line of context is in both files.
     words = parse(git("diff", "--word-diff", "HEAD~2", "HEAD~", "schema.sql"))
     assert column(words, "added") == [None]
     assert words.doubts
@@ -189,7 +190,7 @@ def test_a_normal_diff_of_two_folders():
     patch = "diff -r old/{0} new/{0}\n1,2c1\n< a\n< b\n---\n> c\n7a7\n> d\n"
     document = parse(patch.format("x.c") + "Only in new: z.c\n" + patch.format("y.c"))
     assert column(document, "file", "added", "removed") == [("new/x.c", 2, 2), ("new/y.c", 2, 2)]
-    assert outline(document)["Differ too, with no row"] == ["Only in new: z.c"]
+    assert section(document, "Differ") == ["Only in new: z.c"]
 
 
 def test_a_commit_shown_without_gits_own_headers_is_read_by_file():

@@ -1,26 +1,16 @@
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline, titles
+from sandbox.reader.formats.listings.finding_layouts import LAYOUTS
+from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section, titles
 
-FINDINGS = [
-    ("src/a.c:7:3: warning: unused 'x' [-Wunused]\n    7 | int x;\n", "warning", "-Wunused"),
-    ("src/a.c:7: error: Bad operand  [operator]\n", "error", "operator"),
-    ("src/a.c:7:1: E402 Import not at top\n", None, "E402"),
-    ("src/a.c:7:0: C0114: No docstring (missing-docstring)\n", "convention", "C0114"),
-    ("src/a.c(7,5): error TS2322: Not a number.\n  Nor a string.\n", "error", "TS2322"),
-    ("src/a.c:7:5 - error TS2304: No x.\n\n7 let y = x\n          ~\n\n", "error", "TS2304"),
-    ("  src/a.c:7:5 - error: Unknown name (reportUndefined)\n", "error", "reportUndefined"),
-    ("[ERROR] src/a.c:[7,5] cannot find symbol\n  symbol: x\n", "error", None),
-    ("error[E0308]: mismatched types\n --> src/a.c:7:5\n  |\n7 | x\n\n", "error", "E0308"),
-    ("F401 [*] `os` is unused\n --> src/a.c:7:8\n  |\nhelp: Remove it\n\n", None, "F401"),
-    ("CPY001 No copyright notice\n--> src/a.c:7:1\n\n", None, "CPY001"),
-    ("src/a.c\n  7:1  warning  Missing semicolon  semi\n\n", "warning", "semi"),
-    ("src/a.c:\n  7:1  D100 No docstring\n\n", None, "D100"),
-    ("src/a.c: line 7, col 1, Warning - Unexpected var. (no-var)\n", "warning", "no-var"),
-    ("src/a.c:7:1: C: [Correctable] Style/Not: Use !.\nnot x\n^^^\n", "convention", "Style/Not"),
-    ("In src/a.c line 7:\necho $x\n     ^-- SC2086 (info): Quote it.\n\n", "info", "SC2086"),
-]
+FINDINGS = [(text, *values) for layout in LAYOUTS for text, values in layout.samples.items()]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout.tools)
+def test_a_layout_has_samples_that_its_own_pattern_finds(layout):
+    assert layout.samples
+    assert all(map(layout.pattern.first, layout.samples))
 
 
 @pytest.mark.parametrize(("finding", "level", "code"), FINDINGS)
@@ -106,11 +96,9 @@ def test_frames_and_a_templates_context_are_no_findings():
 def test_each_tools_total_counts_its_own_findings():
     ruff, mypy = "a.py:1:1: F401 unused\n" * 4, "a.py:2: error: Bad  [misc]\n" * 3
     assert not parse(f"{ruff}Found 4 errors.\n{mypy}Found 3 errors in 1 file\n").doubts
-    assert parse(f"{mypy}Found 9 errors in 1 file\n").doubts == [
-        "The source counts 9 errors, but 3 were read."
-    ]
+    assert doubted_numbers(parse(f"{mypy}Found 9 errors in 1 file\n")) == [[9, 3]]
 
 
 def test_a_kinds_count_is_not_given_as_one_messages():
     text = "".join(f"a.ts({n},1): error TS2304: Cannot find 'x{n}'.\n" for n in range(1, 9))
-    assert outline(parse(text))["Errors by kind"] == ["8× TS2304, e.g. a.ts:1 Cannot find 'x1'."]
+    assert section(parse(text), "Errors") == ["8× TS2304, e.g. a.ts:1 Cannot find 'x1'."]

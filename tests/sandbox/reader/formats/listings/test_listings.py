@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline
+from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section
 from tests.sandbox.reader.formats.samples import each
 
 LISTINGS = [
@@ -22,7 +22,7 @@ def test_entries_have_whole_paths_and_types(listing):
         ("src/b.py", "file"),
         ("src/c.py", "file"),
     ]
-    assert outline(document)["Top folders, with their files"] == ["docs/ 1", "src/ 2"]
+    assert section(document, "folders") == ["docs/ 1", "src/ 2"]
 
 
 def test_a_long_recursive_listing():
@@ -75,22 +75,21 @@ def test_a_size_is_not_part_of_a_name():
 def test_the_total_of_wc_is_checked_and_is_no_row():
     files = each(9, "{n:4} src/{name}.py\n")
     assert column(parse(f"{files}  45 total\n"), "count") == list(range(1, 10))
-    assert parse(f"{files}  50 total\n").doubts == [
-        "The source counts 50 in all, but 45 were read."
-    ]
+    assert doubted_numbers(parse(f"{files}  50 total\n")) == [[50, 45]]
 
 
 def test_du_warns_that_folders_hold_their_files():
     document = parse(each(9, "{n}K\tsrc/{name}\n") + "45K\tsrc\n")
     assert column(document, "size")[-1] == 45 * 1024
-    assert "counts them again" in outline(document)["Note"][1]
+    assert section(document, "size")[0] == "src 45K"
+    assert "sum(size)" in outline(document)["Note"][1]
 
 
 def test_trees_keep_their_roots_and_are_held_to_their_report():
     trees = "".join(f"{root}\n" + each(4, "├── {name}\n") for root in "ab")
     document = parse(f"{trees}\n2 directories, 8 files\n")
     assert (column(document, "path")[3:5], document.doubts) == (["a/aad", "b/aaa"], [])
-    assert "7 files, but 8" in parse(f"{trees}\n3 directories, 7 files\n").doubts[0]
+    assert doubted_numbers(parse(f"{trees}\n3 directories, 7 files\n")) == [[7, 8]]
 
 
 def test_a_dependency_is_a_node_with_its_parent():

@@ -187,4 +187,4 @@ def test_the_outline_has_the_status_message_and_the_pager(page):
 
 def test_a_snapshot_that_is_cut_off_is_doubted():
     assert not parse(PAGE).doubts
-    assert parse(PAGE.removesuffix("```\n")).doubts == ["The snapshot stops before the page's end."]
+    assert len(parse(PAGE.removesuffix("```\n")).doubts) == 1

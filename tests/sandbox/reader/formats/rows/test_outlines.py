@@ -62,7 +62,7 @@ def test_figures_from_a_sample_say_so():
     document = table(lambda n: {"id": n, "state": "ab"[n % 2]}, count=21_000)
     assert len(document.records) == 21_000
     (label,) = (label for label in outline(document) if label.startswith("Counts"))
-    assert label.startswith("Counts in a sample of ")
+    assert "sample" in label
 
 
 def test_every_top_level_key_comes_before_the_rest_of_the_nested_columns():

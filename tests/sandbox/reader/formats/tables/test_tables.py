@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.tables import delimited as csv_format
 from tests.sandbox.reader.formats.orders import delimited, rows_of
-from tests.sandbox.reader.formats.reading import outline
+from tests.sandbox.reader.formats.reading import doubted_numbers, outline, section
 from tests.sandbox.reader.formats.samples import each
 
 
@@ -35,9 +35,7 @@ def test_a_column_is_numbers_only_when_all_of_it_clearly_is(cells, delimiter, va
 def test_an_ambiguous_mark_is_kept_as_text_and_reported():
     document = parse("item;amount;note\na;1.234;x\nb;2.500;y\n")
     assert [row["amount"] for row in rows_of(document)] == ["1.234", "2.500"]
-    assert outline(document)["Kept as text, since the mark may be decimal or thousands"] == [
-        "amount"
-    ]
+    assert section(document, "decimal") == ["amount"]
 
 
 def test_another_column_can_settle_the_mark():
@@ -61,7 +59,7 @@ def test_rows_of_units_and_totals_are_shown_but_not_counted():
     rows = "".join(f"bolt {n},{n},2\n" for n in range(8))
     document = parse(f"part,mass,price\n,kg,EUR\n{rows}Total,28,16\n")
     assert [row["mass"] for row in rows_of(document)] == list(range(8))
-    assert outline(document)["Not counted as rows"] == [",kg,EUR", "Total,28,16"]
+    assert section(document, "counted") == [",kg,EUR", "Total,28,16"]
     assert len(parse(f"part,mass,price\n,-,$\n{rows}").records) == 8
     assert len(parse(f"part,mass,price\nnut,-,free\n{rows}").records) == 9
 
@@ -150,7 +148,7 @@ def test_a_second_result_is_a_table_of_its_own():
 
 
 def test_a_footer_that_counts_other_rows_is_a_doubt():
-    assert parse(PSQL.replace("(2", "(3")).doubts == ["The source counts 3 rows, but 2 were read."]
+    assert doubted_numbers(parse(PSQL.replace("(2", "(3"))) == [[3, 2]]
 
 
 @pytest.mark.parametrize(

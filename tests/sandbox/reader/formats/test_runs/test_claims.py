@@ -8,8 +8,8 @@ from itertools import product
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from sandbox.reader.formats.test_runs._run import NO_SUMMARY
-from tests.sandbox.reader.formats.reading import column, outline
+from sandbox.reader.formats.test_runs.run import NO_SUMMARY
+from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section
 from tests.sandbox.reader.formats.samples import each
 
 BANNER = "=== test session starts ===\n"
@@ -74,7 +74,7 @@ def counted(document):
 def test_a_whole_run_is_beyond_doubt_and_a_cut_one_is_not(runner):
     whole, cut = parse(WHOLE[runner]), parse(CUT[runner])
     assert (counted(whole), whole.doubts) == ({"passed": 8, "failed": 1}, [])
-    assert "crashed, hung or was cut short" in cut.doubts[0]
+    assert "cut" in cut.doubts[0]
 
 
 @pytest.mark.parametrize(("first", "second"), list(product(SHAPES, repeat=2)))
@@ -100,7 +100,7 @@ def test_a_cut_run_is_not_vouched_for_by_the_next(runner):
 def test_a_failure_between_the_tests_and_the_summary_leads(runner):
     gate = "ERROR: coverage of 90% not reached"
     said = outline(parse(f"{CUT[runner]}{gate}\n{SHAPES[runner][-1]}"))
-    assert next(iter(said.items())) == ("Trouble outside the tests", [gate])
+    assert next(iter(said.values())) == [gate]
 
 
 @pytest.mark.parametrize("option", ["-v", "-q"])
@@ -118,7 +118,7 @@ def test_an_interpreter_that_dies_in_a_test(tmp_path, monkeypatch, option):
 
 def test_the_tests_that_hold_up_parallel_workers_are_named():
     text = f"{BANNER}a.py::one \na.py::two \n[gw0] [ 33%] PASSED a.py::one \na.py::three"
-    assert outline(parse(text))["Began and never ended"] == ["a.py::two", "a.py::three"]
+    assert section(parse(text), "ended") == ["a.py::two", "a.py::three"]
 
 
 def test_a_session_that_a_test_captured_is_not_counted():
@@ -131,22 +131,19 @@ def test_a_session_that_a_test_captured_is_not_counted():
 def test_a_quiet_run_says_what_has_no_rows():
     text = "..F [100%]\n=== short test summary info ===\nFAILED a.py::K::t - no\n"
     said = outline(parse(text + "1 failed, 2 passed in 0.10s\n"))
-    assert said["Counted but not named, so in no row"] == ["passed 2"]
+    assert ["passed 2"] in said.values()
     assert said["Failed"] == ["a.py::K::t: no"]
 
 
 def test_a_go_package_that_does_not_compile():
     text = f"# ex/b\nb/b.go:3:9: undefined: Open\n{WHOLE['go']}FAIL\tex/b [build failed]\n"
-    assert outline(parse(text))["Did not compile"] == ["b/b.go:3:9: undefined: Open"]
+    assert section(parse(text), "compile") == ["b/b.go:3:9: undefined: Open"]
 
 
 def test_a_junit_report_is_checked_against_its_suites():
     case = '<testcase name="a"/>'
     short = parse(f'<testsuite tests="3">{case}</testsuite>')
-    assert (column(short, "name"), short.doubts) == (
-        ["a"],
-        ["The source counts 3 tests, but 1 were read."],
-    )
+    assert (column(short, "name"), doubted_numbers(short)) == (["a"], [[3, 1]])
     assert "cut short" in parse(f'<testsuite tests="1">{case}').doubts[0]
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline
+from tests.sandbox.reader.formats.reading import column, outline, section
 
 SUITE = """
 import unittest
@@ -183,6 +183,4 @@ def test_a_go_test_that_hangs_is_named():
         "=== RUN   TestQuick\n--- PASS: TestQuick (0.00s)\n=== RUN   TestHang\n"
         "panic: test timed out after 2s\n\ngoroutine 7 [running]:\nFAIL\tex/a\t2.004s\n"
     )
-    assert outline(parse(text))["Began and never ended"] == [
-        "ex/a > TestHang: panic: test timed out after 2s"
-    ]
+    assert section(parse(text), "ended") == ["ex/a > TestHang: panic: test timed out after 2s"]

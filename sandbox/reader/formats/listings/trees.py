@@ -1,0 +1,171 @@
+"""Trees of files, drawn with branches or only indented, and the trees of packages that npm,
+cargo, Gradle and uv draw. A record is a node.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sandbox.reader.formats.line_scan import (
+    SAMPLE_CHARACTERS,
+    LinePattern,
+    loose_records,
+    sample_lines,
+)
+from sandbox.reader.formats.listings.paths import ListedPath, in_bytes, listing_document
+from sandbox.reader.formats.model import (
+    Claims,
+    Document,
+    Evidence,
+    Fit,
+    Identity,
+    NotThisFormat,
+    Rank,
+    Record,
+    Section,
+    Total,
+    Value,
+)
+from sandbox.reader.formats.sections import hinted_first, quote, quotes, tally
+
+_DRAWN = LinePattern(
+    r"(?P<margin>(?>[│\xa0 ]|\|(?!-))*+)(?:[├└]─[─┬]*+|[|`+\\]--++)[\xa0 ]?"
+    r"(?:\[(?P<facts>[^\]\n]*+)\]  )?(?P<name>[^\s|+-].*)"
+)
+_LONGEST_ROOT = 400
+_VERSIONED = re.compile(r"(?:[@ :]|==)[v^~]?\d+\.\d+\.")
+
+_INDENTED = LinePattern(r"(?P<margin>[ \t]*+)(?:[-*] )?(?P<name>[\w.@+~/\[\]()-]++)$")
+_REPORT = LinePattern(r"(?:.* used in )?(\d{1,9}) director(?:y|ies)(?:, (\d{1,9}) files?)?$")
+
+_PACKAGE = re.compile(r"(?>[A-Z]++ )*+(\S+?)(?:@|:| v?|==)([\^~]?\d\S*)(?:.* -> (\d\S*))?")
+_PROBLEM = re.compile(r"UNMET (?!OPTIONAL)|\b(?:invalid|missing|extraneous|FAILED)\b(?![\w@-])")
+
+
+class _TreeLine(NamedTuple):
+    line: re.Match[str]
+    depth: int
+    """From 1."""
+    root: tuple[int, int] | None
+    """The line above, if this node is the first of its tree."""
+
+
+def _are_packages(lines: list[str]) -> bool:
+    return sum(bool(_VERSIONED.search(line)) for line in lines) >= len(lines) / 2
+
+
+def _tree_lines(text: str, pattern: LinePattern = _DRAWN) -> Iterator[_TreeLine]:
+    margins: list[int] = []
+    end = 0
+    for line in pattern.scan(text):
+        start, margin = line.start(), len(line["margin"])
+        while margins and margins[-1] >= margin:
+            margins.pop()
+        margins.append(margin)
+        above = text.rfind("\n", 0, max(start - 1, 0)) + 1
+        is_first = pattern is _DRAWN and not margin and end <= above < start - 1
+        has_root = is_first and start - above < _LONGEST_ROOT and text[above:start].strip("│| \n")
+        yield _TreeLine(line, len(margins), (above, start - 1) if has_root else None)
+        end = line.end()
+
+
+def recognise_files(sample: str) -> Fit:
+    lines = sample_lines(sample)
+    if _DRAWN.share(lines) > 0.6:
+        return Fit.NONE if _are_packages(lines) else Fit.CERTAIN
+    folders = sum(line.endswith("/") for line in lines)
+    nested = sum(line[0].isspace() for line in lines) > len(lines) / 2
+    return Fit.LIKELY if folders and nested and _INDENTED.share(lines) > 0.9 else Fit.NONE
+
+
+def parse_files(text: str) -> Document:
+    is_drawn = _DRAWN.share(sample_lines(text[:SAMPLE_CHARACTERS])) > 0.6
+    found = list(_tree_lines(text, _DRAWN if is_drawn else _INDENTED))
+    roots = [node.root for node in found if node.root]
+    reports = _REPORT.findall(text)
+    entries, above = [], [""]
+    for line, depth, root in found:
+        if root and roots[1:] and len(reports) == 1:
+            above[0] = text[slice(*root)].strip().rstrip("/") + "/"
+        name, arrow, _ = line["name"].rstrip().partition(" -> ")
+        kind = "link" if arrow else "directory" if name.endswith("/") else None
+        if reports and not reports[0][1]:  # `tree -d`
+            kind = kind or "directory"
+        path = above[depth - 1] + name.removesuffix("/")
+        above[depth:] = [path[-2000:] + "/"]
+        size = in_bytes((line.groupdict().get("facts") or "").strip())
+        entries.append(ListedPath(line.start(), line.end() - 1, path, kind, size))
+    totals = _totals(reports, entries, len(roots))
+    claims = Claims(Evidence.SHAPE, roots, _REPORT.match, totals)
+    return listing_document("directory tree", text, entries, claims)
+
+
+def _totals(
+    reports: Sequence[tuple[str, str]], entries: Sequence[ListedPath], roots: int
+) -> list[Total]:
+    if not reports:
+        return []
+    folders, files = (sum(int(report[n] or 0) for report in reports) for n in (0, 1))
+    stated = folders + files
+    if stated - roots == len(entries):  # Since version 2, `tree` counts the roots too.
+        stated -= roots
+    totals = [Total("entries", stated, len(entries))]
+    if stated == len(entries) and not any(entry.type for entry in entries):
+        parents = {entry.path.rpartition("/")[0] for entry in entries}
+        totals.append(Total("files", files, sum(entry.path not in parents for entry in entries)))
+    return totals
+
+
+def recognise_packages(sample: str) -> Fit:
+    lines = sample_lines(sample)
+    return Fit.LIKELY if _DRAWN.share(lines) > 0.6 and _are_packages(lines) else Fit.NONE
+
+
+def parse_packages(text: str) -> Document:
+    records, roots = [], []
+    above: list[str | None] = [None]
+    for line, depth, root in _tree_lines(text):
+        if root:
+            roots.append(root)
+            above[0] = _package(text[slice(*root)])[0]
+        label = line["name"].rstrip()
+        name, version = _package(label)
+        above[depth:] = [name]
+        parent = above[depth - 1]
+        fields: dict[str, Value] = {"name": name, "version": version, "depth": depth}
+        fields.update(parent=parent, text=label)
+        path = " > ".join(filter(None, above[1:depth][-3:]))
+        records.append(Record(line.start(), line.end() - 1, quote(label, 120), fields, label, path))
+    if not records:
+        raise NotThisFormat
+    return Document(
+        "dependency tree",
+        "nodes",
+        text,
+        records,
+        list(records[0].fields),
+        lambda hints: _outline_packages([text[a:b] for a, b in roots], records, hints),
+        loose_records(text, records),
+        identity=Identity(["parent", "name"], "version"),
+        claims=Claims(Evidence.SHAPE, roots, re.compile(r"[│| ]*(?:\[[\w-]+\])?$").match),
+    )
+
+
+def _package(label: str) -> tuple[str, str | None]:
+    found = _PACKAGE.match(label[:400])
+    return (found[1], found[3] or found[2]) if found else (label.strip().partition(" ")[0], None)
+
+
+def _outline_packages(
+    roots: list[str], records: list[Record], hints: Sequence[str]
+) -> Iterator[Section]:
+    yield quotes("Roots", roots)
+    problems = dict.fromkeys(record.title for record in records if _PROBLEM.search(record.title))
+    yield quotes("Problems", problems, Rank.VITAL)
+    direct = [record.title for record in records if record.fields["depth"] == 1]
+    yield Section(f"Direct ({len(direct)})", hinted_first(direct, hints), Rank.MAIN, inline=True)
+    exact = {(r.fields["name"], str(r.fields["version"])) for r in records}
+    versions = Counter(name for name, version in exact if version[0].isdigit())
+    yield Section("Distinct names", [f"{len({name for name, _ in exact}):,}"], inline=True)
+    yield tally("In several versions", Counter({k: n for k, n in versions.items() if n > 1}))

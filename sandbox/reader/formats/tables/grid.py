@@ -1,0 +1,275 @@
+"""What all text tables share: sorting lines into rows, and giving their cells types.
+
+A column is numbers only when nearly all of it clearly is.
+"""
+
+import re
+from array import array
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import groupby, islice
+from operator import call
+
+from policies.base.utf8 import clip
+from sandbox.reader.formats.model import (
+    Claims,
+    Evidence,
+    NotThisFormat,
+    Rank,
+    Section,
+    Span,
+    Total,
+    Value,
+)
+from sandbox.reader.formats.rows.profile import chosen_rows
+from sandbox.reader.formats.rows.table import Table, stray_text
+from sandbox.reader.formats.rows.values import Row, SpelledFloat, is_label, plain_number
+
+NONBLANK_LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
+_COUNT = r"(\d[\d,]{0,12})"
+_FOOTER = re.compile(
+    rf"\({_COUNT} rows?(?: affected)?\)|\[?{_COUNT} rows? (?:in set|selected|[x×] \d)"
+    rf"|{_COUNT} [a-z ]+ listed\."
+)
+_SHORTEST_RUN = 3
+
+_CellReader = Callable[[str], Value]
+
+_MISSING = frozenset(
+    {"", "-", "–", "—", "?", "na", "n/a", "nan", "null", "none", "<none>"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
+)
+_TOTAL = re.compile(r"(?i)\W*(?:(?:grand )?totals?|sum|summe|gesamt)\W*")
+_FEWEST_TO_JUDGE = 6
+_GROUPING = "' \u00a0\u202f’"
+_SIGNS = str.maketrans({"−": "-", "(": "-", **dict.fromkeys(_GROUPING + "+$€£¥%)")})
+
+
+class TableLines:
+    """A table's lines, sorted into rows, its own framing, and strays."""
+
+    def __init__(self, text: str, header: Span) -> None:
+        self.text = text
+        self.starts, self.ends = array("q"), array("q")
+        self.framing, self.footers, self.strays = [header], list[Span](), list[Span]()
+        self.stated: list[int] = []
+        """The counts of rows that its footers give."""
+        self.unparsed = 0
+        self._run = self._gap = 0
+
+    def add_row(self, span: Span) -> None:
+        self.starts.append(span[0])
+        self.ends.append(span[1])
+        self._run += 1
+
+    def add_stray(self, span: Span) -> None:
+        if self._run:
+            self._end_run()
+        self._gap += 1
+        self.strays.append(span)
+
+    def add_footer(self, line: re.Match[str]) -> bool:
+        if found := _FOOTER.match(line[0]):
+            self.stated.append(int(found[found.lastindex or 0].replace(",", "")))
+            self.footers.append(line.span())
+        return bool(found)
+
+    def _end_run(self) -> None:
+        """Closes a run of rows. A line or two amid strays fit by chance, and are strays too."""
+        if self._gap > 1 and self._run < _SHORTEST_RUN:
+            self.strays += [(self.starts.pop(), self.ends.pop()) for _ in range(self._run)]
+        else:
+            self.unparsed += self._gap
+            self._gap = 0
+        self._run = 0
+
+    def close(self) -> None:
+        if self._run:
+            self._end_run()
+        # One line after the last row may be a row that was cut. More are another text.
+        if self._gap == 1 and self.strays[-1][1] == len(self.text):
+            self.unparsed += 1
+        if not self.starts:
+            raise NotThisFormat
+
+
+def _notation(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"0|[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}}){{1,5}}|[1-9][0-9]{{0,18}}"
+    digits = rf"(?:(?:{whole})(?:[{point}][0-9]+)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?"
+    # A plus before many digits is a telephone number.
+    signed = rf"(?:[-−]|\+(?![0-9 ]{{7}}))?[$€£¥]?{digits}(?:\s?[%€])?"
+    # Accountants put a loss in brackets.
+    return re.compile(rf"{signed}|\([$€£¥]?(?:{whole})[{point}][0-9]{{2}}\)")
+
+
+_WITH_POINT = _notation(".", ",")
+_WITH_COMMA = _notation(",", ".")
+_ZERO_PADDED = re.compile(r"0[0-9]+")
+# Slack names a message by its time, of which a float would drop the last zeros.
+_EXACT_TIME = re.compile(r"[0-9]{10}\.[0-9]{6}")
+_UNIT = re.compile(r"[$€£¥%]")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with either a point or a comma as its decimal mark."""
+    return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
+
+
+def grid_table(
+    lines: TableLines,
+    names: Sequence[str],
+    split: Callable[[str], list[str]],
+    claims: Claims,
+    *,
+    may_use_commas: bool = False,
+) -> Table:
+    """Types the cells of the rows. `may_use_commas` is for locales that write 1.234 for 1234."""
+    lines.close()
+    text, starts, ends = lines.text, lines.starts, lines.ends
+    totals = [Total("rows", sum(lines.stated), len(starts))] if lines.stated else []
+    first, last = _data_rows(lambda i: split(text[starts[i] : ends[i]]), len(starts))
+    aside = [(starts[i], ends[i]) for i in (*range(first), *range(last, len(starts)))]
+    starts, ends = starts[first:last], ends[first:last]
+    sample = [split(text[starts[i] : ends[i]]) for i in chosen_rows(len(starts), len(text))]
+    columns = [
+        Counter(cells[position].strip() for cells in sample if position < len(cells))
+        for position in range(len(names))
+    ]
+    fits = [[] if is_label(n) else _notations(c) for n, c in zip(names, columns, strict=True)]
+    proven = {notations[0] for notations in fits if len(notations) == 1}
+    readers: list[_CellReader] = []
+    unclear = []
+    for name, cells, notations in zip(names, columns, fits, strict=True):
+        marks = {mark for mark in ".," if len(notations) == 2 and any(mark in c for c in cells)}
+        if marks and len(proven) == 1:
+            notations = list(proven)
+        elif "," in marks or (marks and may_use_commas):
+            notations = []
+            unclear.append(name)
+        readers.append(_number_reader(notations[0]) if notations else _read_text)
+
+    def row(index: int) -> Row:
+        cells = split(text[starts[index] : ends[index]])
+        cells += [""] * (len(names) - len(cells))
+        return dict(zip(names, map(call, readers, cells), strict=True))
+
+    table = Table(text, starts, ends, row, has_header=True)
+    gaps = [(0, lines.framing[0][0]), *aside, *lines.strays, *lines.footers]
+    table.loose = [record for span in gaps for record in stray_text(text, *span)]
+    table.unparsed = lines.unparsed
+    numeric = [place for place, read in enumerate(readers) if read is not _read_text]
+    lossy = (
+        doubt for n in numeric for doubt in _lossy_number_doubts(names[n], columns[n], readers[n])
+    )
+    table.claims = claims._replace(
+        accounted=[*lines.framing, *lines.footers, *aside],
+        totals=totals,
+        doubts=[
+            *claims.doubts,
+            *_worded_row_doubts(sample, numeric),
+            *_trailing_text_doubts(sample, names),
+            *lossy,
+        ],
+        evidence=Evidence.SIGNATURE if totals else claims.evidence,
+    )
+    table.lead.append(Section("Not counted as rows", [text[s:e] for s, e in aside], Rank.MAIN))
+    if unclear:
+        label = "Kept as text, since the mark may be decimal or thousands"
+        table.lead.append(Section(label, unclear, Rank.VITAL, inline=True))
+    return table
+
+
+def _worded_row_doubts(rows: Sequence[list[str]], numeric: Sequence[int]) -> Iterator[str]:
+    def is_worded(cell: str) -> bool:
+        return cell.lower() not in _MISSING and not is_number(cell)
+
+    odd = (
+        cells
+        for cells in rows
+        if len(cells) > numeric[-1] and all(is_worded(cells[place]) for place in numeric)
+    )
+    if numeric[1:] and (cells := next(odd, None)):
+        said = clip(" ".join(cells), 60)
+        yield f'A row with words in place of all its numbers may be none: "{said}".'
+
+
+def _lossy_number_doubts(name: str, cells: Collection[str], read: _CellReader) -> Iterator[str]:
+    """What a column loses by being read as numbers."""
+    numbers, column = [cell for cell in cells if is_number(cell)], clip(name, 40)
+    if len({cell.endswith("%") for cell in numbers if read(cell)}) > 1:
+        yield f'The column "{column}" mixes percentages with plain numbers; 50% is read as 50.'
+    for cell in numbers:
+        if cell[:-1] in cells and cell.endswith("0") and read(cell) == read(cell[:-1]) != 0:
+            yield f'The column "{column}" has {cell[:-1]} and {cell}, read as one number.'
+            return
+
+
+def _trailing_text_doubts(rows: Sequence[list[str]], names: Sequence[str]) -> Iterator[str]:
+    """Doubts a column whose numbers give way to words, where another text may have begun."""
+    for place, (name, first) in enumerate(zip(names, rows[0] if rows else (), strict=False)):
+        if not is_number(first):
+            continue
+        cells = (cells[place] for cells in rows if place < len(cells))
+        kinds = (is_number(cell) for cell in cells if cell.lower() not in _MISSING)
+        runs = [(kind, len([*run])) for kind, run in islice(groupby(kinds), 3)]
+        if [kind for kind, _ in runs] == [True, False] and runs[0][1] >= _FEWEST_TO_JUDGE:
+            yield f'The column "{clip(name, 40)}" ends in text, so the last rows may be none.'
+            return
+
+
+def _data_rows(cells: Callable[[int], list[str]], count: int) -> tuple[int, int]:
+    """Leaves out a row of units under the header, and one of totals, which would double a sum."""
+    if count < _FEWEST_TO_JUDGE:
+        return 0, count
+    below = list(zip(*(cells(index) for index in range(1, _FEWEST_TO_JUDGE - 1)), strict=False))
+    numeric = [place for place, column in enumerate(below) if all(map(is_number, column))]
+    above = [cell for place, cell in enumerate(cells(0)) if place in numeric]
+    units = [cell for cell in above if cell.lower() not in _MISSING]
+    # One word among numbers is a slip in a row of data, unless the row holds nothing else.
+    enough = len(units) > 1 or len(units) == sum(c.lower() not in _MISSING for c in cells(0)) == 1
+    has_units = enough and not any(cell[0].isdigit() or is_number(cell) for cell in units)
+    label = next((cell for cell in cells(count - 1) if cell and not is_number(cell)), "")
+    has_total = bool(numeric and _TOTAL.fullmatch(label)) and label not in cells(count - 2)
+    return 1 if has_units else 0, count - 1 if has_total else count
+
+
+def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
+    """The ways of writing numbers that would explain a column."""
+    present = [cell for cell in cells if cell.lower() not in _MISSING]
+    allowed = sum(cells[cell] for cell in present) // 10
+    fitting = []
+    for notation in (_WITH_POINT, _WITH_COMMA):
+        misfits = 0
+        for cell in present:
+            if not notation.fullmatch(cell):
+                misfits += cells[cell]
+                if misfits > allowed or _ZERO_PADDED.fullmatch(cell) or is_number(cell):
+                    break
+        else:
+            fitting.append(notation)
+    if present and all(map(_EXACT_TIME.fullmatch, present)):
+        return []
+    if not present or not fitting or len(set(_UNIT.findall("".join(present)))) > 1:
+        return []
+    return fitting
+
+
+def _read_text(cell: str) -> Value:
+    return cell or None
+
+
+def _number_reader(notation: re.Pattern[str]) -> _CellReader:
+    group, point = (",", ".") if notation is _WITH_POINT else (".", ",")
+
+    def read(cell: str) -> Value:
+        if point == "." and (plain := plain_number(cell)) is not None:
+            return plain
+        cell = cell.strip()
+        if not notation.fullmatch(cell):
+            return None if cell.lower() in _MISSING else cell
+        digits = cell.translate(_SIGNS).replace(group, "").replace(point, ".")
+        if digits.lstrip("-").isdigit() and (digits == cell or len(digits) > 15):
+            return int(digits)
+        return SpelledFloat.of(float(digits), cell)
+
+    return read
