@@ -13,7 +13,7 @@ from policies.file.model import Accounting
 from store.ledger import prices, tokens
 
 # Beside a result of this many tokens, whatever else entered the context in that turn is noise.
-_TELLING_TOKENS = 2_000
+_MEASURABLE_TOKENS = 2_000
 _FEWEST_MEASURES = 20
 
 
@@ -37,18 +37,19 @@ class _Pending(NamedTuple):
     reach: Reach | None
 
 
-class _Stretch:
+class _Context:
     """One context, from its start or a compaction to the next."""
 
     def __init__(self) -> None:
-        self.contexts: list[int] = []
+        self.sizes: list[int] = []
+        """In tokens, at each turn."""
         self.results: list[_Pending] = []
         self.added = self.written = 0
         """Since the last turn: the results' estimated tokens, and the model's own."""
 
 
 class History:
-    """Costs are in uncached input tokens."""
+    """The totals of the transcripts that are added. Costs are in uncached input tokens."""
 
     def __init__(self, accounting: Accounting, replay: Replay) -> None:
         self.sessions: set[tuple[str, str]] = set()
@@ -58,7 +59,7 @@ class History:
         self.bytes: Counter[str] = Counter()
         self.definitions: dict[str, int] = {}
         self.exposures: list[Exposure] = []
-        self.carriage: defaultdict[str, float] = defaultdict(float)
+        self.prefix_price: defaultdict[str, float] = defaultdict(float)
         """By client: what one token would have cost, at the head of each of its contexts."""
         self._prices, self._replay = accounting, replay
         self._measures: list[float] = []
@@ -71,53 +72,56 @@ class History:
     def add(self, transcript: sessions.Transcript, advance: Callable[[int], None]) -> None:
         client, read = transcript.client, set[tuple[str, str]]()
         self.sessions.add((client.id, transcript.session))
-        stretches: defaultdict[str, _Stretch] = defaultdict(_Stretch)
+        contexts: defaultdict[str, _Context] = defaultdict(_Context)
         records = self._counting_damage(sessions.records(transcript.path, advance))
         for step in transcript.layout.steps(records):
             match step:
                 case Turn():
-                    self._add_turn(step, stretches[step.thread])
+                    self._add_turn(step, contexts[step.thread])
                 case Result(call=call, thread=thread):
                     is_first_read = call.reads_whole_file and (thread, call.path) not in read
-                    read.update([(thread, call.path)] * is_first_read)
+                    if is_first_read:
+                        read.add((thread, call.path))
                     reach = (
                         self._replay.reach(call, client, is_first_read)
                         if step.can_replace
                         else None
                     )
-                    shown, turn = utf8_length(call.output), len(stretches[thread].contexts)
+                    shown, turn = utf8_length(call.output), len(contexts[thread].sizes)
                     count = tokens.estimate(call.output, shown)
-                    stretches[thread].added += count
-                    stretches[thread].results.append(_Pending(call.name, shown, count, turn, reach))
+                    contexts[thread].added += count
+                    contexts[thread].results.append(_Pending(call.name, shown, count, turn, reach))
                 case Compaction(thread=thread):
-                    self._settle(stretches.pop(thread, _Stretch()), transcript)
+                    self._settle(contexts.pop(thread, _Context()), transcript)
                 case Definitions(sizes=sizes):
                     self.definitions |= sizes
-        for stretch in stretches.values():
-            self._settle(stretch, transcript)
+        for context in contexts.values():
+            self._settle(context, transcript)
 
     def _counting_damage(self, records: Iterable[Any]) -> Iterator[Any]:
         for record in records:
-            self.damaged_lines += not isinstance(record, dict)
+            if not isinstance(record, dict):
+                self.damaged_lines += 1
             yield record
 
-    def _add_turn(self, turn: Turn, stretch: _Stretch) -> None:
+    def _add_turn(self, turn: Turn, context: _Context) -> None:
         rates = self._prices
         self.bill += turn.fresh + turn.written * rates.cache_write + turn.cached * rates.cache_read
         self.bill += turn.output * rates.output
         if not turn.continues:
-            if stretch.added >= _TELLING_TOKENS and stretch.contexts:
-                growth = turn.context - stretch.contexts[-1] - stretch.written
-                self._measures += [growth / stretch.added] * (growth > 0)
+            if context.added >= _MEASURABLE_TOKENS and context.sizes:
+                growth = turn.context - context.sizes[-1] - context.written
+                if growth > 0:
+                    self._measures.append(growth / context.added)
             self.turns += 1
-            stretch.contexts.append(turn.context)
-            stretch.added = stretch.written = 0
-        stretch.written += turn.output
+            context.sizes.append(turn.context)
+            context.added = context.written = 0
+        context.written += turn.output
 
-    def _settle(self, stretch: _Stretch, transcript: sessions.Transcript) -> None:
-        client, turns = transcript.client, len(stretch.contexts)
-        self.carriage[client.id] += prices.carried(self._prices, turns - 1) if turns else 0
-        for tool, shown, count, turn, reach in stretch.results:
+    def _settle(self, context: _Context, transcript: sessions.Transcript) -> None:
+        client, turns = transcript.client, len(context.sizes)
+        self.prefix_price[client.id] += prices.carried(self._prices, turns - 1) if turns else 0
+        for tool, shown, count, turn, reach in context.results:
             self.results[tool] += 1
             self.bytes[tool] += shown
             later = turns - turn - 1
@@ -126,7 +130,7 @@ class History:
             self.output_cost += cost
             if reach and shown:
                 again = prices.extra_turn(
-                    self._prices, stretch.contexts[turn - 1] if turn else 0, later
+                    self._prices, context.sizes[turn - 1] if turn else 0, later
                 )
                 self.exposures.append(
                     Exposure(

@@ -37,16 +37,17 @@ class Effect(NamedTuple):
 
 
 def effect_of(policy: Policy, history: History, own_bytes: Mapping[str, int]) -> Effect:
-    """`own_bytes` are the gateway's definitions and texts, for each client."""
+    """What a policy saves. `own_bytes` are the gateway's definitions and texts, by client."""
     scale = history.token_scale
-    overhead = sum(own_bytes[client] * price for client, price in history.carriage.items())
+    overhead = sum(own_bytes[client] * price for client, price in history.prefix_price.items())
     gains = [Saving(*[-overhead * scale / SCHEMA_BYTES_PER_TOKEN] * 3)]
     reached, shortened = Counter[str](), Counter[str]()
     for each in history.exposures:
         if (gain := _gain(each._replace(byte_price=each.byte_price * scale), policy)) is not None:
             gains.append(gain)
             reached[each.tool] += each.shown
-            shortened[each.tool] += each.shown * any(gain)
+            if any(gain):
+                shortened[each.tool] += each.shown
     shares = (
         sum(column) / history.bill if history.bill else 0 for column in zip(*gains, strict=True)
     )
@@ -115,7 +116,7 @@ def _outlined(each: Exposure) -> Saving:
 
 def _packed(each: Exposure, pack: Pack) -> int:
     reach = each.reach
-    return reach.packed[pack == "table"] if reach.packed and pack != "off" else reach.size
+    return reach.packed.get(pack, reach.size)
 
 
 def _after(each: Exposure, follow_ups: int, retrieved: int) -> float:

@@ -1,6 +1,7 @@
 """Passes one past result through the real interception, with a store that is only in memory."""
 
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gateway.clients.event import Call
@@ -16,9 +17,10 @@ from gateway.pipeline.workspace import Workspace
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.base.utf8 import utf8_length
-from policies.file.model import Policy, ToolRule
+from policies.file.model import Pack, Policy, ToolRule
 from policies.rules.thresholds import thresholds_for
 from policies.rules.tools import rule_for
+from sandbox.reader.packing import pack
 from store.api import open_in_memory
 from store.sources import Origin
 
@@ -39,11 +41,13 @@ class Reach(NamedTuple):
     """Its digest, or its outline."""
     is_read: bool = False
     is_code: bool = False
-    packed: tuple[int, int] | None = None
-    """With `pack` as "json", and as "table"."""
+    packed: Mapping[Pack, int] = {}
+    """Its size in each mode that may pack it."""
 
 
 class Replay:
+    """Finds out what the gateway would have made of past results."""
+
     def __init__(self, places: Places, policy: Policy) -> None:
         self.estimated = 0
         self._policy = policy
@@ -52,7 +56,7 @@ class Replay:
         self.close = self._workspace.close
 
     def reach(self, call: Call, client: Client, is_first_read: bool) -> Reach | None:
-        """None for a result that no setting would change."""
+        """What could become of a call's result, or None if no setting would change it."""
         is_routed = self._policy.hooks.route and utf8_length(call.output) > SMALLEST
         if call.role == "mcp":
             return (
@@ -72,8 +76,8 @@ class Replay:
         reach = self._intercepted(name, call.output, client, as_code=False)
         if packing.mode_for(self._policy, ToolRule(pack="json"), name, {**call.arguments}) == "off":
             return reach
-        flat, rows = (utf8_length(packing.pack(call.output, mode)) for mode in ("json", "table"))
-        return reach._replace(packed=(flat, rows))
+        modes: tuple[Pack, ...] = ("json", "table")
+        return reach._replace(packed={mode: utf8_length(pack(call.output, mode)) for mode in modes})
 
     def _intercepted(self, name: str, output: str, client: Client, as_code: bool) -> Reach:
         policy, rule = self._policy, rule_for(self._policy, name)
@@ -113,8 +117,11 @@ class Replay:
         return guess._replace(reply=utf8_length(outlines.LEAD + outline.text))
 
     def _is_out_of_time(self) -> bool:
-        self.estimated += (is_late := self._seconds > DIGEST_SECONDS)
-        return is_late
+        """Whether to estimate this result, which is then counted as estimated."""
+        if self._seconds <= DIGEST_SECONDS:
+            return False
+        self.estimated += 1
+        return True
 
     def _forget(self, started: float) -> None:
         sources = self._workspace.store.sources

@@ -31,7 +31,7 @@ class Found(NamedTuple):
 
 
 def find(paths: Sequence[Path], project: Path) -> Found:
-    """Of the copies of one conversation, the longest."""
+    """The transcripts under `paths`, or in the clients' own folders. Of copies, the longest."""
     layouts = [(client, client.transcripts) for client in profiles() if client.transcripts]
     paths = paths or [locate(name, project) for _, layout in layouts for name in layout.folders]
     files = {

@@ -20,6 +20,7 @@ _CLIENTS_OWN = "(the client's own)"
 def summarise(
     policy: Policy, history: History, own_bytes: Mapping[str, int], skipped: Json
 ) -> Json:
+    """The forecast, as `--json` prints it."""
     now = outcomes.effect_of(policy, history, own_bytes)
     settings, best = outcomes.best_settings(policy, history, own_bytes)
     return {
@@ -40,6 +41,7 @@ def summarise(
 
 
 def in_words(forecast: Json) -> Iterator[str]:
+    """The forecast's paragraphs and tables."""
     total, best = forecast["tool_bytes"], forecast["best"]
     counts = (("sessions", "session"), ("model_calls", "model call"), ("results", "tool result"))
     yield (
@@ -113,7 +115,9 @@ def _table(key: str, rows: list[Json], total: int) -> str:
     table = units.columns(
         [(key, "results", "output", "share", "reached", "definitions"), *cells], range(1, 6)
     )
-    return table + f"\n… and {len(rows) - _ROWS:,} more, in --json" * (len(rows) > _ROWS)
+    if len(rows) > _ROWS:
+        table += f"\n… and {len(rows) - _ROWS:,} more, in --json"
+    return table
 
 
 def _verdict(effect: Json, total: int) -> str:

@@ -17,14 +17,25 @@ NEXT_KEY = "ctx-gateway/next"
 DOUBTS_KEY = "ctx-gateway/doubts"
 
 
-def meta_of(handle: str | None, doubts: Sequence[str] = ()) -> Json:
-    """The `_meta` of a reply about a stored text."""
-    return {
-        key: value for key, value in {HANDLE_KEY: handle, DOUBTS_KEY: [*doubts]}.items() if value
-    }
+class ReplyMeta(NamedTuple):
+    """What a reply's `_meta` says about a stored text."""
+
+    handle: str | None = None
+    doubts: Sequence[str] = ()
+    next: int | None = None
+    """The offset of the next page."""
+
+    def to_json(self) -> Json:
+        values = {HANDLE_KEY: self.handle, DOUBTS_KEY: [*self.doubts], NEXT_KEY: self.next}
+        return {key: value for key, value in values.items() if value}
+
+
+meta_of = ReplyMeta
 
 
 class Call(NamedTuple):
+    """One `tools/call` request."""
+
     name: str
     arguments: Json
     caller: Caller
@@ -42,6 +53,8 @@ class Outcome(NamedTuple):
     """Where that was saved, if it was."""
     read: Source | None = None
     """The payload that this reply retrieves from."""
+    also_read: Sequence[Source] = ()
+    """The other payloads that it quotes or names."""
     tool: str | None = None
     """The tool that did the work, when it is not the one called."""
     saved: tuple[Source, ...] = ()
@@ -55,14 +68,20 @@ class Outcome(NamedTuple):
         return sum(source.size for source in {*self.saved, self.stored} if source)
 
     @classmethod
-    def text(cls, *texts: str, is_error: bool = False, meta: Json | None = None) -> Outcome:
+    def text(
+        cls, *texts: str, is_error: bool = False, meta: ReplyMeta | Json | None = None
+    ) -> Outcome:
         """A reply of one block for each text."""
         result: Json = {"content": [text_block(text) for text in texts]}
+        doubts: Sequence[str] = ()
+        if isinstance(meta, ReplyMeta):
+            doubts = meta.doubts
+            meta = meta.to_json()
         if is_error:
             result["isError"] = True
         if meta:
             result["_meta"] = meta
-        return cls(result)
+        return cls(result, doubts=doubts)
 
     @classmethod
     def failure(cls, raised: BaseException) -> Outcome:
@@ -70,7 +89,11 @@ class Outcome(NamedTuple):
 
     @classmethod
     def retrieval(
-        cls, source: Source | None, *texts: str, is_error: bool = False, meta: Json | None = None
+        cls,
+        source: Source | None,
+        *texts: str,
+        is_error: bool = False,
+        meta: ReplyMeta | None = None,
     ) -> Outcome:
         """A reply that is charged to the tool whose payload it reads."""
         return cls.text(*texts, is_error=is_error, meta=meta)._replace(read=source)

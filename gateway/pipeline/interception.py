@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gateway.pipeline import packing, page_size, results
-from gateway.pipeline.calls import Outcome, meta_of
+from gateway.pipeline.calls import Outcome, ReplyMeta
 from gateway.pipeline.workspace import Workspace
 from policies.base import utf8
 from policies.base.errors import UserError
@@ -19,7 +19,7 @@ from policies.file.model import Pack, Policy
 from policies.redaction import mask_text, mask_value
 from policies.rules.thresholds import SMALLEST_STORED, Thresholds
 from sandbox.reader.formats import attachments
-from sandbox.workers.reader_client import Reply
+from sandbox.workers.reader_protocol import Reply
 from store.errors import StoreError
 from store.sources import Origin, Source
 
@@ -60,15 +60,18 @@ class Interceptor(NamedTuple):
 
     def result(self, result: Json, pack: Pack = "off") -> Outcome:
         """An upstream's result as it is, packed, or with a digest in place of its texts."""
-        content, raw = results.split(result), results.visible_text(result)
+        reader, raw = self.workspace.reader, results.visible_text(result)
+        if utf8_length(raw) <= self.thresholds.result:
+            return Outcome(packing.pack_result(result, pack, reader), raw)
+        content = results.split(result, reader)
         text = attachments.join(content.parts) if content.parts else ""
         size = utf8_length(raw) - content.media_bytes
         # What a server sends twice counts once.
         distinct = min(size, utf8_length(text) + content.link_bytes)
         if distinct <= self.thresholds.result or not content.parts:
-            return Outcome(packing.pack_result(result, pack), raw)
+            return Outcome(packing.pack_result(result, pack, reader), raw)
         try:
-            source = self.workspace.reader.save(text, self.origin)
+            source = reader.save(text, self.origin)
         except StoreError as error:
             notice = results.text_block(passed_on_notice(error))
             return Outcome({**result, "content": [*results.blocks_of(result), notice]}, raw)
@@ -76,9 +79,10 @@ class Interceptor(NamedTuple):
             return Outcome.text(str(error), is_error=True)._replace(raw=raw)
         is_worth_packing = pack != "off" and distinct < self.thresholds.result * _MOST_PACKING
         if is_worth_packing and (packed := self._packed_to_fit(result, pack, content.link_bytes)):
-            return Outcome(results.with_meta(packed, meta_of(source.handle)), raw, stored=source)
+            reply = results.with_meta(packed, ReplyMeta(source.handle).to_json())
+            return Outcome(reply, raw, stored=source)
         _, digest, doubts = self._digest(source, text, distinct, content.link_bytes)
-        meta = meta_of(source.handle, doubts)
+        meta = ReplyMeta(source.handle, doubts).to_json()
         if digest is None and size <= self.thresholds.code:
             reply = results.with_meta(result, meta)
         else:
@@ -86,9 +90,11 @@ class Interceptor(NamedTuple):
         return Outcome(reply, raw, stored=source, doubts=doubts)
 
     def _packed_to_fit(self, result: Json, pack: Pack, link_bytes: int) -> Json | None:
-        packed = packing.pack_result(result, pack)
-        size = utf8_length(attachments.join(results.split(packed).parts)) + link_bytes
-        return packed if packed is not result and size <= self.thresholds.result else None
+        reader = self.workspace.reader
+        if (packed := packing.pack_result(result, pack, reader)) is result:
+            return None
+        size = utf8_length(attachments.join(results.split(packed, reader).parts)) + link_bytes
+        return packed if size <= self.thresholds.result else None
 
     def _digest(
         self, source: Source, text: str, size: int, reserved_bytes: int, is_code: bool = False
@@ -132,7 +138,7 @@ def summarise(
     hints = _argument_words(source.arguments)
     reply = workspace.reader.digest(source, text, budget - len(advice), hints, intent)
     if reply.is_code or source.size <= page_size.largest_page(workspace.policy, client):
-        return reply._replace(text=reply.text + advice)
+        reply.text += advice
     return reply
 
 

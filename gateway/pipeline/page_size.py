@@ -15,6 +15,7 @@ def largest_page(policy: Policy, client: str | None) -> int:
 
 
 def most_lines(client: str | None) -> int | None:
+    """The most lines of a page, for a client that cuts results by lines."""
     cap = profile(client).result_lines
     return cap and cap - 10
 

@@ -5,7 +5,7 @@ from mcp import MCPError
 
 from gateway.catalog.catalog import Catalog
 from gateway.pipeline import results
-from gateway.pipeline.calls import DOUBTS_KEY, Call, Outcome
+from gateway.pipeline.calls import Call, Outcome
 from policies.base.errors import UserError
 from policies.base.json_values import compact_json
 from policies.base.utf8 import utf8_length
@@ -32,12 +32,10 @@ def charge_for(
     reply_bytes = utf8_length(reply)
     arguments = "" if scripted else compact_json(call.arguments)
     failure = _failure(catalog, call, outcome)
-    read = [outcome.read.handle] if outcome.read else []
+    read = [source.handle for source in (outcome.read, *outcome.also_read) if source]
     if outcome.read or call.name in RETRIEVAL_TOOLS:
-        # A query may join several results, and a search may quote several.
+        # A query may join several results, and a follow-up that failed has read none.
         read += HANDLE.findall(arguments)
-        if call.name == "ctx_search" and not failure:
-            read += HANDLE.findall(reply)
     stored = (source.handle for source in (outcome.stored, *outcome.saved) if source)
     return Charge(
         session="",
@@ -89,7 +87,4 @@ def _texts(
     else:
         # A script's calls show the agent nothing, and passthrough promises to store nothing.
         reply = None if scripted or rule.passthrough else results.readable_text(outcome.result)
-    meta = outcome.result.get("_meta")
-    stated = meta.get(DOUBTS_KEY) if isinstance(meta, dict) else None
-    doubts = [*map(str, stated)] if isinstance(stated, list) else outcome.doubts
-    return texts_under(policy, call.arguments, reply, doubts)
+    return texts_under(policy, call.arguments, reply, outcome.doubts)

@@ -1,19 +1,19 @@
 """Takes a tool result apart: what a model would be shown, and the distinct texts in it."""
 
-import json
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from policies.base import utf8
 from policies.base.json_values import Json, compact_json
 from policies.base.utf8 import utf8_length
 from sandbox.reader.formats.attachments import Part
+from sandbox.reader.packing import without_copies
 
-SAME_AS_TEXT = "(the text of this result)"
+if TYPE_CHECKING:
+    from sandbox.workers.reader_client import ReaderClient
+
 _MEDIA = ("image", "audio")
 # A few links are cheaper to pass than to store, and clients can show them.
 _LINK_BYTES = 400
-_WORTH_REPLACING = 200
 
 
 class Content(NamedTuple):
@@ -56,8 +56,8 @@ def readable_text(result: Json) -> str:
     return "\n".join(texts)
 
 
-def split(result: Json) -> Content:
-    """Separate the texts that can be stored from the blocks that must pass."""
+def split(result: Json, reader: "ReaderClient") -> Content:
+    """Separate the texts that can be stored from the blocks that must pass. It may block."""
     blocks = blocks_of(result)
     texts = [block["text"] for block in blocks if is_text(block)]
     parts = [Part("text", "\n".join(texts))] if texts else []
@@ -75,10 +75,11 @@ def split(result: Json) -> Content:
         kept += others
     else:
         parts.append(Part("other blocks", "\n".join(map(compact_json, others))))
-    structured = result.get("structuredContent")
-    if structured is not None and not _only_repeats(structured, texts, blocks):
-        rest = _without(structured, list(_copies(texts, blocks)))
-        parts.append(Part("structuredContent", compact_json(rest)))
+    if (structured := result.get("structuredContent")) is not None:
+        # Servers and SDKs send the text again, wrapped as it is or else parsed.
+        unwrapped = without_copies(structured, [*texts, "\n".join(texts), texts, blocks])
+        if unwrapped is not None and (rest := reader.drop_copies(unwrapped, texts)):
+            parts.append(Part("structuredContent", rest))
     return Content(parts, kept)
 
 
@@ -89,11 +90,13 @@ def with_text(result: Json, text: str, kept: list[Json], meta: Json) -> Json:
 
 
 def with_meta(result: Json, ours: Json) -> Json:
+    """The result with our keys added to its `_meta`."""
     theirs = result.get("_meta")
     return {**result, "_meta": {**(theirs if isinstance(theirs, dict) else {}), **ours}}
 
 
 def blocks_of(result: Json) -> list[Any]:
+    """The content as a list, whatever an upstream has sent."""
     content = result.get("content")
     return content if isinstance(content, list) else [content] if content else []
 
@@ -123,32 +126,3 @@ def _is_media(block: Any) -> bool:
 
 def _text_of(block: Any) -> str:
     return block["text"] if is_text(block) else _embedded_text(block) or compact_json(block)
-
-
-def _only_repeats(structured: Any, texts: list[str], blocks: list[Any]) -> bool:
-    """Whether the structured copy is the text again, as servers and SDKs wrap or parse it."""
-    values = [structured]
-    if isinstance(structured, dict) and len(structured) == 1:
-        values += structured.values()
-    return any(copy in values for copy in _copies(texts, blocks))
-
-
-def _copies(texts: list[str], blocks: list[Any]) -> Iterator[Any]:
-    yield from (*texts, "\n".join(texts), texts, blocks)
-    parsed = []
-    for text in texts:
-        try:
-            parsed.append(json.loads(text))
-        except (ValueError, RecursionError):
-            continue
-        yield parsed[-1]
-    yield parsed
-
-
-def _without(value: Any, copies: list[Any], depth: int = 3) -> Any:
-    """`value` with a pointer in place of each long part that the text already holds."""
-    if value in copies and len(compact_json(value)) > _WORTH_REPLACING:
-        return SAME_AS_TEXT
-    if isinstance(value, dict) and depth:
-        return {key: _without(item, copies, depth - 1) for key, item in value.items()}
-    return value

@@ -1,4 +1,4 @@
-"""Keeps what links report in the project's store."""
+"""Keeps upstreams' states and pinned tools in the project's store."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""What all the sessions of one process share: a project's policy, store and search."""
+"""What all the sessions of one process share."""
 
 import contextlib
 import logging
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Workspace:
+    """A project's policy, store and reader."""
+
     def __init__(self, places: Places, policy: Policy, store: Store | None = None) -> None:
         self.places = places
         self.policy = policy
@@ -71,19 +73,21 @@ class Workspace:
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
-        """While a server runs: look after the store."""
+        """Count tokens exactly and tidy the store, for as long as a server runs."""
         from sandbox.workers.token_counter import TokenCounter
 
         self.store.ledger.count_exactly(TokenCounter(self.places.data))
         stopped = threading.Event()
-        threading.Thread(target=self._keep_up, args=[stopped], name="upkeep", daemon=True).start()
+        threading.Thread(
+            target=self._maintain_store, args=[stopped], name="upkeep", daemon=True
+        ).start()
         try:
             yield
         finally:
             stopped.set()
 
     def move(self, places: Places, policy: Policy) -> None:
-        """To another project, before any tool has been called."""
+        """Switch to another project, before any tool has been called."""
         from sandbox.workers.token_counter import TokenCounter
 
         self.close()
@@ -96,7 +100,7 @@ class Workspace:
             reader.close()
         self.store.close()
 
-    def _keep_up(self, stopped: threading.Event) -> None:
+    def _maintain_store(self, stopped: threading.Event) -> None:
         from sandbox.reader.search.directory import Directory
 
         pause = _FIRST_UPKEEP_SECONDS
@@ -104,6 +108,6 @@ class Workspace:
             pause = _UPKEEP_SECONDS
             try:
                 self.store.tidy(self.policy.store)
-                Directory(self.store).catch_up(_UNASKED_BYTES)
+                Directory(self.store, self.reader.list_words).catch_up(_UNASKED_BYTES)
             except UserError as error:
                 log.debug("The store was not tidied: %s", error)

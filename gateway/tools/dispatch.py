@@ -23,6 +23,7 @@ _OTHER_SPELLINGS = {
 
 
 async def find_tools(gateway: Gateway, call: Call) -> Outcome:
+    """`ctx_tools`: a definition or an upstream's instructions by name, or tools by a query."""
     await gateway.pool.renew_tools()
     catalog = gateway.catalog
     if name := call.arguments.get("name"):
@@ -36,6 +37,7 @@ async def find_tools(gateway: Gateway, call: Call) -> Outcome:
 
 
 async def call_tool(gateway: Gateway, call: Call) -> Outcome:
+    """`ctx_call`: check the arguments, call the upstream's tool, and query its result if asked."""
     if call.arguments["name"] not in gateway.catalog.entries:
         await gateway.pool.renew_tools(call.arguments["name"])
     entry = await gateway.route_indirect(call.arguments["name"], "dispatch")

@@ -25,12 +25,10 @@ _SELECTION_FIELDS = {
 
 
 async def index(gateway: Gateway, call: Call) -> Outcome:
-
     return await to_thread.run_sync(_index, gateway, call)
 
 
 def _index(gateway: Gateway, call: Call) -> Outcome:
-
     from gateway.tools.knowledge.indexing import Indexer
     from gateway.tools.knowledge.tree import Selection
 
@@ -51,7 +49,6 @@ def _index(gateway: Gateway, call: Call) -> Outcome:
 
 
 async def fetch_and_index(gateway: Gateway, call: Call) -> Outcome:
-
     # Loading httpx would hold up every other call for a fifth of a second.
     await to_thread.run_sync(import_module, "gateway.tools.knowledge.pages")
     from gateway.tools.knowledge import pages
@@ -100,7 +97,6 @@ TOOLS = [
                 },
                 "description": "Up to 20 pages at once, in place of url.",
             },
-            "concurrency": {"type": "integer", "minimum": 1, "maximum": 8, "default": 4},
             "ttl": {"type": "number", "minimum": 0, "description": "Oldest cached copy, in ms."},
         },
         annotations={"destructiveHint": False},

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from anyio import to_thread
 
 from gateway.catalog.own_tools import READ_ONLY, SOURCES, Tool
 from gateway.pipeline import interception, results
-from gateway.pipeline.calls import NEXT_KEY, Call, Outcome, meta_of
+from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
 from gateway.tools.knowledge.files import find_current
 from policies.base import utf8
@@ -17,37 +18,80 @@ from policies.base.utf8 import utf8_length
 from policies.file.model import ToolRule
 from sandbox.reader import paging
 from sandbox.reader.formats import attachments
-from sandbox.workers.reader_client import Reply
+from sandbox.workers.reader_protocol import Reply
 from store.errors import StoreError, UnknownSource
 from store.sources import HANDLE, Origin, Source
 
 _MOST_SOURCES = 50
 # A handle in a string is a value to compare `_source` with, and may have expired.
 _STRINGS = re.compile(r"'[^']*'")
-# No output, a header without rows, or a lone zero, null or empty list.
-_NOTHING = re.compile(r"(?i)(?:.*\n)?(?:0|null|\[\]|\{\}|\(no (?:rows|output)\)|)")
+
+
+class _Query(NamedTuple):
+    """A query whose arguments are checked, and whose sources are found."""
+
+    sql: str
+    jq: str
+    path: str | None
+    sources: list[Source]
+    as_list: bool
+    named: list[Source]
+    """The results that the SQL uses as tables."""
+
+    @property
+    def first(self) -> Source:
+        """The source whose tool is charged for the reply."""
+        return (self.sources or self.named)[0]
+
+
+class _Shown(NamedTuple):
+    """As much of an answer as the agent is shown."""
+
+    blocks: list[str]
+    meta: ReplyMeta
 
 
 async def query(gateway: Gateway, call: Call) -> Outcome:
     with call.caller.progress_heartbeat("Querying"):
-        return await to_thread.run_sync(answer, gateway, call.arguments)
+        return await to_thread.run_sync(_answer, gateway, call.arguments)
 
 
 async def ask_of_result(
     gateway: Gateway, call: Call, result: Json, question: Json, rule: ToolRule
 ) -> Outcome:
     """The answer from a result that has just arrived. Whatever fails, the result is not lost."""
-    if result.get("isError") or not (content := results.split(result)).parts:
-        return await gateway.intercept(result, call, rule=rule)
+    if not result.get("isError"):
+        with call.caller.progress_heartbeat("Querying"):
+            outcome = await to_thread.run_sync(_store_and_ask, gateway, call, result, question)
+        if outcome:
+            return outcome
+    return await gateway.intercept(result, call, rule=rule)
+
+
+def _answer(gateway: Gateway, arguments: Json) -> Outcome:
+    asked = _checked(gateway, arguments)
+    try:
+        reply = _run(gateway, asked)
+    except UserError as error:
+        return Outcome.retrieval(asked.first, str(error), is_error=True)
+    blocks, meta = _shown(gateway, asked.first, reply)
+    return Outcome.retrieval(asked.first, *blocks, meta=meta)
+
+
+def _store_and_ask(gateway: Gateway, call: Call, result: Json, question: Json) -> Outcome | None:
+    """None if the result has no text or cannot be stored, which interception will explain."""
+    content = results.split(result, gateway.workspace.reader)
+    if not content.parts:
+        return None
     text = attachments.join(content.parts)
     origin = interception.origin_of(gateway.policy, call.name, call.arguments, gateway.session)
     try:
-        source = await to_thread.run_sync(gateway.workspace.store.sources.save, text, origin)
+        source = gateway.workspace.store.sources.save(text, origin)
     except UserError:
-        return await gateway.intercept(result, call, rule=rule)  # It says why.
-    with call.caller.progress_heartbeat("Querying"):
-        said, doubts = await to_thread.run_sync(_first_answer, gateway, source, text, question)
-    reply = results.with_text(result, said, content.kept, meta_of(source.handle, doubts))
+        return None
+    said, doubts = _first_answer(gateway, source, text, question)
+    meta = ReplyMeta(source.handle, doubts).to_json()
+    reply = results.with_text(result, said, content.kept, meta)
     return Outcome(reply, results.visible_text(result), stored=source, doubts=doubts)
 
 
@@ -56,21 +100,19 @@ def _first_answer(
 ) -> tuple[str, Sequence[str]]:
     """The query was written blind, so one that fails or finds nothing gets the digest too."""
     try:
-        found = answer(gateway, {**question, "source": source.handle})
+        reply = _run(gateway, _checked(gateway, {**question, "source": source.handle}))
     except UserError as error:
-        found = Outcome.text(str(error), is_error=True)
-    said = "\n".join(block["text"] for block in found.result["content"])
-    if found.result.get("isError"):
-        said = f"The call ran, so do not repeat it. Only the query failed: {said}"
-    elif not _NOTHING.fullmatch(found.result["content"][0]["text"]):
-        head = gateway.workspace.reader.headline(source, text).text
-        return f"{head}\n{said}", found.doubts
+        said = f"The call ran, so do not repeat it. Only the query failed: {error}"
+    else:
+        said = "\n".join(_shown(gateway, source, reply).blocks)
+        if not reply.is_empty:
+            return f"{gateway.workspace.reader.headline(source, text).text}\n{said}", reply.doubts
     budget = gateway.policy.results.digest
     digest = interception.summarise(gateway.workspace, source, text, budget, None, gateway.client)
     return f"{said}\n{digest.text}", digest.doubts
 
 
-def answer(gateway: Gateway, arguments: Json) -> Outcome:
+def _checked(gateway: Gateway, arguments: Json) -> _Query:
     sql, jq = (utf8.well_formed(arguments.get(name, "")).strip() for name in ("sql", "jq"))
     if bool(sql) == bool(jq):
         raise UserError('Give either sql, such as "SELECT count(*) FROM t", or jq.')
@@ -83,22 +125,18 @@ def answer(gateway: Gateway, arguments: Json) -> Outcome:
     named = _named_in(gateway, sql, must_exist=not sources)
     if not sources and not named:
         raise UserError("Give source, or in sql use handles as tables: FROM r_a JOIN r_b.")
-    first, reader = (sources or named)[0], gateway.workspace.reader
+    return _Query(sql, jq, path, sources, as_list, named)
+
+
+def _run(gateway: Gateway, asked: _Query) -> Reply:
+    """An error is cut to the digest's budget, since it may list every table and column."""
+    reader = gateway.workspace.reader
     try:
-        reply = (
-            reader.jq(sources, jq, as_list)
-            if jq
-            else reader.sql(sources, sql, as_list, named, path)
-        )
+        if asked.jq:
+            return reader.jq(asked.sources, asked.jq, asked.as_list)
+        return reader.sql(asked.sources, asked.sql, asked.as_list, asked.named, asked.path)
     except UserError as error:
-        message = utf8.clip(utf8.well_formed(str(error)), gateway.policy.results.digest)
-        return Outcome.retrieval(first, message, is_error=True)
-    notices = [f"Doubt: {doubt}" for doubt in reply.doubts]
-    if utf8_length("\n".join([reply.text, *notices])) > gateway.policy.results.page:
-        outcome = _first_page(gateway, first, reply, notices)
-    else:
-        outcome = Outcome.retrieval(first, reply.text, *notices, meta=meta_of(None, reply.doubts))
-    return outcome._replace(doubts=reply.doubts)
+        raise UserError(utf8.clip(str(error), gateway.policy.results.digest)) from error
 
 
 def _find(gateway: Gateway, names: list[str]) -> list[Source]:
@@ -119,8 +157,14 @@ def _named_in(gateway: Gateway, sql: str, must_exist: bool) -> list[Source]:
         return _find(gateway, list(filter(gateway.workspace.store.sources.with_handle, words)))
 
 
-def _first_page(gateway: Gateway, source: Source, answer: Reply, notices: list[str]) -> Outcome:
-    """A short one, because a large result more often needs a better query than a long read."""
+def _shown(gateway: Gateway, source: Source, answer: Reply) -> _Shown:
+    """The whole answer if it fits a page. Else it is stored, and only its start is shown.
+
+    That start is short, because a large answer more often needs a better query than a long read.
+    """
+    notices = [f"Doubt: {doubt}" for doubt in answer.doubts]
+    if utf8_length("\n".join([answer.text, *notices])) <= gateway.policy.results.page:
+        return _Shown([answer.text, *notices], ReplyMeta(doubts=answer.doubts))
     data = utf8.encode(answer.text)
     total = f"{answer.rows:,} rows, {len(data):,} B in all"
     # Under the first tool's name, so that reading on is charged to it too.
@@ -134,8 +178,8 @@ def _first_page(gateway: Gateway, source: Source, answer: Reply, notices: list[s
     limits = gateway.policy.results
     room = min(limits.digest, limits.page) - utf8_length(notice) - 10
     page = paging.page(paging.whole(data), 0, max(room, 4))
-    meta = meta_of(handle, answer.doubts) | ({NEXT_KEY: page.next} if handle else {})
-    return Outcome.retrieval(source, page.text, f"{notice}{page.next}.", meta=meta)
+    meta = ReplyMeta(handle, answer.doubts, page.next if handle else None)
+    return _Shown([page.text, f"{notice}{page.next}."], meta)
 
 
 TOOLS = [

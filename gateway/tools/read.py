@@ -6,7 +6,7 @@ from anyio import to_thread
 
 from gateway.catalog.own_tools import READ_ONLY, Tool
 from gateway.pipeline import page_size
-from gateway.pipeline.calls import NEXT_KEY, Call, Outcome
+from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
@@ -36,20 +36,24 @@ def read_page(
     largest = page_size.largest_page(gateway.policy, gateway.client)
     room = min(limit or usual, largest)
     page = paging.page(selection, offset, room, page_size.most_lines(gateway.client))
-    notices = ["This is the readable rendering, not the stored text."] * selection.is_rendering
+    doubts = [paging.PLAIN_LINES] if selection.is_plain_lines else []
+    notices = [f"Doubt: {doubt}" for doubt in doubts]
+    if selection.is_rendering:
+        notices.append("This is the readable rendering, not the stored text.")
     if page.next is not None:
         again = " with the same range" if lines or records else ""
         left = selection.end - page.next
         notices.append(f"{left:,} B remain: offset={page.next}{again}.")
         if (limit or 0) > largest or (limit is None and left > usual):
             notices.append(f"limit may be up to {largest}.")
-    meta = None if page.next is None else {NEXT_KEY: page.next}
-    return Outcome.retrieval(found, page.text, *filter(None, [" ".join(notices)]), meta=meta)
+    blocks = [page.text, " ".join(notices)] if notices else [page.text]
+    return Outcome.retrieval(found, *blocks, meta=ReplyMeta(doubts=doubts, next=page.next))
 
 
 def select(
     workspace: Workspace, source: Source, lines: str | None, records: str | None
 ) -> paging.Selection:
+    """The range of lines or of records, or else the whole text."""
     data = workspace.store.sources.load_bytes(source)
     if lines:
         return paging.lines(data, *parse_range(lines))

@@ -29,7 +29,7 @@ _INSTEAD = "Put several queries in one call, or filter and count with ctx_query.
 
 
 class Throttle:
-    """Searching one source again and again reads it all, slowly; replies then get shorter."""
+    """Counts recent searches of each source, so that an agent does not read it all through them."""
 
     WINDOW_SECONDS = 60
     FULL, SMALLER = 5, 10
@@ -53,11 +53,6 @@ async def search(throttle: Throttle, gateway: Gateway, call: Call) -> Outcome:
 
 def _search(gateway: Gateway, throttle: Throttle, call: Call) -> Outcome:
     workspace, arguments = gateway.workspace, call.arguments
-    if (project := arguments.get("project")) and project != str(workspace.places.project):
-        raise UserError(
-            "Each project has a store of its own. Leave out `project`, "
-            "or run `ctx-gateway search --project DIR QUERY` in a shell."
-        )
     queries = [q for q in (*arguments.get("queries", []), arguments.get("query", "")) if q.strip()]
     name, limit = arguments.get("source", "").strip(), arguments.get("limit")
     around = arguments.get("context", 0)
@@ -90,17 +85,9 @@ def _search(gateway: Gateway, throttle: Throttle, call: Call) -> Outcome:
             limit, budget = (1, budget // 2) if count <= Throttle.SMALLER else (0, budget)
             effect = "shortened" if limit else "counts only"
             warning = f"\nSearch {count} of this source in a minute: {effect}. {_INSTEAD}"
-    answer = workspace.reader.search(
-        sources,
-        queries,
-        budget - utf8_length(warning),
-        limit,
-        arguments.get("contentType", ""),
-        around,
-    )
-    return Outcome.retrieval(
-        answer.best or (sources[0] if sources else None), answer.text + warning
-    )
+    found = workspace.reader.search(sources, queries, budget - utf8_length(warning), limit, around)
+    charged = found.best or (sources[0] if sources else None)
+    return Outcome.retrieval(charged, found.text + warning)._replace(also_read=found.cited)
 
 
 def sources_for(workspace: Workspace, name: str | None, session: str = "") -> list[Source] | None:
@@ -114,6 +101,7 @@ def sources_for(workspace: Workspace, name: str | None, session: str = "") -> li
 
 
 def budget_for(workspace: Workspace, queries: list[str], limit: int | None, around: int = 0) -> int:
+    """The bytes for a reply, which grow with the queries, hits and context up to a page."""
     further = max(0, (limit or DEFAULT_LIMIT) - DEFAULT_LIMIT)
     first = _BYTES_A_QUERY + further * _BYTES_A_HIT
     first += (limit or DEFAULT_LIMIT) * 2 * around * _BYTES_A_NEIGHBOUR
@@ -139,8 +127,6 @@ TOOLS = [
                 "enum": ["relevance", "timeline"],
                 "description": "timeline searches this session's history, in order.",
             },
-            "contentType": {"type": "string", "enum": ["code", "prose"]},
-            "project": {"type": "string", "description": "Only this project's path is accepted."},
         },
         annotations=READ_ONLY,
     )

@@ -8,16 +8,21 @@ from policies.base.utf8 import utf8_length
 from sandbox.reader.formats import cleaning
 from sandbox.reader.formats.model import Document
 
+PLAIN_LINES = "It could not be parsed within the limits, so its records are plain lines."
 _STRIDE = 65_536
 _CONTROLS = bytes(range(32)).translate(None, b"\t\n\r")
 
 
 class Selection(NamedTuple):
+    """A range of a text's bytes."""
+
     data: bytes
     start: int
     end: int
     is_rendering: bool = False
     """Records of HTML, or of JSON inside a string, have no span in the stored text."""
+    is_plain_lines: bool = False
+    """Whether records were counted as lines, because the text could not be parsed."""
 
 
 class Page(NamedTuple):
@@ -55,8 +60,8 @@ def records(data: bytes, document: Document, first: int, last: int | None) -> Se
 
 
 def page(selection: Selection, offset: int, max_bytes: int, max_lines: int | None = None) -> Page:
-    """Offsets count from the start of the whole text, so one is valid with or without a range."""
-    data, start, end, _ = selection
+    """The page at `offset`, which counts from the start of the whole text, whatever the range."""
+    data, start, end, *_ = selection
     if offset > end:
         raise UserError(f"The offset {offset} is past the end, which is at {end}.")
     start = max(start, utf8.boundary(data, offset))

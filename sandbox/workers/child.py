@@ -1,75 +1,62 @@
-"""A worker's own end: it limits itself, and answers messages until its input ends."""
+"""A worker's own end: it limits itself, and answers requests until its input ends."""
 
 import faulthandler
-import json
 import os
 import signal
-import struct
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO
+from typing import Any
 
 from policies.base import utf8
 from policies.base.errors import UserError
-from policies.base.json_values import Json
+from sandbox.workers.messages import Failure, Message, Refusal, Timed, receive, send
 
 MEMORY_BYTES = 2_000_000_000
 
-_LENGTHS = struct.Struct("!II")
 _GRACE_SECONDS = 5
 
-
-class Message:
-    """JSON and plain bytes, so reading one runs no code. Keys that start with `_` are taken."""
-
-    def __init__(self, fields: Json, body: bytes = b"") -> None:
-        self.fields, self.body = fields, body
-
-    def take_text(self) -> str:
-        """Lets go of the bytes, so that a large text is held once."""
-        text, self.body = utf8.decode(self.body), b""
-        return text
-
-    def send(self, pipe: IO[bytes]) -> None:
-        fields = json.dumps(self.fields).encode()
-        pipe.writelines([_LENGTHS.pack(len(fields), len(self.body)), fields, self.body])
-        pipe.flush()
+Announce = Callable[[Message, float | None], None]
+"""Tells the parent which step begins, and how many seconds it has if the deadline changes."""
 
 
-def receive(pipe: IO[bytes]) -> Message:
-    def read(length: int) -> bytes:
-        if len(data := pipe.read(length)) < length:
-            raise EOFError
-        return data
-
-    fields, body = map(read, _LENGTHS.unpack(read(_LENGTHS.size)))
-    return Message(dict(json.loads(fields)), body)
-
-
-def serve(answer: Callable[[Message], Message]) -> None:
-    """The main function of a module that `parent.Worker` runs."""
+def serve(answer: Callable[[Any, Announce], Message]) -> None:
+    """Answer the parent's requests. This is the main loop of a module that `Worker` runs."""
     memory, idle_seconds = int(sys.argv[1]), float(sys.argv[2])
     _confine(memory)
     with open(os.dup(1), "wb") as replies, suppress(EOFError):
         os.dup2(2, 1)  # What a library prints must not be taken for a reply.
+
+        def announce(step: Message, seconds: float | None) -> None:
+            _allow(seconds)
+            send(Timed(step, seconds), replies)
+
         while True:
-            # These timers end an orphan too. They need no GIL, which jq never gives up.
-            faulthandler.dump_traceback_later(idle_seconds, exit=True)
-            _reply(answer, memory).send(replies)
+            _exit_after(idle_seconds)
+            send(_next_reply(answer, announce), replies)
 
 
-def _reply(answer: Callable[[Message], Message], memory: int) -> Message:
+def _next_reply(answer: Callable[[Any, Announce], Message], announce: Announce) -> Message:
     request = receive(sys.stdin.buffer)
-    faulthandler.dump_traceback_later(request.fields.pop("_seconds") + _GRACE_SECONDS, exit=True)
+    assert isinstance(request, Timed)
+    _allow(request.seconds)
     try:
-        return answer(request)
+        return answer(request.message, announce)
     except UserError as error:
-        return Message({"_error": utf8.clip(str(error), 10_000)})
-    except MemoryError:
-        return Message({"_failure": f"needs more than the limit of {memory / 1e9:g} GB of memory"})
+        return Refusal(utf8.clip(str(error), 10_000))
     except Exception as error:
-        return Message({"_failure": f"failed: {utf8.clip(repr(error), 200)}"})
+        return Failure(utf8.clip(repr(error), 200), isinstance(error, MemoryError))
+
+
+def _allow(seconds: float | None) -> None:
+    """The parent enforces the deadline, so this only ends a worker whose parent is gone."""
+    if seconds is not None:
+        _exit_after(max(seconds, 0) + _GRACE_SECONDS)
+
+
+def _exit_after(seconds: float) -> None:
+    # This timer needs no GIL, which jq never gives up.
+    faulthandler.dump_traceback_later(seconds, exit=True)
 
 
 def _confine(memory: int) -> None:

@@ -7,26 +7,47 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from typing import cast
 
 from policies.base.errors import UserError
 from policies.base.python import module_command
-from sandbox.workers.child import MEMORY_BYTES, Message, receive
+from sandbox.workers.child import MEMORY_BYTES
+from sandbox.workers.messages import Failure, Message, R, Refusal, Request, Timed, receive, send
 
-_GLANCE_SECONDS = 0.05
+POLL_SECONDS = 0.05
+"""How often a thread that waits checks its deadline, and whether it was cancelled."""
 
 
 class WorkerError(Exception):
-    """A request cost the worker its life. The message follows a subject, such as "The query"."""
+    """A request got no answer. The message follows a subject, such as "The query"."""
+
+    step: Message | None = None
+    """The last step that the worker announced."""
+
+
+class LimitExceeded(WorkerError):
+    """The request needed more time or memory than it had."""
+
+
+class WorkerCrashed(WorkerError):
+    """The worker died or raised an exception, which need not be the request's fault."""
+
+
+class WorkerClosed(WorkerError):
+    """Another thread closed the worker."""
 
 
 class Worker:
     """One process, started at once and never again. Only Linux enforces `memory`."""
 
     def __init__(self, module: str, memory: int = MEMORY_BYTES, idle_seconds: float = 300) -> None:
-        self._memory, self._idle_seconds = memory, idle_seconds
-        self._turn = threading.RLock()
-        self._courier = ThreadPoolExecutor(1)
-        self._last_used, self._is_killed = time.monotonic(), False
+        self._memory_limit = f"the limit of {memory / 1e9:g} GB of memory"
+        self._idle_seconds = idle_seconds
+        self._lock = threading.RLock()
+        self._io_thread = ThreadPoolExecutor(1)
+        self._last_used, self._is_closed = time.monotonic(), False
+        self._step: Message | None = None
+        self._seconds = self._deadline = 0.0
         # Python cannot start on Windows without this one variable.
         environment = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
         command = module_command(module, str(memory), str(idle_seconds))
@@ -39,62 +60,76 @@ class Worker:
             raise UserError(f"The worker {module} did not start: {error}") from error
 
     def is_usable(self) -> bool:
-        """An idle worker ends by itself, so one that is close to that is not trusted either."""
+        """Whether it is alive, and not so long idle that it may end by itself at any moment."""
         is_stale = time.monotonic() - self._last_used > self._idle_seconds / 2
-        return not (self._is_killed or is_stale) and self._process.poll() is None
+        return not (self._is_closed or is_stale) and self._process.poll() is None
 
-    def ask(self, request: Message, seconds: float) -> Message:
-        """Threads take turns. The child's `UserError` is raised here, and leaves it usable."""
-        with self._turn:
+    def ask(self, request: Request[R], seconds: float) -> R:
+        """Send a request and wait for its reply. Threads take turns.
+
+        The worker's `UserError` is raised here and leaves it usable. A `WorkerError` ends it.
+        """
+        with self._lock:
+            self._step = None
             try:
                 reply = self._exchange(request, seconds)
-            except BaseException:
+            except BaseException as error:
+                if isinstance(error, WorkerError):
+                    error.step = self._step
                 self.close()
                 raise
             self._last_used = time.monotonic()
-        if "_error" in reply.fields:
-            raise UserError(reply.fields["_error"])
-        return reply
+        if isinstance(reply, Refusal):
+            raise UserError(reply.text)
+        return cast(R, reply)
 
     def close(self) -> None:
-        """From any thread. A request that is under way fails."""
-        self._is_killed = True
+        """Kill the process, from any thread. A request that is under way fails."""
+        self._is_closed = True
         self._process.kill()
-        with self._turn, suppress(OSError), self._process:
-            self._courier.shutdown()  # Leaving the block then closes the pipes.
+        with self._lock, suppress(OSError), self._process:
+            self._io_thread.shutdown()  # Leaving the block then closes the pipes.
         self._process.wait()
 
     def _exchange(self, request: Message, seconds: float) -> Message:
         """Another thread waits on the pipes, so that this one can give up."""
-        if self._is_killed:
-            raise WorkerError("was cancelled")
-        deadline = time.monotonic() + seconds
-        timed = Message({**request.fields, "_seconds": seconds}, request.body)
-        delivery = self._courier.submit(self._deliver, timed)
-        while wait([delivery], _GLANCE_SECONDS).not_done:
+        if self._is_closed:
+            raise WorkerClosed("was cancelled")
+        self._allow(seconds)
+        trip = self._io_thread.submit(self._round_trip, Timed(request, seconds))
+        while wait([trip], POLL_SECONDS).not_done:
             check_cancelled()
-            if time.monotonic() >= deadline:
-                raise WorkerError(f"was stopped at the limit of {seconds:.3g} s")
+            if time.monotonic() >= self._deadline:
+                raise LimitExceeded(f"was stopped at the limit of {self._seconds:.3g} s")
         try:
-            reply = delivery.result()
+            reply = trip.result()
         except (EOFError, OSError, ValueError):
-            limit = f"the limit of {self._memory / 1e9:g} GB of memory"
-            cause = f"ended its worker, most likely at {limit}"
-            raise WorkerError("was cancelled" if self._is_killed else cause) from None
-        if "_failure" in reply.fields:
-            raise WorkerError(reply.fields["_failure"])
+            if self._is_closed:
+                raise WorkerClosed("was cancelled") from None
+            raise WorkerCrashed(f"ended its worker, most likely at {self._memory_limit}") from None
+        if isinstance(reply, Failure):
+            if reply.is_out_of_memory:
+                raise LimitExceeded(f"needs more than {self._memory_limit}")
+            raise WorkerCrashed(f"failed: {reply.text}")
         return reply
 
-    def _deliver(self, request: Message) -> Message:
+    def _round_trip(self, request: Timed) -> Message:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests
         assert replies
-        request.send(requests)
-        return receive(replies)
+        send(request, requests)
+        while isinstance(reply := receive(replies), Timed):
+            self._step = reply.message
+            if reply.seconds is not None:
+                self._allow(reply.seconds)
+        return reply
+
+    def _allow(self, seconds: float) -> None:
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
 
 
 def check_cancelled() -> None:
-    """Raises in a thread that works for a task which has been cancelled."""
+    """Raise if this thread works for a task which has been cancelled."""
     if "anyio" in sys.modules:  # A hook has no tasks, and is spared the import.
         from anyio import from_thread
 

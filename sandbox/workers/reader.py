@@ -4,167 +4,237 @@ It is sent texts and nothing else: no path, no environment, no connection to the
 """
 
 import gc
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+import json
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, TypeVar
 
 from policies.base import utf8
-from sandbox.reader import paging
+from policies.base.json_values import compact_json
+from sandbox.reader import packing, paging
 from sandbox.reader.digest import repeats, writer
 from sandbox.reader.formats.choose import parse
-from sandbox.reader.formats.model import Rank, Section
+from sandbox.reader.formats.model import Document, Rank, Section
 from sandbox.reader.formats.pages.html_page import render
-from sandbox.reader.query import jq_filter
+from sandbox.reader.query import Answer, jq_filter
 from sandbox.reader.query.sql import Database
 from sandbox.reader.search.answers import answer
-from sandbox.reader.texts import Text, Texts
-from sandbox.workers.child import Message, serve
+from sandbox.reader.search.index import Index, words_by_stretch
+from sandbox.reader.texts import Text
+from sandbox.workers import reader_protocol as protocol
+from sandbox.workers.child import MEMORY_BYTES, Announce, serve
+from sandbox.workers.messages import Message, R, Request
+from sandbox.workers.reader_protocol import Reply
 
-# An outline is only worth the turn that it costs if it names what the agent is looking for.
-_DIGESTS_AN_OUTLINE = 3
+T = TypeVar("T")
+
+_WORTH_COLLECTING = 1_000_000
 
 
 class Reader:
-    """A request names a method, the texts that it is for, and the form of them that it needs."""
+    """Keeps the texts that it is sent, and answers jobs about them."""
 
     def __init__(self) -> None:
-        self._texts = Texts()
+        self._texts: dict[str, Text] = {}
         self._database: tuple[object, Database] | None = None
+        self._uncollected = 0
 
-    def answer(self, request: Message) -> Message:
-        fields = request.fields
-        method = fields.pop("method")
-        if method == "render":
-            return self._render(request.take_text(), **fields)
-        if method == "open":
-            return self._open(request, **fields)
-        names, form = fields.pop("names"), fields.pop("form")
-        self._texts.make_room(0, names)
-        absent = [name for name in dict.fromkeys(names) if name not in self._texts]
-        unready = [n for n in dict.fromkeys(names) if n in absent or not self._texts[n].has(form)]
-        if unready:
-            return Message({"unready": unready, "absent": absent})
-        texts = [self._texts[name] for name in names]
-        reply: Message = getattr(self, f"_{method}")(texts, **fields)
-        return reply
+    def answer(self, job: protocol.Job[Any], announce: Announce) -> Message:
+        self._update_cache(job)
+        task = _Task(self, [self._texts[key] for key in job.keys], announce, job.step_seconds)
+        return _HANDLERS[type(job.request)](job.request, task)
 
-    def _open(
-        self, request: Message, name: str, names: list[str], form: str, as_lines: bool
-    ) -> Message:
-        if name not in self._texts:
-            self._database = None
-            self._texts.make_room(len(request.body), names)
-            self._texts[name] = Text(request.take_text(), as_lines)
-        getattr(self._texts[name], form)
-        return Message({})
-
-    def _headline(self, texts: Sequence[Text], handle: str, size: int) -> Message:
-        (text,) = texts
-        return _about(texts, writer.headline(handle, size, text.document, text.lines))
-
-    def _digest(
-        self,
-        texts: Sequence[Text],
-        handle: str,
-        size: int,
-        budget: int,
-        hints: list[str],
-        lead: str,
-    ) -> Message:
-        notice = Section("", [lead], Rank.VITAL) if lead else None
-        return _digest(texts[0], handle, size, budget, hints, notice)
-
-    def _outline(self, texts: Sequence[Text], handle: str, size: int, budget: int) -> Message:
-        """The digest of a file, with a line number for each of its definitions or sections."""
-        document, lines = texts[0].document, texts[0].lines
-        if document.noun == "sections":
-            titles, line, position = [], 1, 0
-            for record in document.records:
-                line += document.text.count("\n", position, position := record.start)
-                titles.append(f"{record.title or '(start)'}:{line}")
-            contents = Section("Sections", titles, Rank.MAIN, inline=True)
-            document = replace(document, outline=lambda _: [contents])
-        if document.is_code or document.noun == "sections":
-            budget *= _DIGESTS_AN_OUTLINE
-        return _about(texts, writer.digest(handle, size, document, lines, budget))
-
-    def _changes(self, texts: Sequence[Text], earlier: list[str], **digested: Any) -> Message:
-        """A digest that leads with what differs from the first nearly equal text, if any is."""
-        for handle, other in zip(earlier, texts[1:], strict=True):
-            if found := repeats.changes(other.document, texts[0].document):
-                lead = found._replace(label=f"{found.label} ({handle})")
-                return _digest(texts[0], **digested, lead=lead)
-        return Message({})
-
-    def _search(self, texts: Sequence[Text], **options: Any) -> Message:
-        reply, best = answer([text.index for text in texts], **options)
-        return Message({"best": best}, utf8.encode(reply))
-
-    def _records(self, texts: Sequence[Text], first: int, last: int | None) -> Message:
-        data = utf8.encode(texts[0].content)
-        chosen = paging.records(data, texts[0].document, first, last)
-        place = {"start": chosen.start, "end": chosen.end, "is_rendering": chosen.is_rendering}
-        return Message(place, chosen.data if chosen.is_rendering else b"")
-
-    def _jq(
-        self, texts: Sequence[Text], handles: list[str], program: str, as_list: bool
-    ) -> Message:
-        value = f"[{','.join(text.json for text in texts)}]" if as_list else texts[0].json
-        found = jq_filter.run(program, value)
-        return _about(texts, found.text, handles, rows=found.rows)
-
-    def _sql(
-        self,
-        texts: Sequence[Text],
-        handles: list[str],
-        sources: list[str],
-        as_list: bool,
-        sql: str,
-        path: str | None,
-        only_load: bool,
-    ) -> Message:
-        key = (texts, handles, sources, as_list)
+    def database(self, request: protocol.Sql, texts: Sequence[Text]) -> Database:
+        """The last query's database if it has the same tables, since loading them is slow."""
+        key = (texts, request.handles, request.sources, request.as_list)
         if self._database is None or self._database[0] != key:
+            self._database = None  # The old and the new may not fit in memory together.
+            by_handle = dict(zip(request.handles, texts, strict=True))
+            self._database = key, Database(by_handle, request.sources, request.as_list)
+        return self._database[1]
+
+    def _update_cache(self, job: protocol.Job[Any]) -> None:
+        if job.uploads or job.evictions:
             self._database = None
-            self._database = key, Database(dict(zip(handles, texts, strict=True)), sources, as_list)
-        if only_load:
-            self._database[1].prepare(sql, path)
-            return Message({})
-        found = self._database[1].run(sql, path)
-        return _about(texts, found.text, handles, found.notices, rows=found.rows)
-
-    def _render(self, html: str, url: str) -> Message:
-        page = render(html, url)
-        return Message({"title": page.title, "is_shell": page.is_shell}, utf8.encode(page.markdown))
+        self._uncollected += sum(len(self._texts.pop(key).content) for key in job.evictions)
+        if self._uncollected > _WORTH_COLLECTING:  # Documents and indexes have cycles.
+            self._uncollected = 0
+            gc.collect()
+        while job.uploads:  # Each is taken out of the job, so that a large text is held once.
+            upload = job.uploads.pop()
+            self._texts[upload.key] = Text(utf8.decode(upload.data), upload.as_lines)
 
 
-def _digest(
-    text: Text, handle: str, size: int, budget: int, hints: list[str], lead: Section | None
-) -> Message:
-    reply = writer.digest(handle, size, text.document, text.lines, budget, hints, lead)
-    return _about([text], reply)
+class _Task(NamedTuple):
+    """What a handler works with."""
+
+    reader: Reader
+    texts: list[Text]
+    announce: Announce
+    step_seconds: float | None
+
+    def documents(self) -> list[Document]:
+        return self._parsed(lambda text: text.document)
+
+    def indexes(self) -> list[Index]:
+        return self._parsed(lambda text: text.index)
+
+    def _parsed(self, form: Callable[[Text], T]) -> list[T]:
+        """Each text is a step, so that the parent knows which of them passed a limit."""
+        forms = []
+        for position, text in enumerate(self.texts):
+            self.announce(protocol.Parsing(position), self.step_seconds)
+            forms.append(form(text))
+        self.announce(protocol.Answering(), self.step_seconds)
+        return forms
 
 
-def _about(
-    texts: Sequence[Text],
-    reply: str,
-    handles: Sequence[str] = (),
-    cautions: Sequence[str] = (),
-    rows: int = 0,
-) -> Message:
-    """A reply, with the doubts about the readings that it rests on."""
+_Handler = Callable[[Any, _Task], R]
+_HANDLERS: dict[type, _Handler[Message]] = {}
+
+
+def _handles(kind: type[Request[R]]) -> Callable[[_Handler[R]], None]:
+    """Register a request's handler, which must return that request's type of reply."""
+
+    def register(handler: _Handler[R]) -> None:
+        _HANDLERS[kind] = handler
+
+    return register
+
+
+@_handles(protocol.Parse)
+def _parse(_: protocol.Parse, task: _Task) -> protocol.Done:
+    task.documents()
+    return protocol.Done()
+
+
+@_handles(protocol.Headline)
+def _headline(request: protocol.Headline, task: _Task) -> Reply:
+    (text,) = task.texts
+    return _about(text, writer.headline(request.handle, request.size, text.document, text.lines))
+
+
+@_handles(protocol.Outline)
+def _outline(request: protocol.Outline, task: _Task) -> Reply:
+    (text,) = task.texts
+    outline = writer.outline(
+        request.handle, request.size, text.document, text.lines, request.budget
+    )
+    return _about(text, outline)
+
+
+@_handles(protocol.Digest)
+def _digest(request: protocol.Digest, task: _Task) -> Reply:
+    text, *earlier = task.texts
+
+    def digest(lead: Section | None) -> str:
+        facts = request.handle, request.size, text.document, text.lines
+        return writer.digest(*facts, request.budget, request.hints, lead)
+
+    if request.intent:
+        no_match = Section("", ["Nothing matches the intent."], Rank.VITAL)
+        matches = _matches(request, text, request.intent)
+        return Reply(matches or digest(no_match), text.document.doubts)
+    if request.same_as:
+        return _about(
+            text, digest(Section("", [f"Unchanged since {request.same_as}."], Rank.VITAL))
+        )
+    plain = _about(text, digest(None))
+    for handle, other in zip(request.earlier, earlier, strict=True):
+        task.announce(protocol.Comparing(plain), task.step_seconds)
+        if changes := repeats.changes(other.document, text.document):
+            return _about(text, digest(changes._replace(label=f"{changes.label} ({handle})")))
+    return plain
+
+
+def _matches(request: protocol.Digest, text: Text, intent: str) -> str | None:
+    opening = writer.opening(request.handle, request.size, text.document, text.lines) + "\n"
+    room = max(request.budget - utf8.utf8_length(opening), 50)
+    found = answer([text.index], [intent], room, tells_doubts=False)
+    return utf8.clip(opening + found.text, request.budget) if found.cited else None
+
+
+@_handles(protocol.Search)
+def _search(request: protocol.Search, task: _Task) -> protocol.Matches:
+    options = request.budget, request.limit, request.labels, request.context
+    return protocol.Matches(*answer(task.indexes(), request.queries, *options))
+
+
+@_handles(protocol.Records)
+def _records(request: protocol.Records, task: _Task) -> protocol.RecordSpan:
+    (text,), (document,) = task.texts, task.documents()
+    chosen = paging.records(utf8.encode(text.content), document, request.first, request.last)
+    rendering = chosen.data if chosen.is_rendering else None
+    return protocol.RecordSpan(chosen.start, chosen.end, rendering, text.as_lines)
+
+
+@_handles(protocol.Jq)
+def _jq(request: protocol.Jq, task: _Task) -> Reply:
+    # Parsing is not announced, since a filter has no use for a fallback to plain lines.
+    values = [text.json for text in task.texts]
+    task.announce(protocol.Answering(), request.seconds)
+    value = f"[{','.join(values)}]" if request.as_list else values[0]
+    return _query_reply(jq_filter.run(request.program, value), request.handles, task.texts)
+
+
+@_handles(protocol.Sql)
+def _sql(request: protocol.Sql, task: _Task) -> Reply:
+    task.documents()
+    database = task.reader.database(request, task.texts)
+    database.prepare(request.sql, request.path)
+    task.announce(protocol.Answering(), request.seconds)
+    return _query_reply(database.run(request.sql, request.path), request.handles, task.texts)
+
+
+@_handles(protocol.Render)
+def _render(request: protocol.Render, _: _Task) -> protocol.Markdown:
+    page = render(utf8.decode(request.html), request.url)
+    return protocol.Markdown(page.title, page.markdown, page.is_shell)
+
+
+@_handles(protocol.ListWords)
+def _list_words(request: protocol.ListWords, _: _Task) -> protocol.Strings:
+    return protocol.Strings(words_by_stretch(utf8.decode(request.text)))
+
+
+@_handles(protocol.PackJson)
+def _pack_json(request: protocol.PackJson, _: _Task) -> protocol.Strings:
+    texts = map(utf8.decode, request.texts)
+    return protocol.Strings([packing.pack(text, request.mode) for text in texts])
+
+
+@_handles(protocol.DropCopies)
+def _drop_copies(request: protocol.DropCopies, _: _Task) -> protocol.Strings:
+    structured = json.loads(utf8.decode(request.structured))
+    rest = packing.without_copies(structured, packing.parsed(map(utf8.decode, request.texts)))
+    return protocol.Strings([] if rest is None else [compact_json(rest)])
+
+
+def _about(text: Text, reply: str) -> Reply:
+    return Reply(reply, text.document.doubts, text.is_code)
+
+
+def _query_reply(found: Answer, handles: Sequence[str], texts: Sequence[Text]) -> Reply:
+    """An answer, with the doubts about the readings that it rests on."""
     doubts = [
-        f"{handles[place]}: {doubt}" if texts[1:] else doubt
-        for place, text in enumerate(texts)
+        f"{handle}: {doubt}" if len(texts) > 1 else doubt
+        for handle, text in zip(handles, texts, strict=True)
         for doubt in text.document.doubts
     ]
-    facts = {"doubts": [*doubts, *cautions], "is_code": texts[0].is_code, "rows": rows}
-    return Message(facts, utf8.encode(reply))
+    return Reply(found.text, [*doubts, *found.notices], rows=found.rows, is_empty=found.is_empty)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    # SQLite's limit holds for the whole process, even on a system that enforces none.
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"PRAGMA hard_heap_limit = {MEMORY_BYTES}")
     parse("Every format compiles its patterns as it bids for this.\n" * 10)
-    # Collecting while rows are built finds nothing. `Texts` collects when it has dropped some.
+    # Collecting while rows are built finds nothing. `Reader` collects when it has dropped texts.
     gc.freeze()
     gc.set_threshold(100_000)
     serve(Reader().answer)
+
+
+if __name__ == "__main__":
+    main()

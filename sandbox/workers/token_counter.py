@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING
 from policies.base import utf8
 from policies.base.errors import UserError
 from policies.base.places import private_folder
-from sandbox.workers.child import Message, serve
+from sandbox.workers.child import Announce, serve
+from sandbox.workers.messages import Message, Request
 from sandbox.workers.parent import Worker, WorkerError
 from store.ledger import tokens
 
@@ -31,6 +32,19 @@ _VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0c
 _SLICE = 20_000
 # No token spans the end of a word or number that a space, quote, comma or line end follows.
 _SEAM = re.compile(r'[A-Za-z0-9](?=[ ",\n])')
+
+
+class TokenCount(Message):
+    """The worker's reply."""
+
+    tokens: int
+
+
+class CountTokens(Request[TokenCount]):
+    """Count a text's tokens with the vocabulary in `folder`."""
+
+    folder: str
+    text: bytes
 
 
 def fetch_vocabulary(data: Path) -> None:
@@ -99,7 +113,7 @@ class TokenCounter:
         return tokens.has_vocabulary(self._data)
 
     def count(self, texts: Sequence[str]) -> list[int] | None:
-        """None if it has failed, which it explains on standard error."""
+        """The tokens of each text, or None after a failure, which it explains on standard error."""
         try:
             counted = {text: self._count(text) for text in set(texts) if text}
         except (UserError, WorkerError) as error:
@@ -117,13 +131,11 @@ class TokenCounter:
             self.close()
             self._worker = Worker(__name__)
         folder = str(tokens.vocabulary_folder(self._data))
-        request = Message({"folder": folder}, utf8.encode(text))
-        return int(self._worker.ask(request, _COUNT_SECONDS).fields["tokens"])
+        return self._worker.ask(CountTokens(folder, utf8.encode(text)), _COUNT_SECONDS).tokens
 
 
-def _answer(request: Message) -> Message:
-    encoding = _verified_encoding(Path(request.fields["folder"]))
-    return Message({"tokens": count(encoding, request.take_text())})
+def _answer(request: CountTokens, _: Announce) -> TokenCount:
+    return TokenCount(count(_verified_encoding(Path(request.folder)), utf8.decode(request.text)))
 
 
 if __name__ == "__main__":

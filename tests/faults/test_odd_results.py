@@ -66,7 +66,7 @@ def test_no_depth_of_structure_leaves_a_call_unanswered(wire):
         if depth == 500 or not result.get("isError"):
             assert "x" * 20_000 in wire.read_whole(handle_of(result)), depth
         else:
-            assert "nested too deeply" in text_of(result), depth
+            assert "nested" in text_of(result), depth
 
 
 def fail(*_, **__):

@@ -1,4 +1,4 @@
-"""What `ctx_index` and `ctx-gateway index` do."""
+"""Indexes texts, files and folders, for `ctx_index` and `ctx-gateway index`."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from gateway.pipeline import interception
-from gateway.pipeline.calls import HANDLE_KEY, Outcome
+from gateway.pipeline.calls import Outcome, ReplyMeta
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge import files, tree
 from policies.base import utf8
@@ -25,6 +25,8 @@ Progress = Callable[[int, int], None]
 
 
 class Indexer:
+    """Stores texts, files and folders under labels, and words the reply."""
+
     def __init__(self, workspace: Workspace, session: str = "", by_user: bool = False) -> None:
         """The user may name a path outside the project; an agent needs a rule that allows it."""
         self._workspace = workspace
@@ -168,7 +170,7 @@ class Indexer:
         head = self._workspace.reader.headline(source, text).text
         label = utf8.clip(source.label, _LABEL_BYTES)
         reply = Outcome.text(
-            f"{head}\nLabel: {label}\n{notice}".rstrip(), meta={HANDLE_KEY: source.handle}
+            f"{head}\nLabel: {label}\n{notice}".rstrip(), meta=ReplyMeta(source.handle)
         )
         return reply._replace(stored=source)
 

@@ -45,6 +45,7 @@ class PageText(NamedTuple):
 
 
 def text_of(page: Page, reader: ReaderClient) -> PageText:
+    """Decode a page, and convert it if it is HTML. Raises if it is binary."""
     if charset := _charset(page):
         decoded = Decoded(page.body.decode(charset, "replace").removeprefix("\ufeff"), charset)
     else:
@@ -55,10 +56,11 @@ def text_of(page: Page, reader: ReaderClient) -> PageText:
     notices = [decoded.notice] if decoded.is_guess else []
     if not ("html" in page.media_type or (not page.media_type and _HTML.match(page.body))):
         return PageText(decoded.text, notices)
-    title, markdown, needs_scripts = reader.render(decoded.text, page.url)
-    if needs_scripts:
+    rendered = reader.render(decoded.text, page.url)
+    if rendered.needs_scripts:
         notices.append(_NEEDS_SCRIPTS)
-    if not markdown.strip():
+    if not rendered.text.strip():
         return PageText(decoded.text, notices)  # It has no text, but its scripts may hold its data.
-    has_heading = not title or markdown.lstrip().startswith("# ")
-    return PageText(markdown if has_heading else f"# {title}\n\n{markdown}", notices)
+    if rendered.title and not rendered.text.lstrip().startswith("# "):
+        return PageText(f"# {rendered.title}\n\n{rendered.text}", notices)
+    return PageText(rendered.text, notices)

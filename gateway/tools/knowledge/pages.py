@@ -8,8 +8,7 @@ import anyio
 from anyio import to_thread
 
 from gateway.pipeline import interception
-from gateway.pipeline.calls import Call, Outcome, meta_of
-from gateway.pipeline.results import text_block
+from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.page_text import text_of
 from policies.base.errors import UserError
@@ -20,14 +19,27 @@ from sandbox.fetch import Page, fetch
 from store.errors import StoreError
 from store.sources import Origin, Source
 
-DAY_MS = 86_400_000
-MAX_REQUESTS = 20
+_DAY_MS = 86_400_000
+_MOST_REQUESTS = 20
+_CONCURRENT_FETCHES = 4
 _LABEL_BYTES = 120
 
 
-class Request(NamedTuple):
+class _Wanted(NamedTuple):
+    """A page to fetch, and the label to store it under."""
+
     url: str
     label: str
+
+
+class _PageReply(NamedTuple):
+    """What became of one page."""
+
+    blocks: list[str]
+    raw: str | None = None
+    """The page's text. None if it was not fetched."""
+    source: Source | None = None
+    doubts: Sequence[str] = ()
 
 
 async def fetch_and_index(workspace: Workspace, session: str, call: Call) -> Outcome:
@@ -36,34 +48,34 @@ async def fetch_and_index(workspace: Workspace, session: str, call: Call) -> Out
     requests = _requests(call.arguments)
     results = workspace.policy.results
     budget = min(results.digest, max(results.threshold, results.digest) // len(requests) - 2)
-    visit = _Visit(workspace, session, call, budget)
-    slots = anyio.Semaphore(call.arguments.get("concurrency", 4))
-    outcomes: dict[Request, Outcome] = {}
+    fetcher = _Fetcher(workspace, session, call, budget)
+    slots = anyio.Semaphore(_CONCURRENT_FETCHES)
+    replies: dict[_Wanted, _PageReply] = {}
 
-    async def run(request: Request) -> None:
+    async def run(request: _Wanted) -> None:
         async with slots:
-            outcomes[request] = await visit.outcome(request)
-        await call.caller.progress(len(outcomes), len(requests))
+            replies[request] = await fetcher.reply_for(request)
+        await call.caller.progress(len(replies), len(requests))
 
     async with anyio.create_task_group() as tasks:
         for request in requests:
             tasks.start_soon(run, request)
-    return _joined([outcomes[request] for request in requests])
+    return _joined([replies[request] for request in requests])
 
 
-def _requests(arguments: Json) -> list[Request]:
+def _requests(arguments: Json) -> list[_Wanted]:
     given = arguments.get("requests") or [arguments]
-    if len(given) > MAX_REQUESTS:
-        raise UserError(f"The limit is {MAX_REQUESTS} requests a call. Split them.")
+    if len(given) > _MOST_REQUESTS:
+        raise UserError(f"The limit is {_MOST_REQUESTS} requests a call. Split them.")
     return list(dict.fromkeys(map(_request, given)))
 
 
-def _request(given: Any) -> Request:
+def _request(given: Any) -> _Wanted:
     match given:
         case {"url": str(url), "source": str(source)} if source and _address(url):
-            return Request(_address(url), f"{source}::{_address(url)}")
+            return _Wanted(_address(url), f"{source}::{_address(url)}")
         case str(url) | {"url": str(url)} if _address(url):
-            return Request(_address(url), _address(url))
+            return _Wanted(_address(url), _address(url))
     raise UserError('Give a `url`, or `requests` such as [{"url": "https://…", "source": "docs"}].')
 
 
@@ -72,25 +84,31 @@ def _address(url: str) -> str:
     return url.partition("#")[0].strip()
 
 
-def _joined(outcomes: list[Outcome]) -> Outcome:
-    """Several pages are an error only if all of them failed."""
-    if len(outcomes) == 1:
-        return outcomes[0]
-    texts = [block["text"] for outcome in outcomes for block in outcome.result["content"]]
-    failed = all(outcome.result.get("isError") for outcome in outcomes)
-    raw = "".join(outcome.raw or "" for outcome in outcomes)
-    saved = tuple(outcome.stored for outcome in outcomes if outcome.stored)
-    return Outcome.text("\n\n".join(texts), is_error=failed)._replace(raw=raw or None, saved=saved)
+def _joined(replies: list[_PageReply]) -> Outcome:
+    """One reply for all the pages, which is an error only if all of them failed."""
+    failed = all(reply.raw is None for reply in replies)
+    if len(replies) == 1:
+        blocks, raw, source, doubts = replies[0]
+        meta = ReplyMeta(source.handle if source else None, doubts)
+        return Outcome.text(*blocks, is_error=failed, meta=meta)._replace(raw=raw, stored=source)
+    text = "\n\n".join(block for reply in replies for block in reply.blocks)
+    return Outcome.text(text, is_error=failed)._replace(
+        raw="".join(reply.raw or "" for reply in replies) or None,
+        saved=tuple(reply.source for reply in replies if reply.source),
+        doubts=[doubt for reply in replies for doubt in reply.doubts],
+    )
 
 
-class _Visit(NamedTuple):
+class _Fetcher(NamedTuple):
+    """Fetches the pages of one call, or finds them cached."""
+
     workspace: Workspace
     session: str
     call: Call
     budget: int
     """Bytes for each page's reply."""
 
-    async def outcome(self, request: Request) -> Outcome:
+    async def reply_for(self, request: _Wanted) -> _PageReply:
         policy = self.workspace.policy
         origin = interception.origin_of(policy, self.call.name, {}, self.session, request.label)
         key = self.workspace.store.indexed.key_of(self.call.name, request.label)
@@ -102,11 +120,11 @@ class _Visit(NamedTuple):
         except UserError as error:
             cause = mask_text(str(error), policy.secrets)
             message = f"{clip(origin.label, _LABEL_BYTES)} was not fetched. {cause}"
-            return Outcome.text(clip(message, self.budget), is_error=True)
+            return _PageReply([clip(message, self.budget)])
 
-    def _cached(self, key: bytes) -> Outcome | None:
+    def _cached(self, key: bytes) -> _PageReply | None:
         store, arguments = self.workspace.store, self.call.arguments
-        lifetime = 0 if arguments.get("force") else arguments.get("ttl", DAY_MS) / 1000
+        lifetime = 0 if arguments.get("force") else arguments.get("ttl", _DAY_MS) / 1000
         try:
             source = store.indexed.find(key)
             if source is None or not 0 <= (age := time.time() - source.created) < lifetime:
@@ -116,7 +134,7 @@ class _Visit(NamedTuple):
         except StoreError:
             return None
 
-    def _store(self, key: bytes, page: Page, origin: Origin) -> Outcome:
+    def _store(self, key: bytes, page: Page, origin: Origin) -> _PageReply:
         text, notices = text_of(page, self.workspace.reader)
         note = "".join(f"\n{notice}" for notice in notices)
         if note:
@@ -125,15 +143,14 @@ class _Visit(NamedTuple):
             return self._reply(self.workspace.store.indexed.put(key, text, origin), text, note)
         except StoreError as error:
             notice = f"ctx-gateway passed this page on whole. {error}{note}"
-            return Outcome.text(text, notice)._replace(raw=text)
+            return _PageReply([text, notice], text)
 
-    def _reply(self, source: Source, text: str, note: str = "") -> Outcome:
+    def _reply(self, source: Source, text: str, note: str = "") -> _PageReply:
         head = f"{clip(source.label, min(_LABEL_BYTES, self.budget // 4))}{note}\n"
         room = self.budget - utf8_length(head)
         whole = f"Stored as source {source.handle}, and whole here:\n{text}"
-        doubts: Sequence[str] = ()
-        if utf8_length(whole) > room:
-            intent = self.call.arguments.get("intent")
-            whole, doubts, *_ = interception.summarise(self.workspace, source, text, room, intent)
-        result = {"content": [text_block(head + whole)], "_meta": meta_of(source.handle, doubts)}
-        return Outcome(result, text, stored=source)
+        if utf8_length(whole) <= room:
+            return _PageReply([head + whole], text, source)
+        intent = self.call.arguments.get("intent")
+        digest = interception.summarise(self.workspace, source, text, room, intent)
+        return _PageReply([head + digest.text], text, source, digest.doubts)

@@ -24,7 +24,7 @@ _Key = tuple[Value, ...]
 
 
 def changes(before: Document, after: Document) -> Section | None:
-    """None when the two are not nearly the same."""
+    """The differences between two results, or None if they are not nearly the same."""
     earlier, later = _identified(before), _identified(after)
     if not earlier and not later:
         return _data_changes(before, after) or line_changes(before.text, after.text)
@@ -55,13 +55,12 @@ def _states(table: NamedTable) -> dict[_Key, Counter[Value]]:
     columns, state = table.identity
     found: dict[_Key, Counter[Value]] = defaultdict(Counter)
     for row in table.rows():
-        found[tuple(_unplaced(row.get(column)) for column in columns)][
-            row.get(state) if state else None
-        ] += 1
+        key = tuple(_without_line_numbers(row.get(column)) for column in columns)
+        found[key][row.get(state) if state else None] += 1
     return found
 
 
-def _unplaced(value: Value) -> Value:
+def _without_line_numbers(value: Value) -> Value:
     """A message may itself name a line, as in "already defined on line 12"."""
     return _LINE_NUMBER.sub("line N", value) if isinstance(value, str) else value
 
@@ -76,7 +75,7 @@ def _compare(before: NamedTable, after: NamedTable) -> Section | None:
         for kind in _differences(old.get(key, Counter()), new.get(key, Counter())):
             kinds[kind].append(name)
     if not kinds:
-        states = ", with the same outcomes" * bool(after.identity and after.identity.state)
+        states = ", with the same outcomes" if after.identity and after.identity.state else ""
         return Section("", [f"the same {after.size:,} {after.name}{states}"], Rank.VITAL)
     # What went wrong comes before what was mended.
     order = sorted(

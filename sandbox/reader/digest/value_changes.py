@@ -182,13 +182,14 @@ def _spelled(value: Any) -> str:
 
 def _line(change: _Change) -> Pieces:
     owners = [owner for owner in change.owners if owner][-2:]
-    where = " > ".join(owners) + ": " * bool(owners)
+    where = f"{' > '.join(owners)}: " if owners else ""
     if change.name:
         verb = "new" if change.old is _ABSENT else "gone"
-        return where, f"{verb}{f' in {change.key}' * bool(change.key)}: ", change.name
+        return where, f"{verb} in {change.key}: " if change.key else f"{verb}: ", change.name
     old, new = _spelled(change.old), _spelled(change.new)
     # Two long texts are quoted from where they part.
     same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
     skipped = max((min(len(old), len(new)) if same is None else same) - 25, 0)
-    old, new = ("…" * bool(skipped) + " ".join(text[skipped:][:400].split()) for text in (old, new))
+    gap = "…" if skipped else ""
+    old, new = (gap + " ".join(text[skipped:][:400].split()) for text in (old, new))
     return where, f"{change.key} ", old, " → ", new

@@ -6,14 +6,17 @@ A digest never passes its budget, and says how many items of each section it lef
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from policies.base.utf8 import clip, utf8_length
 from sandbox.reader.digest.packer import pack, pack_columns
 from sandbox.reader.digest.unparsed import MORE
-from sandbox.reader.formats.model import Document, Item, Rank, Section
+from sandbox.reader.formats.model import Document, Item, NamedTable, Rank, Section
 
 _CUT = re.compile(r"(?i)\btruncated\b|\bnext page\b|\bmore (?:results|lines|items|rows)\b")
 _MOST_DESCRIBED = 6
+# An outline is only worth the turn that it costs if it names what the agent is looking for.
+_DIGESTS_AN_OUTLINE = 3
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +30,8 @@ def digest(
     hints: Sequence[str] = (),
     lead: Section | None = None,
 ) -> str:
-    head = headline(handle, stored_bytes, document, lines)
-    head = "\n".join([head, *(f"Doubt: {doubt}" for doubt in document.doubts)])
+    """The reply that replaces a result. `lead` comes before the document's own sections."""
+    head = opening(handle, stored_bytes, document, lines)
     room = budget - utf8_length(head) - utf8_length(MORE) - 1
     if room < 0:
         return clip(head, budget)
@@ -46,7 +49,29 @@ def digest(
     return "\n".join([head, *body, *columns, MORE])
 
 
+def outline(handle: str, stored_bytes: int, document: Document, lines: int, budget: int) -> str:
+    """The digest of a file, with a line number for each of its definitions or sections."""
+    if document.noun == "sections":
+        titles, line, position = [], 1, 0
+        for record in document.records:
+            line += document.text.count("\n", position, record.start)
+            position = record.start
+            titles.append(f"{record.title or '(start)'}:{line}")
+        contents = Section("Sections", titles, Rank.MAIN, inline=True)
+        document = replace(document, outline=lambda _: [contents])
+    if document.is_code or document.noun == "sections":
+        budget *= _DIGESTS_AN_OUTLINE
+    return digest(handle, stored_bytes, document, lines, budget)
+
+
+def opening(handle: str, stored_bytes: int, document: Document, lines: int) -> str:
+    """The headline, and a line for each doubt."""
+    doubts = (f"Doubt: {doubt}" for doubt in document.doubts)
+    return "\n".join([headline(handle, stored_bytes, document, lines), *doubts])
+
+
 def headline(handle: str, stored_bytes: int, document: Document, lines: int) -> str:
+    """The line that gives a text's handle, format and size."""
     count = len(document.records)
     noun = re.sub("s$", "", re.sub("ies$", "y", document.noun)) if count == 1 else document.noun
     facts = [f"{stored_bytes:,} B of {document.format}", f"{count:,} {noun}"]
@@ -75,11 +100,7 @@ def _other_tables(document: Document, room: int, budget: int) -> list[str]:
     """The first few with their columns, and the others by name."""
     tables = [table for table in document.tables() if table.size]
     aliases = [(f"{table.name} is t",) for table in tables if table.is_main]
-    described = [
-        (f"{t.name} ({t.size:,}{f' in {t.holder}' * bool(t.holder)})", ": ", ", ".join(t.columns))
-        for t in tables
-        if not t.is_main
-    ]
+    described = [(_table_label(t), ": ", ", ".join(t.columns)) for t in tables if not t.is_main]
     for count in range(min(len(described), _MOST_DESCRIBED), -1, -1):
         section = Section("Other tables", described[:count], Rank.DETAIL)
         lines = pack([section], room * 2 // 3, budget)
@@ -88,6 +109,11 @@ def _other_tables(document: Document, room: int, budget: int) -> list[str]:
     rest = [*(item[:1] for item in described[count:]), *aliases]
     named = Section("Also" if lines else "Other tables", rest, Rank.DETAIL, inline=True)
     return lines + pack([named], room - sum(utf8_length(line) + 1 for line in lines), budget)
+
+
+def _table_label(table: NamedTable) -> str:
+    holder = f" in {table.holder}" if table.holder else ""
+    return f"{table.name} ({table.size:,}{holder})"
 
 
 def _quoted(column: str) -> Item:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from itertools import product
+from typing import Any
 
 Reader = Callable[[str], datetime | None]
 
@@ -55,11 +56,16 @@ def compare(read: Reader, one: str, other: str) -> int:
     """A collation. A query's own dates may be ISO; one without a zone means the clock's time."""
     first, second = (read(text) or _from_iso(text) for text in (one, other))
     if not (first and second):
-        keys = (bool(first), one), (bool(second), other)
-        return (keys[0] > keys[1]) - (keys[0] < keys[1])
+        return _order((bool(first), one), (bool(second), other))
     if not (first.tzinfo and second.tzinfo):
         first, second = first.replace(tzinfo=None), second.replace(tzinfo=None)
-    return (first > second) - (first < second)
+    return _order(first, second)
+
+
+def _order(one: Any, other: Any) -> int:
+    if one == other:
+        return 0
+    return -1 if one < other else 1
 
 
 def as_iso(readers: Iterable[Reader], text: object) -> str | None:

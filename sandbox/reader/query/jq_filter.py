@@ -4,7 +4,7 @@ import re
 
 from policies.base import utf8
 from policies.base.errors import UserError
-from sandbox.reader.query.answer import Answer
+from sandbox.reader.query import Answer, is_empty
 from store.sources import MAX_BYTES
 
 # `import` and `include` are only valid at the very start of a program, so after this they are not.
@@ -14,6 +14,7 @@ _POSTLUDE = "\n) | tojson"
 
 
 def run(program: str, text: str) -> Answer:
+    """Each output of the filter on a line, as compact JSON."""
     import jq
 
     if re.match(r"\s*(import|include)\s", program):
@@ -27,7 +28,7 @@ def run(program: str, text: str) -> Answer:
                 raise UserError("The output passed the limit of 100 MB. Select less.")
     except ValueError as error:
         raise UserError(_explained(str(error), text)) from None
-    return Answer("\n".join(outputs) or "(no output)", len(outputs), [])
+    return Answer("\n".join(outputs) or "(no output)", len(outputs), is_empty(outputs))
 
 
 def select(path: str, text: str) -> list[str]:

@@ -8,14 +8,12 @@ from difflib import get_close_matches
 from functools import partial
 
 from policies.base.errors import UserError
-from sandbox.reader.query import dates, schema, tables
-from sandbox.reader.query.answer import Answer
+from sandbox.reader.query import Answer, dates, is_empty, schema, tables
 from sandbox.reader.query.cautions import cautions
 from sandbox.reader.query.tables import SqlTable
 from sandbox.reader.texts import Text
 from store.sources import MAX_BYTES
 
-_HEAP_BYTES = 2_000_000_000
 _READING = frozenset(
     {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 )
@@ -28,6 +26,8 @@ _NEEDS_QUOTES = re.compile(r'[\t\n\r]|^"')
 
 
 class Database:
+    """Loads each table when a query first names it."""
+
     def __init__(
         self, texts: Mapping[str, Text], sources: Sequence[str], as_list: bool = False
     ) -> None:
@@ -46,7 +46,6 @@ class Database:
         self._db.create_function("iso", 1, iso, deterministic=True)
         self._db.execute("PRAGMA temp_store = MEMORY")
         self._db.execute("PRAGMA journal_mode = OFF")
-        self._db.execute(f"PRAGMA hard_heap_limit = {_HEAP_BYTES}")
         # Their first use changes the schema, which the authorizer would refuse.
         self._db.execute("SELECT * FROM json_each('[]'), json_tree('[]')")
 
@@ -62,6 +61,7 @@ class Database:
             self._db.commit()
 
     def run(self, sql: str, path: str | None = None) -> Answer:
+        """The rows of one SELECT, tab-separated under a header."""
         self.prepare(sql, path)
         try:
             try:
@@ -116,18 +116,18 @@ class Database:
             contextlib.closing(self._db.execute(_strictly_quoted(sql))) as cursor,
         ):
             names = [column[0].replace("`", '"') for column in cursor.description or ()]
-            lines = list(_tab_separated(names, cursor))
+            header, *rows = _tab_separated(names, cursor)
         if not names:
             raise UserError("The SQL is empty. Try: SELECT * FROM t LIMIT 3")
         notices = []
-        for table in (
-            table for name, table in self._loaded.items() if name in read and table.name != "lines"
-        ):
+        for name, table in self._loaded.items():
+            if name not in read or table.name == "lines":
+                continue
             if table.left_out and "*" in sql.replace("(*)", ""):
                 notices.append(_left_out(table))
             notices += cautions(sql, table)
-        count = len(lines) - 1
-        return Answer("\n".join(lines if count else [*lines, "(no rows)"]), count, notices)
+        text = "\n".join([header, *(rows or ["(no rows)"])])
+        return Answer(text, len(rows), is_empty(rows), notices)
 
     @contextlib.contextmanager
     def _reading_only(self) -> Iterator[set[str]]:
@@ -221,7 +221,7 @@ def _regexp(pattern: object, value: object) -> bool | None:
 
 
 def _strictly_quoted(sql: str) -> str:
-    """SQLite takes a mistyped "name" for a string, and answers wrongly. Never so `name`."""
+    """Requote "name" as `name`, which SQLite never takes for a string if it is mistyped."""
 
     def requoted(match: re.Match[str]) -> str:
         if match[1] is None:

@@ -30,7 +30,7 @@ def quoted(name: str) -> str:
 
 
 class SqlTable:
-    """Any row may bring a new column, so the rows are staged until all are known."""
+    """A loaded table. Any row may bring a new column, so rows are staged until all are known."""
 
     def __init__(self, db: sqlite3.Connection, source: NamedTable, schema: str = "main") -> None:
         self.name = source.name
@@ -181,7 +181,8 @@ def _are_numbers(texts: list[str]) -> bool:
         if number is None or not decimals.isdigit() or len(whole + decimals) > _EXACT_DIGITS:
             return False
         places.add(len(decimals))
-        is_padded |= decimals.endswith("0") and decimals != "0"
+        if decimals.endswith("0") and decimals != "0":
+            is_padded = True
     return not (is_padded and len(places) > 1)
 
 

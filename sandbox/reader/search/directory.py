@@ -1,42 +1,56 @@
 """Which payloads hold a query's words, so that a search of the project opens only a few."""
 
-import json
 import math
-import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from heapq import nlargest
 from itertools import accumulate, chain, islice, repeat
 from operator import and_, rshift
 
-from sandbox.reader.formats.cleaning import clean
+from policies.base import utf8
+from sandbox.reader.search.index import words_by_stretch
 from sandbox.reader.search.terms import terms_of
-from sandbox.reader.search.vocabulary import Vocabulary
-from sandbox.reader.search.words import UNSPACED, identifier_parts, stem, words_of
+from sandbox.reader.search.words import UNSPACED, Vocabulary, stem, words_of
 from store.api import Store
 from store.directory import STRETCH_BITS
 from store.errors import UnknownSource
 from store.sources import MAX_BYTES, Source
 
-_STRETCH = re.compile(r"[\s\S]{1,16000}\w{0,200}")
-_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]")
 _MOST_FORMS = 200
 _COMPETING = 1_000
 _SEARCHED_COUNT, _SEARCHED_BYTES = 24, 12_000_000
 
 
-class Directory:
-    def __init__(self, store: Store) -> None:
-        self._sources, self._words = store.sources, store.directory
+def _list_words_here(data: bytes) -> list[str]:
+    return words_by_stretch(utf8.decode(data))
 
-    def catch_up(self, max_bytes: int = MAX_BYTES) -> None:
-        """Enter the payloads, up to this size each, that any process saved since the last time."""
+
+class Directory:
+    """Keeps the store's word directory up to date, and chooses sources by it."""
+
+    def __init__(
+        self, store: Store, list_words: Callable[[bytes], list[str] | None] = _list_words_here
+    ) -> None:
+        """`list_words` gives the words of each stretch of a text, or None if it cannot."""
+        self._sources, self._words, self._list_words = store.sources, store.directory, list_words
+
+    def catch_up(self, max_bytes: int = MAX_BYTES) -> list[Source]:
+        """Enter the payloads, up to this size each, that any process saved since the last time.
+
+        Returns those whose words could not be listed. They are tried again next time.
+        """
         waiting = {s.payload: s for s in self._sources.with_payloads(self._words.waiting())}
+        failed = []
         for source in waiting.values():
-            if source.size <= max_bytes:
-                with suppress(UnknownSource):  # It was purged meanwhile.
-                    self._words.enter(source.payload, _distinct_words(self._sources.load(source)))
+            if source.size > max_bytes:
+                continue
+            with suppress(UnknownSource):  # It was purged meanwhile.
+                if (words := self._list_words(self._sources.load_bytes(source))) is None:
+                    failed.append(source)
+                else:
+                    self._words.enter(source.payload, words)
+        return failed
 
     def likeliest(
         self, sources: Sequence[Source] | None, queries: Sequence[str]
@@ -44,7 +58,7 @@ class Directory:
         """All the sources if they are few, else the likeliest, with a note that says so."""
         if sources is not None and len(sources) <= _SEARCHED_COUNT:
             return list(sources), ""
-        self.catch_up()
+        unlisted = [source.handle for source in self.catch_up()]
         newest = {source.payload: source for source in reversed(sources or [])}
         places: dict[int, int] = {}
         holding: set[int] = set()
@@ -58,9 +72,14 @@ class Directory:
             if sum(source.size for source in chosen) < _SEARCHED_BYTES:
                 known = [newest[payload]] if sources else None
                 chosen += known or self._sources.with_payloads([payload], 1)
-        share = f"{len(chosen)} of {len(holding):,}"
-        note = f"Counts cover the likeliest {share} sources with such words."
-        return chosen, note * (len(chosen) < len(holding))
+        notes = []
+        if len(chosen) < len(holding):
+            share = f"{len(chosen)} of {len(holding):,}"
+            notes.append(f"Counts cover the likeliest {share} sources with such words.")
+        if unlisted:
+            handles = utf8.clip(", ".join(unlisted), 140)
+            notes.append(f"These could not be indexed, so search each as source: {handles}.")
+        return chosen, " ".join(notes)
 
     def _payloads_for(self, query: str, among: Container[int] | None) -> tuple[list[int], set[int]]:
         """The payloads with most of the query's words close together, and all with any of them."""
@@ -99,10 +118,3 @@ class Directory:
             forms = [run for pair in pairs for run in vocabulary.containing(pair)]
         batches = (forms[at : at + _MOST_FORMS] for at in range(0, len(forms), _MOST_FORMS))
         return list({stretch for batch in batches for stretch in self._words.having(batch)})
-
-
-def _distinct_words(text: str) -> Iterator[str]:
-    for stretch in _STRETCH.finditer(text):
-        distinct = " ".join(dict.fromkeys(clean(stretch[0]).split()))
-        plain = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), distinct)
-        yield " ".join(dict.fromkeys(words_of(f"{plain} {identifier_parts(plain)}")))

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 
-from sandbox.reader.search.vocabulary import Vocabulary
+from sandbox.reader.search.words import Vocabulary
 
 _TITLE_WEIGHT = 5
 _PHRASES_A_QUERY = 200

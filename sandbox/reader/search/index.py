@@ -4,22 +4,26 @@ It lives in memory and is rebuilt when needed, so it costs no disk, takes no loc
 and never disagrees with a newer parser.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 
 from policies.base.utf8 import GAP
+from sandbox.reader.formats.cleaning import clean
 from sandbox.reader.formats.model import Document, LazyRecords, Record, Value
 from sandbox.reader.search.fts import FtsTable
 from sandbox.reader.search.rows import Rows, pack
 from sandbox.reader.search.scan import BARRIER, Scan
-from sandbox.reader.search.words import identifier_parts, indexable, roots_of
+from sandbox.reader.search.words import identifier_parts, indexable, roots_of, words_of
 
 # Above this, camel-case parts are left to substring matching, and lines are searched unparsed.
 _LARGE = 2_000_000
 _REMEMBERED = 256
 _CUT_WORD = re.compile(rf"(?<!\S)[^\s{GAP}]*+{GAP}\S*+")
+_STRETCH = re.compile(r"[\s\S]{1,16000}\w{0,200}")
+_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]")
 
 
 class Index:
@@ -117,6 +121,16 @@ class Index:
         if not self.is_large:
             title, body = (f"{part}\n{identifier_parts(part)}" for part in (title, body))
         return indexable(title), indexable(body)
+
+
+def words_by_stretch(text: str) -> list[str]:
+    """For the word directory: the distinct words of each stretch of an unparsed text."""
+    stretches = []
+    for stretch in _STRETCH.finditer(text):
+        distinct = " ".join(dict.fromkeys(clean(stretch[0]).split()))
+        plain = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), distinct)
+        stretches.append(" ".join(dict.fromkeys(words_of(f"{plain} {identifier_parts(plain)}"))))
+    return stretches
 
 
 def _without_cut_words(title: str, body: str) -> str:

@@ -33,6 +33,8 @@ class Name(NamedTuple):
 
 
 class Namer(NamedTuple):
+    """Names the records of some indexes."""
+
     indexes: Sequence[Index]
     sources: Sequence[str]
     """What to call each index; empty when the agent named the only one."""
@@ -53,8 +55,8 @@ class Namer(NamedTuple):
         room: int,
         title: Callable[[Place], str],
         detail: Callable[[Record], str],
-    ) -> str:
-        """All `total` records, with their `detail` or as short as need be; or else the best few."""
+    ) -> tuple[str, Sequence[Place]]:
+        """A list of names and their places: all `total` if they fit, else the best few."""
         if places and len(places) == total and total * 3 < room:
             named = self._named(sorted(places), title)
             if total <= _MOST_DETAILED:
@@ -64,19 +66,19 @@ class Namer(NamedTuple):
                     for name, more in zip(named, details, strict=True)
                 ]
                 if utf8_length(listed := _listed(detailed, max(room, _WIDTHS[0]))) <= room:
-                    return listed
+                    return listed, places
             distinct = len({name.title for name in named})
             for width in _WIDTHS:
                 if len({_shortened(name.title, width) for name in named}) < distinct * 0.7:
                     break
                 if utf8_length(listed := _listed(named, width)) <= room:
-                    return listed
+                    return listed, places
         named = self._named(places[:_FEW], title)
         for count in range(len(named), 0, -1):
-            rest = f"; {GAP} {total - count:,} more" * (total > count)
+            rest = f"; {GAP} {total - count:,} more" if total > count else ""
             if utf8_length(listed := _listed(named[:count], _WIDTHS[1]) + rest) <= room:
-                return listed
-        return ""
+                return listed, places[:count]
+        return "", []
 
     def _named(self, places: Sequence[Place], title: Callable[[Place], str]) -> list[Name]:
         sources = self.sources or [""] * len(self.indexes)
@@ -133,7 +135,7 @@ def _listed(named: Sequence[Name], width: int) -> str:
     entries = []
     for shared, run in groupby(named, origin):
         counts = Counter(_shortened(name.title, width) for name in run)
-        listed = "; ".join(name + f" ×{count}" * (count > 1) for name, count in counts.items())
+        listed = "; ".join(f"{name} ×{n}" if n > 1 else name for name, n in counts.items())
         entries.append(f"{listed} ({shared})" if shared else listed)
     return "; ".join(entries)
 
@@ -147,5 +149,5 @@ def _shortened(title: str, width: int) -> str:
     ref = refs[0] if len(refs) == 1 and title.endswith(refs[0]) else ""
     key, _, rest = title.removesuffix(ref).partition(" ")
     kept = clip(f"{rest} ", max(0, width - utf8_length(key))).rpartition(" ")[0]
-    gap = GAP * (bool(width) and kept != rest)
+    gap = GAP if width and kept != rest else ""
     return f"{clip(key, _LONGEST_KEY)} {kept}".rstrip() + gap + ref

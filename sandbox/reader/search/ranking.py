@@ -1,7 +1,7 @@
 """Which records answer a query, and in which order.
 
-Records are first grouped by the terms that they hold, the rarer the better. Within the best groups,
-the BM25 ranks for whole words and for substrings are fused, and closeness of the terms decides.
+Records are first grouped by the terms that they hold, the rarer the better. The best of the best
+groups are scored by that coverage, their title, BM25 and how near together the terms are.
 A long query that no record holds whole is a description, and there BM25 decides.
 A name that stands alone outranks every longer one that contains it.
 """
@@ -9,9 +9,9 @@ A name that stands alone outranks every longer one that contains it.
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,14 +19,13 @@ from sandbox.reader.formats.model import Record
 from sandbox.reader.search import terms
 from sandbox.reader.search.index import Index
 from sandbox.reader.search.rows import Rows, lowest, pack, union, unpack
-from sandbox.reader.search.terms import INSIDE, RELATED, WHOLE, Finding, Spot
+from sandbox.reader.search.terms import INSIDE, RELATED, WHOLE, Posting, Spot
 from sandbox.reader.search.words import fold
 
 _CANDIDATES = 60
 _MOST_SCORED = 600
 # The many matches of a large text are mostly alike, and each costs a parse to score.
 _CANDIDATES_IF_LARGE = 24
-_FUSION_CONSTANT = 60
 # A word in this many records adds next to nothing to BM25, but takes most of its time.
 _COMMON = 3_000
 _NEAR_CHARACTERS = 160
@@ -35,17 +34,20 @@ _OPTIONAL_WEIGHT = 0.35
 # People put the subject first.
 _FIRST_WEIGHT = 1.2
 _DESCRIPTION_TERMS = 4
+# Beside coverage, which counts 1.
+_TITLE_WEIGHT, _NEARNESS_WEIGHT = 0.5, 0.7
 _BM25_WEIGHT, _BM25_WEIGHT_IF_DESCRIBED = 0.5, 20
 _SATURATION, _LENGTH_SHARE = 2, 0.9  # BM25's k1 and b
 _MOST_CHECKED = 20_000
 
 Places = list[tuple[Spot, int]]
 """Where terms are in a text, in order, each with the number of its term."""
-RowFilter = Callable[[Index, int], bool]
 
 
 class Term(NamedTuple):
-    findings: list[Finding]
+    """A word or phrase of the query, and what it counts for."""
+
+    postings: list[Posting]
     """One for each index."""
     weight: float
     rarity: float
@@ -68,6 +70,8 @@ class Group(NamedTuple):
 
 @dataclass
 class Hit:
+    """A row that is scored, and may be quoted."""
+
     index: Index
     group: Group
     row: int
@@ -97,8 +101,8 @@ class Hit:
 
     def spots_in(self, text: str) -> Places:
         folded = fold(text)
-        findings = enumerate(term.findings[self.group.place] for term in self.terms)
-        return sorted((spot, n) for n, finding in findings for spot in finding.spots(text, folded))
+        postings = enumerate(term.postings[self.group.place] for term in self.terms)
+        return sorted((spot, n) for n, posting in postings for spot in posting.spots(text, folded))
 
     def worth(self, spots: Places) -> float:
         """The share of the query that these places cover."""
@@ -132,28 +136,30 @@ class Ranking(NamedTuple):
     """The best rows of the best groups, best first."""
 
 
-def rank(query: str, indexes: Sequence[Index], keep: RowFilter | None = None) -> Ranking:
+def rank(query: str, indexes: Sequence[Index]) -> Ranking:
+    """Group the rows that hold any of the query's terms, and score the best of them."""
     weighed = _weigh(query, indexes)
     groups = [group for place in range(len(indexes)) for group in _groups(weighed, place)]
-    if keep:
-        kept = ((g, _filtered(g.rows, indexes[g.place], keep)) for g in groups)
-        groups = [group._replace(rows=rows) for group, rows in kept if rows]
     groups = [part for g in groups for part in _by_exactness(g, weighed, indexes[g.place])]
     groups.sort(key=lambda g: (not g.is_exact, -g.coverage, g.place, lowest(g.rows)))
     hits = _candidates(groups, weighed, indexes)
     is_description = len(weighed) >= _DESCRIPTION_TERMS and not any(g.is_match for g in groups)
     usual_length = sum(len(hit.body) for hit in hits) / max(1, len(hits))
     for hit in hits:
-        weight = _BM25_WEIGHT_IF_DESCRIBED if is_description else _BM25_WEIGHT * hit.group.is_match
-        hit.score = _score(hit, fold(query.strip())) + weight * _bm25(hit, usual_length)
+        hit.score = hit.group.coverage + _TITLE_WEIGHT * _title_match(hit)
+        hit.score += _NEARNESS_WEIGHT * _nearness(hit)
+        if is_description:
+            hit.score += _BM25_WEIGHT_IF_DESCRIBED * _bm25(hit, usual_length)
+        elif hit.group.is_match:
+            hit.score += _BM25_WEIGHT * _bm25(hit, usual_length)
     hits.sort(key=lambda hit: (not hit.group.is_exact, -hit.score, hit.group.place, hit.row))
     return Ranking(weighed, groups, hits)
 
 
 def _by_exactness(group: Group, weighed: Sequence[Term], index: Index) -> list[Group]:
     """The group, with its first exact rows set apart: as many as will be scored."""
-    findings = [term.findings[group.place] for term in weighed if term.is_required]
-    names = [finding for finding in findings if finding.is_identifier or len(findings) == 1]
+    postings = [term.postings[group.place] for term in weighed if term.is_required]
+    names = [posting for posting in postings if posting.is_identifier or len(postings) == 1]
     whole = (group.rows & name.rows.get(WHOLE, 0) for name in names)
     if not (names and group.is_match and all(whole)):
         return [group]
@@ -168,33 +174,31 @@ def _by_exactness(group: Group, weighed: Sequence[Term], index: Index) -> list[G
     return [part for part in parts if part.rows]
 
 
-def _filtered(rows: Rows, index: Index, keep: RowFilter) -> Rows:
-    return pack(filter(partial(keep, index), unpack(rows)), index.size)
-
-
 def _weigh(query: str, indexes: Sequence[Index]) -> list[Term]:
     found = [f for term in terms.terms_of(query) for f in terms.find_everywhere(term, indexes)]
     found = found[: terms.MOST_TERMS]
     total = sum(index.size for index in indexes)
-    describing = [terms.describes(findings[0].term, indexes) for findings in found]
-    present = [any(finding.is_present for finding in findings) for findings in found]
+    describing = [terms.describes(postings[0].term, indexes) for postings in found]
+    present = [any(posting.is_present for posting in postings) for postings in found]
     required = [here and not loose for here, loose in zip(present, describing, strict=True)]
     weighed: list[Term] = []
-    for findings, is_required in zip(found, required if any(required) else present, strict=True):
-        counts = [(s, rows.bit_count()) for one in findings for s, rows in one.rows.items()]
+    for postings, is_required in zip(found, required if any(required) else present, strict=True):
+        counts = [(s, rows.bit_count()) for one in postings for s, rows in one.rows.items()]
         count = sum(n for strength, n in counts if strength > RELATED) or sum(n for _, n in counts)
         rarity = math.log(1 + total / count) if count else 0
-        is_describing = not is_required and terms.describes(findings[0].term, indexes)
+        is_describing = not is_required and terms.describes(postings[0].term, indexes)
         share = 1 if is_required else _OPTIONAL_WEIGHT
         # The constant keeps a common word from counting for nothing beside a rare one.
-        weight = (bool(count) + rarity) * share * (1 if weighed else _FIRST_WEIGHT)
-        weighed.append(Term(findings, weight, rarity * share, is_required, is_describing))
+        weight = (1 + rarity) * share if count else 0
+        if not weighed:
+            weight *= _FIRST_WEIGHT
+        weighed.append(Term(postings, weight, rarity * share, is_required, is_describing))
     whole = sum(term.weight for term in weighed) or 1
     return [term._replace(weight=term.weight / whole) for term in weighed]
 
 
 def _groups(weighed: Sequence[Term], place: int) -> list[Group]:
-    postings = [term.findings[place].rows for term in weighed]
+    postings = [term.postings[place].rows for term in weighed]
     everything = union(rows for posting in postings for rows in posting.values())
     split: dict[tuple[float, ...], Rows] = {(): everything}
     for posting in postings:
@@ -220,62 +224,50 @@ def _groups(weighed: Sequence[Term], place: int) -> list[Group]:
 def _candidates(
     groups: Sequence[Group], weighed: list[Term], indexes: Sequence[Index]
 ) -> list[Hit]:
+    """The rows that are worth scoring: those of the best groups that the index ranks highest."""
     pool: list[Hit] = []
     for group in groups:
         if len(pool) >= _MOST_SCORED or group.coverage < groups[0].coverage / 3:
             break
         rows = islice(unpack(group.rows), _MOST_SCORED // 2)
         pool += (Hit(indexes[group.place], group, row, weighed) for row in rows)
-    for strengths in ((WHOLE,), (WHOLE, INSIDE, RELATED)):
-        _fuse(pool, strengths, weighed, indexes)
+    scores = [_index_scores(pool, weighed, place, index) for place, index in enumerate(indexes)]
     # No one group may crowd out the rest: the query's rarest word is not always its point.
     taken: Counter[int] = Counter()
     order = []
-    for hit in sorted(pool, key=lambda hit: -hit.score):
+    for hit in sorted(pool, key=lambda hit: -scores[hit.group.place].get(hit.row, 0)):
         order.append((hit.group.coverage * 0.98 ** taken[id(hit.group)], hit))
         taken[id(hit.group)] += 1
     count = _CANDIDATES_IF_LARGE if all(index.is_large for index in indexes) else _CANDIDATES
     return [hit for _, hit in heapq.nlargest(count, order, key=lambda pair: pair[0])]
 
 
-def _fuse(
-    pool: list[Hit], strengths: Sequence[float], weighed: list[Term], indexes: Sequence[Index]
-) -> None:
-    """Add each hit's reciprocal rank by BM25 over the terms' forms of these strengths."""
-    scores = []
-    for place, index in enumerate(indexes):
-        findings = (term.findings[place] for term in weighed)
-        phrases = [
-            p
-            for f in findings
-            for s in strengths
-            if f.rows.get(s, 0).bit_count() < _COMMON
-            for p in f.phrases.get(s, [])[:20]
-        ]
-        scores.append(index.bm25(phrases, (hit.row for hit in pool if hit.index is index)))
-    scored = [hit for hit in pool if hit.row in scores[hit.group.place]]
-    scored.sort(key=lambda hit: -scores[hit.group.place][hit.row])
-    for position, hit in enumerate(scored):
-        hit.score += _FUSION_CONSTANT / (_FUSION_CONSTANT + position) / 2
+def _index_scores(
+    pool: list[Hit], weighed: list[Term], place: int, index: Index
+) -> dict[int, float]:
+    """The index's own BM25 for its rows in the pool, which is rough but needs no record parsed."""
+    phrases = [
+        phrase
+        for posting in (term.postings[place] for term in weighed)
+        for strength, forms in posting.phrases.items()
+        if posting.rows[strength].bit_count() < _COMMON
+        for phrase in forms[:20]
+    ]
+    return index.bm25(phrases, (hit.row for hit in pool if hit.index is index))
 
 
-def _score(hit: Hit, query: str) -> float:
-    in_title = hit.title_spots
-    near = hit.densest(hit.spots, _NEAR_CHARACTERS)
-    in_context = hit.worth([*hit.spots, *in_title, *hit.spots_in(hit.record.path)])
-    span = near[-1][0].end - near[0][0].start if len(near) > 1 else _NEAR_CHARACTERS
-    return (
-        hit.group.coverage
-        + 0.4 * hit.worth(near)
-        + 0.3 * hit.worth([*near, *in_title])
-        + 0.15 * hit.worth(in_title)
-        + 0.3 * hit.worth(in_title) * _share_covered(hit.record.title, in_title)
-        + 0.3 * max(0, in_context - hit.group.coverage)
-        + 0.1 * hit.worth(near) * (1 - span / _NEAR_CHARACTERS)
-        + 0.1 * (len(hit.terms) > 1 and query in fold(hit.body))
-        + 0.25 * hit.score
-        + 0.15 * math.log2(hit.record.weight or 0.1)
-    )
+def _title_match(hit: Hit) -> float:
+    """From 0 to 1: how much of the query is in the title, and how much of the title it is."""
+    spots = hit.title_spots
+    # Of a path, the last part is the name.
+    name = hit.record.title.rfind("/") + 1
+    covered = {at for spot, _ in spots for at in range(max(spot.start, name), spot.end)}
+    return hit.worth(spots) * (1 + len(covered) / max(1, len(hit.record.title) - name)) / 2
+
+
+def _nearness(hit: Hit) -> float:
+    """From 0 to 1: how much of the query is in the title and one short passage."""
+    return hit.worth([*hit.densest(hit.spots, _NEAR_CHARACTERS), *hit.title_spots])
 
 
 def _bm25(hit: Hit, usual_length: float) -> float:
@@ -288,10 +280,3 @@ def _bm25(hit: Hit, usual_length: float) -> float:
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * length) / (hit.record.weight or 1)
     earned = sum(t.rarity * n / (n + damping) for t, n in zip(hit.terms, counts, strict=True))
     return earned / (sum(term.rarity for term in hit.terms) or 1)
-
-
-def _share_covered(title: str, spots: Places) -> float:
-    """A title that is the term beats one that has it. Of a path, the last part is the name."""
-    name = title.rfind("/") + 1
-    covered = {at for spot, _ in spots for at in range(max(spot.start, name), spot.end)}
-    return len(covered) / max(1, len(title) - name)

@@ -17,7 +17,7 @@ from operator import add
 
 import stringzilla
 
-from sandbox.reader.search.vocabulary import Vocabulary
+from sandbox.reader.search.words import Vocabulary
 
 BARRIER = " \0 "
 """No phrase reaches across it, since `indexable` leaves no NUL in a text."""

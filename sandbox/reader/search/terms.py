@@ -35,13 +35,15 @@ _MOST_CHECKED = 20_000
 
 
 class Spot(NamedTuple):
+    """Where a term occurs in a text."""
+
     start: int
     end: int
     strength: float
 
 
 @dataclass
-class Finding:
+class Posting:
     """Where one term is in one index."""
 
     term: str
@@ -101,23 +103,23 @@ def terms_of(query: str) -> list[str]:
     """Words, and phrases in quotes. Punctuation inside a term is literal, never an operator."""
     typed = [quoted or _unpunctuated(word) for quoted, word in _TERM.findall(query[:2000])]
     terms = [piece for term in typed for piece in _by_script(term.strip()) if piece]
-    telling = [term for term in terms if term.lower() not in STOP_WORDS]
-    return list({fold(term): term for term in telling or terms}.values())[:MOST_TERMS]
+    meaningful = [term for term in terms if term.lower() not in STOP_WORDS]
+    return list({fold(term): term for term in meaningful or terms}.values())[:MOST_TERMS]
 
 
-def find_everywhere(term: str, indexes: Sequence[Index]) -> list[list[Finding]]:
-    """A finding for each index. A term that is nowhere is corrected, or becomes several terms."""
-    findings = [_find(term, index) for index in indexes]
-    if any(finding.is_present for finding in findings) or describes(term, indexes):
-        return [findings]
+def find_everywhere(term: str, indexes: Sequence[Index]) -> list[list[Posting]]:
+    """A posting for each index. A term that is nowhere is corrected, or becomes several terms."""
+    postings = [_find(term, index) for index in indexes]
+    if any(posting.is_present for posting in postings) or describes(term, indexes):
+        return [postings]
     corrected = [
-        _corrected(finding, index) for finding, index in zip(findings, indexes, strict=True)
+        _corrected(posting, index) for posting, index in zip(postings, indexes, strict=True)
     ]
-    if any(finding.correction for finding in corrected):
+    if any(posting.correction for posting in corrected):
         return [corrected]
     if len(pieces := _pieces(term)) > 1:
         return [found for piece in pieces for found in find_everywhere(piece, indexes)]
-    return [findings]
+    return [postings]
 
 
 def describes(term: str, indexes: Sequence[Index]) -> bool:
@@ -130,22 +132,24 @@ def describes(term: str, indexes: Sequence[Index]) -> bool:
     )
 
 
-def _find(term: str, index: Index) -> Finding:
-    finding, words = Finding(term), words_of(term)
+def _find(term: str, index: Index) -> Posting:
+    posting, words = Posting(term), words_of(term)
+    # Folding drops a combining accent, which is no punctuation.
+    letters = len(term) if term.isascii() else len(term) - 1
     if not words:
-        finding.add(WHOLE, [], _with_literal(term, index, (1 << index.size) - 1))
-    elif len(words) == 1 and len(words[0]) >= len(term) - (not term.isascii()):
-        _find_word(finding, words[0], index)
+        posting.add(WHOLE, [], _with_literal(term, index, (1 << index.size) - 1))
+    elif len(words) == 1 and len(words[0]) >= letters:
+        _find_word(posting, words[0], index)
     else:
-        _find_compound(finding, words, index)
-    return finding
+        _find_compound(posting, words, index)
+    return posting
 
 
-def _find_word(finding: Finding, word: str, index: Index) -> None:
+def _find_word(posting: Posting, word: str, index: Index) -> None:
     vocabulary = index.vocabulary
     if UNSPACED.match(word):
         runs = vocabulary.containing(word)
-        finding.add(WHOLE, runs, index.rows_with(runs))
+        posting.add(WHOLE, runs, index.rows_with(runs))
         return
     whole = vocabulary.inflections(word)
     # A short word or a number inside others is mostly chance, unless it is nowhere else.
@@ -155,7 +159,7 @@ def _find_word(finding: Finding, word: str, index: Index) -> None:
         inside = vocabulary.starting(word)
     else:
         inside = vocabulary.containing(word)
-    if parts := identifier_parts(finding.term).lower():
+    if parts := identifier_parts(posting.term).lower():
         inside.append(parts)
     # "inactive" is no match for "active", though worth showing when nothing is.
     opposite = re.compile(f"(?:un|non|dis|i[nmlr]){re.escape(word)}")
@@ -165,22 +169,22 @@ def _find_word(finding: Finding, word: str, index: Index) -> None:
     for strength, forms in ((WHOLE, whole), (INSIDE, inside), (RELATED, related)):
         fresh = [form for form in dict.fromkeys(forms) if form not in seen]
         seen.update(fresh)
-        finding.add(strength, fresh, index.rows_with(fresh))
+        posting.add(strength, fresh, index.rows_with(fresh))
 
 
-def _find_compound(finding: Finding, words: list[str], index: Index) -> None:
+def _find_compound(posting: Posting, words: list[str], index: Index) -> None:
     """Rows with the term as typed come first; `a-b` also finds `a_b`, `aB` and `a-bc`."""
     phrase = " ".join(words)
-    whole = [phrase, *_glued(finding.term, index.document.text)]
-    loosely = [f"{phrase}*"] * (len(words[-1]) > 2 and not phrase[-1].isdigit())
-    if not re.search(r"\d \d", phrase) or _THOUSANDS.fullmatch(finding.term):
+    whole = [phrase, *_glued(posting.term, index.document.text)]
+    loosely = [f"{phrase}*"] if len(words[-1]) > 2 and not phrase[-1].isdigit() else []
+    if not re.search(r"\d \d", phrase) or _THOUSANDS.fullmatch(posting.term):
         loosely.append("".join(words))
     bounded = index.rows_with(whole)
     near = bounded | index.rows_with(loosely)
-    exact = _with_literal(finding.term, index, near) if near.bit_count() <= _MOST_CHECKED else near
-    finding.add(WHOLE, whole, (exact & bounded) or exact or bounded)
-    is_name = _JOINERS.fullmatch(finding.term) and not _FIGURE.fullmatch(finding.term)
-    finding.add(INSIDE, loosely, near if is_name or not exact else exact)
+    exact = _with_literal(posting.term, index, near) if near.bit_count() <= _MOST_CHECKED else near
+    posting.add(WHOLE, whole, (exact & bounded) or exact or bounded)
+    is_name = _JOINERS.fullmatch(posting.term) and not _FIGURE.fullmatch(posting.term)
+    posting.add(INSIDE, loosely, near if is_name or not exact else exact)
 
 
 def _glued(term: str, text: str) -> list[str]:
@@ -202,7 +206,8 @@ def _glued(term: str, text: str) -> list[str]:
 
 
 def _with_literal(term: str, index: Index, rows: Rows) -> Rows:
-    before, after = r"(?<!\d)" * term[0].isdigit(), r"(?!\d)" * term[-1].isdigit()
+    before = r"(?<!\d)" if term[0].isdigit() else ""
+    after = r"(?!\d)" if term[-1].isdigit() else ""
     written = re.escape(fold(term))
     # Looking back after the text is found keeps the search for it fast.
     literal = re.compile(f"{written}(?<={before}{written}){after}")
@@ -210,20 +215,20 @@ def _with_literal(term: str, index: Index, rows: Rows) -> Rows:
     return pack(holding, index.size)
 
 
-def _corrected(finding: Finding, index: Index) -> Finding:
-    apart = index.vocabulary.splits(fold(finding.term))
+def _corrected(posting: Posting, index: Index) -> Posting:
+    apart = index.vocabulary.splits(fold(posting.term))
     if apart := [phrase for phrase in apart if index.rows_with([phrase])]:
-        corrected = Finding(finding.term, correction=apart[0])
+        corrected = Posting(posting.term, correction=apart[0])
         corrected.add(WHOLE, apart, index.rows_with(apart))
         return corrected
-    corrections = index.vocabulary.corrections(fold(finding.term))
+    corrections = index.vocabulary.corrections(fold(posting.term))
     if not corrections:
-        return finding
+        return posting
     forms = sorted({form for word in corrections for form in index.vocabulary.inflections(word)})
-    corrected = Finding(finding.term, correction="/".join(corrections[:3]))
+    corrected = Posting(posting.term, correction="/".join(corrections[:3]))
     # The longer a word, the less likely that it is another word rather than a slip.
-    corrected.add(WHOLE if len(finding.term) > 6 else INSIDE, forms, index.rows_with(forms))
-    corrected.add(RELATED, finding.phrases.get(RELATED, []), finding.rows.get(RELATED, 0))
+    corrected.add(WHOLE if len(posting.term) > 6 else INSIDE, forms, index.rows_with(forms))
+    corrected.add(RELATED, posting.phrases.get(RELATED, []), posting.rows.get(RELATED, 0))
     return corrected
 
 

@@ -100,7 +100,7 @@ def test_codex(scratch, cli):
         3_700,
         len(LOG),
     )
-    assert "There is no transcript" in cli("forecast").stderr
+    assert ".jsonl" in cli("forecast").stderr
 
 
 def test_a_hook_gives_the_ledger_the_real_turns(claude, scratch, cli, serving):

@@ -148,7 +148,7 @@ def test_a_store_that_fails_passes_the_result_on_and_says_why(serve, scratch, ti
     scratch.data.write_text("a file where the folder should be", encoding="utf-8")
     result = serve(upstream()).call("up__echo", text=tickets)
     assert result["content"][0]["text"] == tickets
-    assert "cannot be used" in result["content"][1]["text"]
+    assert str(scratch.data) in result["content"][1]["text"]
 
 
 def test_calls_run_side_by_side(wire):

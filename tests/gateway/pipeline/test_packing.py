@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.pipeline.packing import pack
+from gateway.pipeline.packing import mode_for
+from policies.file.model import Policy, ToolRule
+from policies.file.validation import build
+from sandbox.reader.packing import pack
 from tests.support.scratch import upstream
 from tests.support.wire import handle_of, text_of
 
@@ -57,6 +60,30 @@ def test_anything_else_stays(text):
 
 def test_database_rows_take_under_45_percent():
     assert len(pack(text := database_rows(55), "table")) <= 0.45 * len(text)
+
+
+@pytest.mark.parametrize(
+    ("tool", "argument", "mode"),
+    [
+        ("get_user_profile", "profile", "json"),
+        ("getUserProfile", "xpath", "json"),
+        ("list_targets_by_filename", "id", "json"),
+        ("thread-filter", "footpath", "json"),
+        ("category_files", "id", "json"),
+        ("read_text_file", "id", "off"),
+        ("getFileContents", "id", "off"),
+        ("download-blobs", "id", "off"),
+        ("readfile", "id", "off"),
+        ("show", "filePath", "off"),
+        ("show", "relative-paths", "off"),
+        ("show", "filepath", "off"),
+        ("show", "fileName", "off"),
+        ("show", "URIs", "off"),
+    ],
+)
+def test_a_call_reads_a_file_by_the_words_of_its_names(tool, argument, mode):
+    policy, rule = build(Policy, {}), ToolRule(pack="json")
+    assert mode_for(policy, rule, f"up__{tool}", {argument: "x"}) == mode
 
 
 def test_a_result_that_then_fits_passes_whole_but_a_file_and_a_scripts_input_stay(serve, scratch):

@@ -75,9 +75,13 @@ def test_a_spread_sql_goes_to_a_tool_that_takes_one(wire):
 
 
 def test_a_question_that_cannot_be_asked_stops_the_call(wire, serve):
-    assert "not called" in text_of(wire.call("ctx_call", name="up__crash", sql="x", jq="y"))
+    both = wire.call("ctx_call", name="up__crash", sql="x", jq="y")
+    assert both["isError"]
+    assert all(name in text_of(both) for name in ("sql", "jq", "intent", "raw"))
     denying = serve(upstream() + "[tools.ctx_query]\ndeny = true\n")
-    assert "allows no query" in text_of(ask(denying, ROWS, jq="length"))
+    denied = ask(denying, ROWS, jq="length")
+    assert denied["isError"]
+    assert "up__echo" in text_of(denied)
 
 
 @pytest.mark.parametrize("lead", ["", "commit 0123abcd\nAuthor: A <a@example.com>\n\n    Fix\n\n"])
@@ -105,7 +109,7 @@ def test_a_long_diff_is_read_in_the_pages_that_its_digest_names(wire):
 
 def test_the_digest_says_when_one_read_gives_everything(wire):
     digest = wire.call("up__echo", text=ROWS)
-    assert text_of(digest).endswith(f"limit={len(ROWS)} gives all of it.")
+    assert f"limit={len(ROWS)}" in text_of(digest)
     assert wire.text("ctx_read", source=handle_of(digest), limit=len(ROWS)) == ROWS
 
 
@@ -113,7 +117,7 @@ def test_a_limit_past_the_clients_is_cut_with_a_notice(wire):
     source = handle_of(wire.call("up__echo", text=ROWS * 2))
     page, notice = wire.call("ctx_read", source=source, limit=100_000)["content"]
     assert len(page["text"]) == 40_000
-    assert "limit may be up to 40000" in notice["text"]
+    assert notice["text"].count("40000") == 2  # The next offset, and the largest limit.
 
 
 def test_a_text_sent_twice_counts_once(wire):
@@ -121,7 +125,7 @@ def test_a_text_sent_twice_counts_once(wire):
     twice = {"content": [{"type": "text", "text": text}], "structuredContent": {"content": text}}
     assert wire.call("up__reply", result=twice) == twice
     twice["structuredContent"] = {"content": text.upper()}
-    assert "Stored as source" in wire.text("up__reply", result=twice)
+    assert text.upper()[:15] in wire.read_whole(handle_of(wire.call("up__reply", result=twice)))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +150,8 @@ def test_a_script_reads_several_results(wire, language, code):
 
 def test_loading_what_is_not_stored_raises_in_the_script(wire):
     failed = wire.call("ctx_execute", language="python", code="load('r_aaaaaaaaaa')")
-    assert "unknown or has expired" in text_of(failed)
+    assert failed["isError"]
+    assert "r_aaaaaaaaaa" in text_of(failed)
 
 
 def test_found_tools_show_whether_a_script_may_call_them(wire):

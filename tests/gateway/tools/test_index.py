@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 
 import pytest
 
@@ -9,6 +10,7 @@ from gateway.tools.knowledge.indexing import Indexer
 from gateway.tools.knowledge.tree import Selection
 from policies.base.errors import UserError
 from policies.file.model import Permissions, Policy
+from store.errors import UnknownSource
 from store.sources import MAX_BYTES
 from tests.support.wire import handle_of, text_of
 
@@ -35,6 +37,11 @@ def index(workspace, path=".", label="p", **selection):
     return Indexer(workspace).path(path, label, Selection(**selection), lambda *_: None).result
 
 
+def numbers(reply):
+    """Those of its first line."""
+    return re.findall(r"\d+(?:,\d+)*", reply.splitlines()[0])
+
+
 def stored(workspace):
     """Every text by its label, less the label of the folder."""
     sources = workspace.store.sources.newest()
@@ -48,7 +55,7 @@ def test_a_file_found_by_name_is_current(workspace, write):
     write("a.md", text="newer")
     assert workspace.store.sources.load(find_current(workspace, "p")) == "newer"
     (workspace.places.project / "a.md").unlink()
-    with pytest.raises(UserError, match="unknown or has expired"):
+    with pytest.raises(UnknownSource, match=handle):
         find_current(workspace, handle)
 
 
@@ -123,9 +130,10 @@ def test_indexing_again_drops_what_git_now_ignores_and_keeps_the_rest(workspace,
     index(workspace)
     index(workspace, "b.md", "own")
     write(".gitignore", text="b.md\nout/\n")
-    assert "Removed" not in text_of(index(workspace, gitignore=False, max_files=1))
+    index(workspace, gitignore=False, max_files=1)
+    assert "b.md" in stored(workspace)
     reply = text_of(index(workspace, include=["a.md"]))
-    assert "Removed 2 that git now ignores. Kept 1 more" in reply
+    assert numbers(reply)[-2:] == ["2", "1"]  # Removed, and kept.
     assert set(stored(workspace)) == {"a.md", "c.txt", "own"}
 
 
@@ -166,7 +174,7 @@ def test_only_permitted_regular_files_are_read(workspace, write, scratch):
         (scratch.project / link).symlink_to(target)
     reply = text_of(index(workspace, follow_symlinks=True))
     assert set(stored(workspace)) == {"a.md", "b.md"}
-    assert "3 refused by the Read rules, 1 binary, 1 not a regular file" in reply
+    assert numbers(reply)[-3:] == ["3", "1", "1"]  # Refused, binary, and not a regular file.
     refusals = {
         "secret.md": "denied",
         "out/c.md": "outside",
@@ -235,4 +243,4 @@ def test_a_folder_named_like_a_secret_keeps_its_files_apart(workspace, write):
 
 def test_counting_what_is_left_out_stops_early(workspace, write):
     write(*(f"{number}.md" for number in range(1_100)))
-    assert "1,000 or more beyond the maximum of 2" in text_of(index(workspace, max_files=2))
+    assert numbers(text_of(index(workspace, max_files=2)))[-2:] == ["1,000", "2"]

@@ -41,8 +41,10 @@ def test_a_large_result_is_stored_and_its_pages_add_up(wire):
 
 def test_it_says_when_rows_did_not_parse(wire):
     source = stored(wire, EVENTS + '{"id": 20')
-    reply = wire.text("ctx_query", source=source, sql="SELECT count(*) n FROM t")
-    assert reply == "n\n2000\nDoubt: The last record is cut off; counts are of what came before."
+    reply = wire.call("ctx_query", source=source, sql="SELECT count(*) n FROM t")
+    (doubt,), (count, notice) = reply["_meta"]["ctx-gateway/doubts"], reply["content"]
+    assert count["text"] == "n\n2000"
+    assert doubt in notice["text"]
 
 
 def test_a_doubt_is_in_the_meta_of_the_digest_and_of_each_query(wire):

@@ -25,7 +25,7 @@ def test_pages_join_to_the_text_and_keep_their_size(text, limit):
 )
 def test_lines_are_counted_from_one(first, last):
     lines = [f"line {n}\r\n".encode() for n in range(30_000)]
-    data, start, end, _ = paging.lines(b"".join(lines), first, last)
+    data, start, end, *_ = paging.lines(b"".join(lines), first, last)
     assert data[start:end] == b"".join(lines[first - 1 : last])
 
 

@@ -1,5 +1,7 @@
 """A real worker, which does as each request says."""
 
+import inspect
+import io
 import subprocess
 import sys
 import tracemalloc
@@ -12,10 +14,26 @@ import pytest
 
 from policies.base.errors import UserError
 from sandbox.workers import parent
-from sandbox.workers.child import Message
-from sandbox.workers.parent import Worker, WorkerError
+from sandbox.workers.messages import Message, Request, receive
+from sandbox.workers.parent import LimitExceeded, Worker, WorkerCrashed
 
-PROGRAM = """
+
+class Evaluate(Request):
+    code: str
+    body: bytes = b""
+
+
+class Evaluated(Message):
+    value: object
+    body: bytes = b""
+
+
+MESSAGES = f"""
+from sandbox.workers.messages import Message, Request, Timed, send
+{inspect.getsource(Evaluate)}
+{inspect.getsource(Evaluated)}
+"""
+PROGRAM = f"""{MESSAGES}
 import os, sys, time
 from policies.base.errors import UserError
 from sandbox.workers import child
@@ -24,7 +42,7 @@ def refuse():
     raise UserError("Ask for something else.")
 
 child._GRACE_SECONDS = 0.5
-child.serve(lambda request: child.Message({"value": eval(request.fields["code"])}, request.body))
+child.serve(lambda request, announce: Evaluated(eval(request.code), request.body))
 """
 
 
@@ -39,7 +57,7 @@ def start(monkeypatch):
 
 
 def value(worker, code, seconds=60):
-    return worker.ask(Message({"code": code}), seconds).fields["value"]
+    return worker.ask(Evaluate(code), seconds).value
 
 
 def process_of(worker):
@@ -62,7 +80,7 @@ async def end_of(process):
 def test_a_worker_inherits_no_variable(start, monkeypatch):
     monkeypatch.setenv("A_SECRET", "x")
     worker = start()
-    assert value(worker, "dict(os.environ)") == {}
+    assert value(worker, "list(os.environ)") == []
     assert "A_SECRET" not in process_of(worker).environ()
 
 
@@ -74,7 +92,7 @@ def test_a_large_body_comes_back_whole_and_is_allocated_once(start):
     worker, body = start(), bytes(range(256)) * 40_000
     tracemalloc.start()
     try:
-        reply = worker.ask(Message({"code": "0"}, body), 60)
+        reply = worker.ask(Evaluate("0", body), 60)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -96,25 +114,43 @@ def test_a_refusal_leaves_the_worker_usable(start):
 
 
 @pytest.mark.parametrize(
-    ("code", "seconds", "message"),
+    ("code", "seconds", "kind", "fact"),
     [
-        ("time.sleep(60)", 0.1, r"was stopped at the limit of 0\.1 s"),
-        ("1 / 0", 60, "failed: ZeroDivisionError"),
-        ("os._exit(1)", 60, "ended its worker"),
+        ("time.sleep(60)", 0.1, LimitExceeded, r"0\.1 s"),
+        ("1 / 0", 60, WorkerCrashed, "ZeroDivisionError"),
+        ("os._exit(1)", 60, WorkerCrashed, None),
         pytest.param(
             "len(bytes(300_000_000))",
             60,
-            r"needs more than the limit of 0\.2 GB",
+            LimitExceeded,
+            r"0\.2 GB",
             marks=pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces it"),
         ),
     ],
 )
-def test_a_failure_is_named_and_ends_the_process(start, code, seconds, message):
+def test_a_failure_is_named_and_ends_the_process(start, code, seconds, kind, fact):
     worker = start(memory=200_000_000)
     process = process_of(worker)
-    with pytest.raises(WorkerError, match=message):
+    with pytest.raises(kind, match=fact):
         value(worker, code, seconds)
     assert (worker.is_usable(), process.is_running()) == (False, False)
+
+
+def test_a_step_sets_a_new_deadline_and_is_named_in_the_failure(start):
+    with pytest.raises(LimitExceeded, match=r"0\.1 s") as failure:
+        value(start(), "announce(Evaluated('halfway'), 0.1) or time.sleep(60)", seconds=600)
+    assert failure.value.step.value == "halfway"
+
+
+def test_any_text_crosses_the_pipe_unchanged(start):
+    text = "é\0\ud83d\ude00\udc80"
+    assert value(start(), ascii(text)) == text
+
+
+@pytest.mark.parametrize("head", [b'{"Popen": ["true"]}', b'{"Evaluate": []}', b"{}", b"[1]", b"{"])
+def test_nothing_but_a_known_message_is_read(head):
+    with pytest.raises(ValueError):  # noqa: PT011
+        receive(io.BytesIO(len(head).to_bytes(4) + head))
 
 
 async def test_cancelling_kills_the_process(start):
@@ -134,14 +170,14 @@ async def test_an_idle_worker_ends_by_itself(start):
 
 @pytest.mark.parametrize("work", ["0", "time.sleep(60)"])
 async def test_an_orphan_ends_by_itself_and_its_parent_needed_no_anyio(work):
-    script = f"""
+    script = f"""{MESSAGES}
 import os, sys
-from sandbox.workers import child, parent
+from sandbox.workers import parent
 parent.module_command = lambda _, *limits: [sys.executable, "-I", "-c", {PROGRAM!r}, *limits]
 worker = parent.Worker("obedient")
-pid = worker.ask(child.Message({{"code": "os.getpid()"}}), 60).fields["value"]
+pid = worker.ask(Evaluate("os.getpid()"), 60).value
 print(pid, "anyio" in sys.modules, flush=True)
-child.Message({{"code": {work!r}, "_seconds": 0}}).send(worker._process.stdin)
+send(Timed(Evaluate({work!r}), 0), worker._process.stdin)
 os._exit(0)
 """
     ran = await anyio.run_process([sys.executable, "-c", script], stderr=subprocess.STDOUT)

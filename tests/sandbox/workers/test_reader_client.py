@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from policies.base.errors import UserError
-from sandbox.workers import parent, reader_client
+from sandbox.reader.paging import PLAIN_LINES
+from sandbox.workers import parent, pool, reader_client
 from store.sources import Origin
 
 ENDLESS = {
@@ -75,7 +76,7 @@ def test_an_endless_query_is_stopped(reader, save, monkeypatch, language):
     source = save("[1, 2]")
     length(reader, source)
     monkeypatch.setattr(reader_client, "QUERY_SECONDS", 0.5)
-    with pytest.raises(UserError, match=r"stopped at the limit of 0\.5 s"):
+    with pytest.raises(UserError, match=r"0\.5 s"):
         getattr(reader, language)([source], ENDLESS[language])
 
 
@@ -111,7 +112,69 @@ def test_a_text_that_defeats_its_parser_is_still_digested_searched_and_queried(
     assert "the needle" in reader.search([source], ["needle"], 500).text
     counted = reader.sql([source], "SELECT count(*) FROM t WHERE text = 'filler'")
     assert counted.text.endswith("\n2000")
-    assert "plain lines" in counted.doubts[0]
+    assert counted.doubts == [PLAIN_LINES]
+    assert reader.records(source, text.encode(), 1, 1).is_plain_lines
+
+
+def test_one_death_in_mid_parse_does_not_make_a_text_plain_lines(sabotaged, reader, save, tmp_path):
+    (fuse := tmp_path / "fuse").touch()
+    fault = f"if os.path.exists({str(fuse)!r}): os.remove({str(fuse)!r}); os.abort()"
+    source = save(f"DO:{fault}\n" + "filler\n" * 20)
+    assert not reader.sql([source], "SELECT count(*) FROM t").doubts
+    assert not fuse.exists()
+
+
+def test_a_digest_outlives_a_comparison_that_fails(sabotaged, reader, save):
+    filler = "".join(f"line {n}\n" for n in range(500))
+    save(f"DO:os.abort()\n{filler}")
+    source = save(filler)
+    digest = reader.digest(source, filler, 600, [])
+    assert source.handle in digest.text
+    assert not digest.doubts
+
+
+def test_every_request_takes_one_trip(reader, save, monkeypatch):
+    trips, ask = [], parent.Worker.ask
+    monkeypatch.setattr(parent.Worker, "ask", lambda *args: trips.append(args) or ask(*args))
+    lines = [f"line {n}\n" for n in range(500)]
+    earlier, source = save("".join(lines[1:])), save(text := "".join(lines))
+    assert earlier.handle in reader.digest(source, text, 900, []).text
+    assert "line 77" in reader.digest(source, text, 900, [], intent="77").text
+    assert reader.sql([source], "SELECT count(*) n FROM lines").text == "n\n500"
+    assert reader.search([source, earlier], ["77"], 900).cited == [source, earlier]
+    assert len(trips) == 4
+
+
+def test_a_text_that_was_evicted_is_sent_again(reader, save, monkeypatch):
+    monkeypatch.setattr(pool, "_CACHED_TEXTS", 1)
+    two, three = save("[1, 2]"), save("[1, 2, 3]")
+    assert [length(reader, source) for source in (two, three, two)] == ["2", "3", "2"]
+    assert reader.jq([two, three], "map(length)", as_list=True).text == "[2,3]"
+
+
+def test_large_json_is_packed_and_compared_in_a_worker_and_kept_if_that_fails(reader, monkeypatch):
+    value = {"rows": [{"id": n} for n in range(5_000)]}
+    text, compact = json.dumps(value, indent=2), json.dumps(value, separators=(",", ":"))
+    assert reader.pack([text], "json") == [compact]
+    assert reader.drop_copies(value, [text]) is None
+    rest = json.loads(reader.drop_copies({"data": value, "more": True}, [text]))
+    assert (type(rest["data"]), rest["more"]) == (str, True)
+
+    reader.close()
+    monkeypatch.setattr(parent, "module_command", lambda *_: [sys.executable, "-c", ""])
+    assert reader.pack([text], "json") == [text]
+    assert reader.drop_copies(value, [text]) == compact
+    assert reader.pack(["[1, 2]"], "json") == ["[1,2]"]
+
+
+def test_a_project_search_names_a_text_that_could_not_be_indexed(reader, save, monkeypatch):
+    source = save("a needle")
+    with monkeypatch.context() as broken:
+        broken.setattr(parent, "module_command", lambda *_: [sys.executable, "-c", ""])
+        found = reader.search(None, ["needle"], 500)
+    assert found.best is None
+    assert source.handle in found.text
+    assert reader.search(None, ["needle"], 500).best == source
 
 
 def test_a_project_with_packages_of_our_names_is_not_imported(reader, save, scratch):

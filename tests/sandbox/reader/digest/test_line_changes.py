@@ -22,7 +22,7 @@ def test_another_text_is_not_a_repeat():
 def test_changes_come_with_their_line_numbers():
     after = "".join([*ROWS[:5], "- alert: Saved\n", *ROWS[5:90], *ROWS[91:]])
     section = line_changes(PAGE, after.replace("number 2\n", "number two\n"))
-    assert section.label.endswith("(+2 -3 lines)")
+    assert "+2 -3" in section.label
     assert items(section)[:2] == [
         "5: - row 2: item number 2 → - row 2: item number two",
         "11: added - alert: Saved",

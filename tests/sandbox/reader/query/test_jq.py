@@ -30,9 +30,9 @@ def test_filter(text, program, expected):
 
 
 def test_errors_show_the_place_or_the_input():
-    with pytest.raises(UserError, match=r"nope/0 is not defined at <top-level>, line 1"):
+    with pytest.raises(UserError, match=r"nope/0.* line 1\b"):
         run("nope")
-    with pytest.raises(UserError, match=r'Cannot index .* The input starts: {"total": 9'):
+    with pytest.raises(UserError, match=r'{"total": 9'):
         run(".[0]")
 
 

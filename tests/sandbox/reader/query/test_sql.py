@@ -37,6 +37,21 @@ def test_select(sql, expected):
     assert select(sql).text == expected
 
 
+@pytest.mark.parametrize(
+    ("sql", "is_empty"),
+    [
+        ("SELECT 1 WHERE 0", True),
+        ("SELECT 0", True),
+        ("SELECT NULL", True),
+        ("SELECT '(no rows)'", False),
+        ("SELECT 0, 0", False),
+        ("VALUES (1), (0)", False),
+    ],
+)
+def test_an_answer_knows_whether_it_found_nothing(sql, is_empty):
+    assert select(sql).is_empty == is_empty
+
+
 def test_long_integers_and_broken_characters_survive():
     items = [{"id": 2**63 - 1, "big": 2**70, "s": "\ud800"}, {"id": 0.5, "ID": 1, 'a\0`"': 2}]
     assert select("SELECT id, big, s FROM t LIMIT 1", items).text.split("\n")[1].split("\t") == [
@@ -85,9 +100,8 @@ def test_only_reading_is_allowed(sql, scratch):
 def test_more_columns_than_sqlite_allows_keep_the_common_ones():
     items = [{"extra": {f"k{n}_{i}": 1 for i in range(50)}, "id": n} for n in range(45)]
     assert select("SELECT sum(id) s FROM t", items).text == "s\n990"
-    assert select("SELECT * FROM t LIMIT 0", items).notices == [
-        "1,261 rare columns did not fit in t; jq reaches them."
-    ]
+    (notice,) = select("SELECT * FROM t LIMIT 0", items).notices
+    assert "1,261" in notice
 
 
 def test_a_word_among_numbers_leaves_them_numbers_and_is_pointed_out():
@@ -95,7 +109,7 @@ def test_a_word_among_numbers_leaves_them_numbers_and_is_pointed_out():
     table = "id,amount\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
     skewed = select("SELECT count(*) n FROM t WHERE amount > 9", table)
     assert skewed.text == "n\n41"
-    assert "text among its numbers, such as 'TBD'" in skewed.notices[0]
+    assert all(fact in skewed.notices[0] for fact in ("'TBD'", 'typeof("amount")'))
     sound = select(
         "SELECT min(amount) a, max(amount) b FROM t WHERE typeof(amount) != 'text'", table
     )

@@ -111,7 +111,7 @@ def test_other_tables_load_when_named_and_errors_point_to_them():
     notes = NamedTable("Notes", ["_parent", "says"], 1, lambda: [{"_parent": 2, "says": "hi"}])
     text.document = replace(text.document, tables=lambda: [notes])
     joined = Database({"r": text}, ["r"])
-    with pytest.raises(UserError, match=r"in the table Notes.*Notes\(_parent, says\)"):
+    with pytest.raises(UserError, match=r"Notes\b.*Notes\(_parent, says\)"):
         joined.run("SELECT says FROM t")
     answer = joined.run("SELECT file, says FROM t JOIN notes ON _parent = t.rowid")
     assert answer.text == "file\tsays\nb\thi"

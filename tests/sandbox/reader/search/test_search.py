@@ -41,6 +41,11 @@ def issues(bodies):
     ]
 
 
+def numbers(reply):
+    """Those of its first line."""
+    return [int(number) for number in re.findall(r"\d+", reply.splitlines()[0])]
+
+
 def quoted(reply):
     return [int(number) - 1 for number in re.findall(r"\[record (\d+)\]", reply)]
 
@@ -78,8 +83,10 @@ def test_a_word_is_found_in_any_form_and_only_there(search, query, expected):
 
 
 def test_the_reply_says_what_it_corrected_and_what_it_did_not_find(search):
-    assert "(migartions read as migrations; no zebra)" in search(issues(NOTES), "migartions zebra")
-    assert search(issues(NOTES), "zebra") == '"zebra": 0 of 10 items match (no zebra).'
+    summary = search(issues(NOTES), "migartions zebra").splitlines()[0]
+    assert re.search(r"migartions.*migrations.*zebra", summary.rpartition('"')[2])
+    assert numbers(nothing := search(issues(NOTES), "zebra")) == [0, 10]
+    assert nothing.count("zebra") == 2
 
 
 def test_a_title_outranks_a_body_and_near_words_outrank_far_ones(search):
@@ -233,7 +240,7 @@ def test_a_flag_a_rarely_filled_field_and_a_sign_tell_rows_apart(search, query, 
 
 def test_an_opposite_is_no_match_and_a_longer_word_is_counted_apart(search):
     reply = search(issues(["active", "inactive", "inactive", "hyperactive", "off"]), "active")
-    assert "2 of 5 items match, 1 of them loosely" in reply
+    assert numbers(reply) == [2, 5, 1]
     assert quoted(reply) == [0, 3]
 
 
@@ -309,9 +316,9 @@ def test_context_that_does_not_fit_keeps_the_nearest_and_marks_the_gap(search):
 
 
 def test_a_doubted_reading_is_searched_with_its_doubt(search):
-    reply = search("<!doctype html><html><body><h1>Shop</h1><div><p>Tea and", "coffee")
-    assert reply.startswith("Doubt: The HTML stops before")
-    assert "as read match" in reply
+    page = "<!doctype html><html><body><h1>Shop</h1><div><p>Tea and"
+    (doubt,) = parse(page).doubts
+    assert doubt in search(page, "coffee").splitlines()[0]
 
 
 @pytest.mark.parametrize("count", [300, 30_000])

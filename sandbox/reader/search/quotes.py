@@ -1,4 +1,4 @@
-"""Shows a data record by the fields that match, and the fields that the query asks about."""
+"""Quotes a hit exactly, with a mark at each gap: a text by its passages, data by its fields."""
 
 import json
 import re
@@ -9,10 +9,16 @@ from typing import Any, NamedTuple
 
 from policies.base.utf8 import GAP, clip, utf8_length
 from sandbox.reader.formats.model import Record
-from sandbox.reader.search.passages import passage
-from sandbox.reader.search.ranking import Hit, Term
+from sandbox.reader.search.ranking import Hit, Places, Term
 from sandbox.reader.search.words import identifier_parts, roots_of
 
+# Cutting a text that is only this much too long would save less than it loses.
+_TOLERANCE = 1.3
+_SMALLEST_WINDOW = 200
+_MOST_WINDOWS = 3
+_LAST_LINE = 120
+
+Span = tuple[int, int]
 _MOST_LEAVES = 3_000
 _DEEPEST = 20
 _SHORT_VALUE = 60
@@ -21,6 +27,81 @@ _LEAST_GAIN = 0.02
 # An object this small is one fact, such as a name and its value, and is shown together.
 _SMALL_OBJECT = 200
 _NAMING_KEY = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|name|key|title|code|path|file)$")
+
+
+def passage(hit: Hit, text: str, budget: int) -> str:
+    """The densest matches with the lines around them, in about `budget` bytes."""
+    text = text.rstrip()
+    if utf8_length(text) <= budget * _TOLERANCE:
+        return text.strip("\n")
+    width = budget * len(text) // utf8_length(text)
+    runs = _best_runs(hit, hit.spots if hit.body.startswith(text) else hit.spots_in(text), width)
+    if not runs:
+        return clip(text, budget)
+    shares = [2, 1, 1][: len(runs)]
+    windows = [
+        _around(text, run, width * share // sum(shares))
+        for run, share in zip(runs, shares, strict=True)
+    ]
+    last_line = text.rfind("\n") + 1
+    if hit.record.weight > 1 and 0 < len(text) - last_line <= _LAST_LINE:
+        # A failure ends with where it happened, or why.
+        windows.append((last_line, len(text)))
+    return clip(_joined(text, sorted(windows)), int(budget * _TOLERANCE) + _LAST_LINE)
+
+
+def _best_runs(hit: Hit, spots: Places, width: int) -> list[Span]:
+    """The best place, then others that add a term or are nearly as good."""
+    named = {number for _, number in hit.title_spots}
+    first = hit.densest(spots, width // 2)
+    if all(number in named for _, number in first):
+        # The title is shown anyway, so the window is better spent on the other terms.
+        first = hit.densest([pair for pair in spots if pair[1] not in named], width // 2) or first
+    runs = [first] if first else []
+    while runs and len(runs) < min(_MOST_WINDOWS, width // _SMALLEST_WINDOW):
+        low, high = runs[-1][0][0].start - width // 5, runs[-1][-1][0].end + width // 4
+        spots = [pair for pair in spots if not low <= pair[0].start <= high]
+        covered = named.union(number for run in runs for _, number in run)
+        rival = hit.densest(spots, width // 4)
+        if len(rival) < 2 or hit.worth(rival) < 0.75 * hit.worth(first):
+            rival = hit.densest([pair for pair in spots if pair[1] not in covered], width // 4)
+        if hit.worth(rival) < 0.2:
+            break
+        runs.append(rival)
+    return [(run[0][0].start, run[-1][0].end) for run in runs]
+
+
+def _around(text: str, matches: Span, width: int) -> Span:
+    """About `width` characters around the matches, in whole lines if they are short enough."""
+    start, end = matches
+    spare = max(0, width - (end - start))
+    line_start = text.rfind("\n", 0, start) + 1
+    low = max(0, min(start - spare * 2 // 5, len(text) - width))
+    if start - line_start <= spare * 3 // 4:
+        low = min(low, line_start)
+    if low:
+        # Going back to the start of a short line keeps the name above a description.
+        before = text.rfind("\n", max(0, low - width // 5), low) + 1
+        low = before or text.find("\n", low, start) + 1 or text.find(" ", low, start) + 1 or low
+    high = min(len(text), max(end + spare // 4, low + width))
+    if high < len(text):
+        after = text.find("\n", high, high + width // 5)
+        breaks = (after, text.rfind("\n", end + spare // 5, high), text.rfind(" ", end, high))
+        high = next((at for at in breaks if at > 0), high)
+    return low, high
+
+
+def _joined(text: str, windows: list[Span]) -> str:
+    quoted, done = "", 0
+    for start, end in windows:
+        if text[done:start].strip():
+            gap = f"{GAP}\n" if done and text[start - 1] == "\n" else GAP
+            quoted = quoted.rstrip("\n") + gap + text[start:end].lstrip("\n")
+        else:
+            quoted += text[done:end]
+        done = max(done, end)
+    quoted = quoted.strip("\n")
+    return quoted + GAP if done < len(text) else quoted
 
 
 class Leaf(NamedTuple):
@@ -32,6 +113,7 @@ class Leaf(NamedTuple):
 
 
 def fields(hit: Hit, budget: int) -> str:
+    """A data record, by the fields that match and those that the query asks about."""
     leaves = leaves_of(hit.record)
     title = f" {hit.record.title} "
     leaves = [leaf for leaf in leaves if len(leaf.value) < 3 or f" {leaf.value} " not in title]
@@ -39,7 +121,7 @@ def fields(hit: Hit, budget: int) -> str:
         return whole
     shown: dict[int, str] = {}
     for position in [
-        *_with_owners(_telling(hit, leaves), leaves),
+        *_with_owners(_relevant(hit, leaves), leaves),
         *_plain(leaves, hit.index.uniform_keys),
     ]:
         leaf, room = (
@@ -57,6 +139,7 @@ def fields(hit: Hit, budget: int) -> str:
 
 
 def leaves_of(record: Record) -> list[Leaf]:
+    """The record's values with their paths, those inside its lists included."""
     pairs = record.fields.items()
     return [
         *islice((x for key, value in pairs for x in _leaves(key, _opened(value))), _MOST_LEAVES)
@@ -65,7 +148,7 @@ def leaves_of(record: Record) -> list[Leaf]:
 
 def asked_for(record: Record, terms: Sequence[Term]) -> str:
     """The short fields that the query names, for a record that is listed but not quoted."""
-    roots = [roots_of(term.findings[0].term) for term in terms]
+    roots = [roots_of(term.postings[0].term) for term in terms]
     short = (
         f"{key}: {_written(value)}"
         for key, value in record.fields.items()
@@ -83,9 +166,9 @@ def values(record: Record) -> str:
     return f"({listed})" if 0 < utf8_length(listed) <= _SHORT_ROW else ""
 
 
-def _telling(hit: Hit, leaves: list[Leaf]) -> list[int]:
+def _relevant(hit: Hit, leaves: list[Leaf]) -> list[int]:
     """The leaves whose name or value holds terms, each next one chosen for what it adds."""
-    roots = [roots_of(term.findings[0].term) for term in hit.terms]
+    roots = [roots_of(term.postings[0].term) for term in hit.terms]
     named = {number for _, number in hit.title_spots}
     offers = {}
     for position, leaf in enumerate(leaves):
