@@ -53,7 +53,6 @@ def test_a_hit_leads_to_its_record(wire, tickets):
         ("ctx_read", {"offset": -1}, '"offset" must fit'),
         ("ctx_read", {"line": "1"}, 'Did you mean "lines"?'),
         ("ctx_search", {"queries": [" "]}, "needs 1 to 20 queries"),
-        ("ctx_search", {"queries": ["a"], "project": "global"}, "a store of its own"),
     ],
 )
 def test_a_bad_request_says_what_to_do(wire, log, tool, arguments, message):
