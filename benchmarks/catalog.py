@@ -25,7 +25,7 @@ Catalogues = dict[str, list[Json]]
 
 
 def build(catalogues: Catalogues, mode: model.Mode) -> Catalog:
-    return Catalog(model.Policy(catalog=model.Catalog(mode=mode)), catalogues, OWN_TOOLS)
+    return Catalog(model.Policy(catalog=model.CatalogSettings(mode=mode)), catalogues, OWN_TOOLS)
 
 
 def report_sizes(catalogues: Catalogues) -> None:
@@ -46,8 +46,10 @@ def report_search(catalogues: Catalogues, needs: list[Json], verbose: bool) -> N
     for need in needs:
         entries = finder.find(need["query"])
         found = [f"{entry.upstream}/{entry.definition['name']}" for entry in entries]
-        first += found[:1] == [need["expect"]]
-        among_five += need["expect"] in found
+        if found[:1] == [need["expect"]]:
+            first += 1
+        if need["expect"] in found:
+            among_five += 1
         replies.append(len(signatures(entries).encode()))
         if verbose and need["expect"] not in found:
             print(f"missed {need['expect']}: {need['query']!r} gave {', '.join(found)}")

@@ -12,9 +12,9 @@ MASK = "[REDACTED]"
 
 # Masking a shorter value wherever it occurs would garble ordinary words.
 SHORTEST_SECRET = 4
-DEEPEST_VALUE = 100
+MAX_DEPTH = 100
 
-_NAME = (
+_SECRET_NAME = (
     r"(?:authorization|bearer|token(?!iz)|secret(?!ar)|passw(?:or)?d|passphrase|pwd|cookie"
     r"|signature|credential|(?:api|private|access|account)[-_ ]?key)"
 )
@@ -74,12 +74,12 @@ _PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("sig=", "key="), r"""(?i)[?&](?:sig|key)=(?P<secret>[^\s&"']+)"""),
     (
         _NAME_CUES,
-        rf"""(?i)(?P<name>{_NAME}[\w-]{{0,40}}+)\\?["']?"""
+        rf"""(?i)(?P<name>{_SECRET_NAME}[\w-]{{0,40}}+)\\?["']?"""
         rf"(?P<joint>[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,8}})(?P<secret>{_VALUE})",
     ),
     (
         ("--",),
-        rf"(?i)(?<![\w-])--[a-z-]{{0,30}}?(?P<name>{_NAME}[\w-]{{0,40}}+) +(?!-)"
+        rf"(?i)(?<![\w-])--[a-z-]{{0,30}}?(?P<name>{_SECRET_NAME}[\w-]{{0,40}}+) +(?!-)"
         rf"(?P<secret>{_VALUE})",
     ),
     *(((cue,), rf"(?a)(?<![\w-])(?P<secret>{shape})") for cue, shape in _TOKEN_SHAPES.items()),
@@ -101,16 +101,19 @@ def mask_text(text: str, secrets: Iterable[str] = ()) -> str:
 
 def mask_value(value: Any, secrets: Iterable[str] = ()) -> Any:
     """Copy a JSON value, masking its strings and everything under a key that names a secret."""
-    return _mask_nested(value, tuple(secrets), DEEPEST_VALUE)
+    return _mask_nested(value, tuple(secrets), MAX_DEPTH)
 
 
 def names_secret(name: str) -> bool:
     """Whether a key, header or variable of this name is likely to hold a credential."""
     lowered = name.lower()
-    return any(cue in lowered for cue in _NAME_CUES) and re.search(_NAME, lowered) is not None
+    return (
+        any(cue in lowered for cue in _NAME_CUES) and re.search(_SECRET_NAME, lowered) is not None
+    )
 
 
 def _mask_match(match: re.Match[str]) -> str:
+    """The match with its secret masked, unless that is really a count, a call or prose."""
     secret = match["secret"]
     if _counts_tokens(match.groupdict().get("name", ""), secret.rstrip(",;)}")):
         return match[0]
@@ -123,7 +126,10 @@ def _mask_match(match: re.Match[str]) -> str:
 
 
 def _is_call(match: re.Match[str]) -> bool:
-    """As in `token = next(lexer)`. People put brackets in passwords, so those need more proof."""
+    """Whether the value is a call, as in `token = next(lexer)`.
+
+    People put brackets in passwords, so those need more proof.
+    """
     value = match["secret"]
     if "(" not in value or not match["joint"].endswith(" ") or not re.fullmatch(_CALL, value):
         return False
@@ -134,7 +140,10 @@ def _is_call(match: re.Match[str]) -> bool:
 
 
 def _is_prose(match: re.Match[str]) -> bool:
-    """As in "the password: must be long". A passphrase may itself be a sentence."""
+    """Whether the value begins a sentence, as in "the password: must be long".
+
+    A passphrase may itself be a sentence, so it never does.
+    """
     following = match.string[match.end() : match.end() + 2]
     return (
         match["joint"] == ": "
@@ -146,6 +155,7 @@ def _is_prose(match: re.Match[str]) -> bool:
 
 
 def _counts_tokens(name: str, value: object) -> bool:
+    """Whether this is a count, such as `max_tokens=4096`."""
     return "tokens" in name.lower() and isinstance(value, int | str) and str(value).isdigit()
 
 

@@ -31,10 +31,12 @@ _HEADERS = {
 
 
 class FetchError(UserError):
-    """The message leaves out the address, which may hold a secret."""
+    """A fetch failed. The message leaves out the address, which may hold a secret."""
 
 
 class Page(NamedTuple):
+    """A response's decompressed body, with the type that the server declared."""
+
     url: str
     """After redirects, without credentials or query: the base of its relative links."""
     media_type: str
@@ -43,14 +45,15 @@ class Page(NamedTuple):
 
 
 async def fetch(url: str, strict: bool = False, seconds: float = MAX_SECONDS) -> Page:
-    transport = _GuardedTransport(strict, await to_thread.run_sync(_tls))
+    """GET a URL, following redirects. If `strict`, private addresses are refused too."""
+    transport = _GuardedTransport(strict, await to_thread.run_sync(_tls_context))
     try:
         # No proxy from the environment: it would connect where the guard cannot look.
         async with httpx.AsyncClient(transport=transport, trust_env=False) as client:
             timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
             request = client.build_request("GET", url, headers=_HEADERS, timeout=timeout)
             with anyio.fail_after(seconds):
-                return await _follow(client, request)
+                return await _follow_redirects(client, request)
     except TimeoutError:
         raise FetchError(f"It took over the limit of {seconds:g} s. Try again later.") from None
     except (httpx.InvalidURL, ValueError, OverflowError) as error:
@@ -86,28 +89,28 @@ class _GuardedTransport(httpx.AsyncHTTPTransport):
         *others, last = addresses
         for address in others:
             with contextlib.suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                return await super().handle_async_request(_pinned(request, host, address))
-        return await super().handle_async_request(_pinned(request, host, last))
+                return await super().handle_async_request(_to_address(request, host, address))
+        return await super().handle_async_request(_to_address(request, host, last))
 
 
-def _pinned(request: httpx.Request, host: str, address: str) -> httpx.Request:
-    """The Host header and the certificate check still go by the name."""
+def _to_address(request: httpx.Request, host: str, address: str) -> httpx.Request:
+    """Aim the request at one address. The Host header and certificate check keep the name."""
     extensions = {**request.extensions, "sni_hostname": host}
     url = request.url.copy_with(host=address)
     return httpx.Request(request.method, url, headers=request.headers, extensions=extensions)
 
 
-async def _follow(client: httpx.AsyncClient, request: httpx.Request) -> Page:
-    """httpx would follow redirects itself, but reads their bodies without a limit."""
+async def _follow_redirects(client: httpx.AsyncClient, request: httpx.Request) -> Page:
+    """Send the request and its redirects, whose bodies httpx would read without a limit."""
     for _ in range(MAX_REDIRECTS + 1):
         async with contextlib.aclosing(await client.send(request, stream=True)) as response:
             if response.next_request is None:
-                return await _read(response)
+                return await _read_page(response)
             request = response.next_request
     raise FetchError(f"It redirects more than {MAX_REDIRECTS} times. Give the final address.")
 
 
-async def _read(response: httpx.Response) -> Page:
+async def _read_page(response: httpx.Response) -> Page:
     if not response.is_success:
         private = response.status_code in (401, 403)
         advice = "Use a tool that can log in." if private else "Check the address, or try later."
@@ -128,7 +131,7 @@ async def _read(response: httpx.Response) -> Page:
 
 
 def _decompress(data: bytes, coding: str) -> bytes:
-    """At most a byte over the limit; httpx's decoders have no bound."""
+    """Decompress up to one byte over the limit. httpx's decoders have no bound."""
     try:
         if coding in ("gzip", "x-gzip"):
             return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
@@ -148,5 +151,5 @@ def _check_size(size: int) -> None:
 
 
 @cache
-def _tls() -> ssl.SSLContext:
+def _tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()

@@ -6,6 +6,7 @@ from functools import cache
 
 @cache
 def succeeds(*argv: str) -> bool:
+    """Whether the command exits with 0. Each command is tried only once."""
     try:
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired):

@@ -1,7 +1,7 @@
 """Checks a dispatched call against the tool's original schema, which the model may not have seen.
 
-The check is a courtesy and the upstream has the last word. So wherever a schema is doubtful,
-broken or points outside itself, the call goes through.
+The upstream has the last word, so wherever a schema is doubtful, broken or points outside itself,
+the call goes through.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from policies.base.utf8 import clip
 _PATTERN_SECONDS = 0.05
 _FAULTS_SHOWN = 3
 _DEFINITION_BYTES = 6_000
-# Forgiving one part of a schema could make these stricter.
+# Loosening one part of a schema could make these stricter.
 _UNCHECKED = ("$schema", "not", "if", "maxContains", "unevaluatedProperties", "unevaluatedItems")
 
 
@@ -55,14 +55,14 @@ def refusal(entry: UpstreamTool, arguments: Json) -> str | None:
 
 def _validator(schema: Json) -> Any:
     dialect = validators.validator_for(schema, default=Draft202012Validator)
-    checker = validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
-    lenient = {**schemas.rewrite(schema, _forgive), "type": "object"}
+    checker = validators.extend(dialect, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
+    lenient = {**schemas.rewrite(schema, _loosen), "type": "object"}
     # An empty registry, since the default one would fetch remote references.
     return checker(lenient, registry=Registry())
 
 
-def _forgive(node: Json, _: str) -> Json:
-    """Allows what generators commonly forbid by mistake."""
+def _loosen(node: Json, _: str) -> Json:
+    """Allow what schema generators commonly forbid by mistake."""
     node = {key: value for key, value in repair_node(node).items() if key not in _UNCHECKED}
     properties = schemas.named(node)
     if "oneOf" in node:
@@ -94,8 +94,10 @@ def _allow_null(node: Json) -> Json:
     return node
 
 
-def _pattern(validator: Any, pattern: str, value: Any, schema: Json) -> Iterator[ValidationError]:
-    """With a time limit, and with the JavaScript syntax that `re` lacks."""
+def _check_pattern(
+    validator: Any, pattern: str, value: Any, schema: Json
+) -> Iterator[ValidationError]:
+    """Check `pattern` with a time limit, and with the JavaScript syntax that `re` lacks."""
     if isinstance(value, str) and not any(
         regex.search(pattern, value, flags, timeout=_PATTERN_SECONDS) for flags in (0, regex.ASCII)
     ):
@@ -103,7 +105,7 @@ def _pattern(validator: Any, pattern: str, value: Any, schema: Json) -> Iterator
 
 
 def _faults(error: ValidationError) -> Iterator[tuple[str, str]]:
-    """The parameter at fault, or "" for the whole, with a sentence on it."""
+    """Each parameter at fault, or "" for the arguments as a whole, with a message about it."""
     path = error.absolute_path
     known = schemas.named(error.schema)
     given = error.instance if isinstance(error.instance, dict) else {}

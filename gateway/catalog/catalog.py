@@ -32,11 +32,14 @@ _ALWAYS_LOADED = ("ctx_search", "ctx_query", "ctx_read")
 
 
 class UnknownTool(UserError):
-    """It may be one of an upstream that is down."""
+    """No tool has this name, though it may belong to an upstream that is down."""
 
 
 class Catalog:
-    """A function of its arguments: the same ones always give the same listing."""
+    """Lists and routes the tools of one policy and client.
+
+    The same arguments always give the same listing, so a provider's prompt cache stays valid.
+    """
 
     def __init__(
         self,
@@ -45,15 +48,15 @@ class Catalog:
         own: Sequence["Tool"],
         client: str | None = None,
     ) -> None:
-        self._shown = profile(client).listing
-        self.instructions = self._shown.instructions or INSTRUCTIONS
-        self.instructions_cut = self._shown.instructions_cut
+        self._client_listing = profile(client).listing
+        self.instructions = self._client_listing.instructions or INSTRUCTIONS
+        self.instructions_cut = self._client_listing.instructions_cut
         self._policy = policy
         self._own_names = frozenset(tool.name for tool in own)
         self._own = {tool.name: tool for tool in own if not rule_for(policy, tool.name).deny}
         self.entries, self.notices = name_tools(policy, upstream_tools, self._own_names)
         present = {entry.upstream for entry in self.entries.values()}
-        self._beyond_limit = [
+        self._over_limit = [
             upstream
             for upstream, tools in upstream_tools.items()
             if upstream not in present and len(self.entries) + len(tools) > MAX_TOOLS
@@ -83,17 +86,19 @@ class Catalog:
         raise UnknownTool(f'No tool is named "{name[:100]}".{self._suggestion(name[:100])}')
 
     def route(self, name: str, via: Via) -> UpstreamTool:
+        """The upstream tool of that name, if the policy permits calling it by this route."""
         entry = self.entry(name)
         if reason := why_not_via(via, entry.read_only, entry.rule):
             raise UserError(f"The policy refuses this call of {name}, since {reason}.")
         return entry
 
     def upstream_of(self, name: str) -> str:
-        """Empty for anything but an upstream's tool."""
+        """The name of a tool's upstream; empty for our own tools and unknown names."""
         return self.entries[name].upstream if name in self.entries else ""
 
     @cached_property
     def finder(self) -> "Finder":
+        """The search index of the permitted tools."""
         from gateway.catalog.finder import Finder
 
         return Finder(self._all_permitted())
@@ -102,9 +107,9 @@ class Catalog:
     def listing(self) -> list[Json]:
         """The answer to `tools/list`."""
         deferred = {
-            upstream: indirect
+            upstream: deferrable
             for upstream, mode in self.modes.items()
-            if mode == "deferred" and (indirect := self._indirect(upstream))
+            if mode == "deferred" and (deferrable := self._deferrable(upstream))
         }
         tools = self._own_definitions(listing.index(deferred))
         for upstream, entries in self._permitted.items():
@@ -114,13 +119,13 @@ class Catalog:
 
     @property
     def unabridged(self) -> list[Json]:
-        """For another gateway, which shortens them itself and has tools of its own."""
+        """The full definitions, for another gateway, which shortens them itself."""
         return [listing.present(entry, "full", trim=False) for entry in self._all_permitted()]
 
     @cached_property
     def modes(self) -> dict[str, Mode]:
         """How each upstream is listed, with `auto` decided."""
-        modes = {upstream: self._asked_mode(upstream) for upstream in self._permitted}
+        modes = {upstream: self._configured_mode(upstream) for upstream in self._permitted}
         if {"ctx_tools", "ctx_call"} <= self._own.keys():
             modes.update(dict.fromkeys(self._over_budget(modes), "deferred"))
         else:
@@ -141,8 +146,8 @@ class Catalog:
 
     @property
     def carried_bytes(self) -> int:
-        """What every request has of the list. Tools that load on demand count by name alone."""
-        if not self._shown.eager_meta:
+        """The bytes that the list adds to every request. Tools loaded on demand count by name."""
+        if not self._client_listing.eager_meta:
             return sum(listed for _, listed in self.sizes.values())
         names = [tool["name"] for tool in self.listing if tool["name"] not in _ALWAYS_LOADED]
         loaded = [tool for tool in self.listing if tool["name"] in _ALWAYS_LOADED]
@@ -156,40 +161,42 @@ class Catalog:
 
         The smallest are let in until one does not fit, so most of a huge list is never compacted.
         """
-        indirect = {upstream: self._indirect(upstream) for upstream in modes}
+        deferrable = {upstream: self._deferrable(upstream) for upstream in modes}
         auto = [upstream for upstream, mode in modes.items() if mode == "auto"]
         indexed = {
-            upstream: len(compact_json(listing.index_line(upstream, indirect[upstream])))
+            upstream: len(compact_json(listing.index_line(upstream, deferrable[upstream])))
             for upstream, mode in modes.items()
             if mode in ("auto", "deferred")
         }
         room = self._policy.catalog.budget - sum(map(size, self._own_definitions("")))
         for upstream, entries in self._permitted.items():
-            room -= sum(self._cost(e) for e in entries if e.rule.direct or upstream not in indexed)
-        for upstream in sorted(auto, key=lambda name: sum(map(listing.weight, indirect[name]))):
+            listed = (e for e in entries if e.rule.direct or upstream not in indexed)
+            room -= sum(map(self._listed_bytes, listed))
+        auto.sort(key=lambda name: sum(map(listing.rough_size, deferrable[name])))
+        for upstream in auto:
             others = [line for name, line in indexed.items() if name != upstream]
-            room -= sum(map(self._cost, indirect[upstream]))
-            if room < listing.index_cost(others):
+            room -= sum(map(self._listed_bytes, deferrable[upstream]))
+            if room < listing.index_bytes(others):
                 break
             del indexed[upstream]
         return indexed.keys() & auto
 
-    def _cost(self, entry: UpstreamTool) -> int:
-        if self._shown.on_demand:
+    def _listed_bytes(self, entry: UpstreamTool) -> int:
+        if self._client_listing.on_demand:
             return _name_bytes(entry.name)
         return size(self._present(entry))
 
     def _present(self, entry: UpstreamTool) -> Json:
         if entry.name not in self._presented:
-            mode = self._asked_mode(entry.upstream)
-            trim = not (mode == "auto" and self._shown.on_demand)
+            mode = self._configured_mode(entry.upstream)
+            trim = not (mode == "auto" and self._client_listing.on_demand)
             self._presented[entry.name] = listing.present(entry, mode, trim)
         return self._presented[entry.name]
 
-    def _asked_mode(self, upstream: str) -> Mode:
+    def _configured_mode(self, upstream: str) -> Mode:
         return self._policy.upstreams.get(upstream, Upstream()).mode or self._policy.catalog.mode
 
-    def _indirect(self, upstream: str) -> list[UpstreamTool]:
+    def _deferrable(self, upstream: str) -> list[UpstreamTool]:
         return [entry for entry in self._permitted[upstream] if not entry.rule.direct]
 
     def _own_definitions(self, index: str) -> list[Json]:
@@ -197,8 +204,8 @@ class Catalog:
         for tool in tools:
             if tool["name"] == "ctx_tools":
                 tool["description"] += index
-            if self._shown.eager_meta and tool["name"] in _ALWAYS_LOADED:
-                tool["_meta"] = dict(self._shown.eager_meta)
+            if self._client_listing.eager_meta and tool["name"] in _ALWAYS_LOADED:
+                tool["_meta"] = dict(self._client_listing.eager_meta)
         return tools
 
     def _suggestion(self, name: str) -> str:
@@ -206,7 +213,7 @@ class Catalog:
         unprefixed = [entry.name for entry in permitted if entry.definition["name"] == name]
         if unprefixed:
             return f" Did you mean {' or '.join(unprefixed[:5])}?"
-        if absent := ", ".join(self._beyond_limit):
+        if absent := ", ".join(self._over_limit):
             return f" The limit of {MAX_TOOLS:,} tools left out those of {absent}."
         close = did_you_mean(name, [*self._own, *(entry.name for entry in permitted)])
         return close or " Describe what you need to ctx_tools."

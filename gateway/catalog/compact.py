@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gateway.catalog import prose, schemas
 from gateway.catalog.measure import size
-from gateway.catalog.words import stems
+from gateway.catalog.prose import content_stems
 from policies.base.json_values import Json
 
 _SAFE_INTEGER = 2**53 - 1
@@ -19,7 +19,7 @@ _KEY_BYTES = len(',"description":""')
 # A tool with no more plain prose on its parameters than this is not wordy, and keeps it.
 _PLAIN_ALLOWANCE = 60
 # A required parameter keeps plain prose that has more new words than this.
-_LITTLE_NEWS = 1
+_FEW_NEW_WORDS = 1
 # Keywords at the value that they have when absent.
 _NO_OPS: Json = {
     "additionalProperties": (True, {}),
@@ -32,7 +32,7 @@ _NO_OPS: Json = {
 # Under these, loosening a part can tighten the whole.
 _NEGATING = frozenset({"not", "if", "oneOf", "maxContains"})
 # With these, a schema's meaning depends on its exact layout or on its dialect.
-_DELICATE = frozenset(
+_LAYOUT_BOUND = frozenset(
     {"$id", "id", "$anchor", "$dynamicRef", "$dynamicAnchor", "$recursiveRef"}
     | {"unevaluatedProperties", "unevaluatedItems"}
 )
@@ -49,9 +49,9 @@ _PER_TYPE = _ANNOTATIONS.union(
 
 
 class _Cut(NamedTuple):
-    """Plain prose that a parameter could do without."""
+    """Plain prose that may be cut from a parameter's description."""
 
-    news_per_byte: float
+    new_words_per_byte: float
     saving: int
     node: Json
     rest: str
@@ -62,12 +62,12 @@ def compact(tool: Json, target: int | None) -> Json:
 
     Given a `target`, descriptions are shortened too, and more so while it is above that many bytes.
     """
-    tool = {**tool, "inputSchema": _tidy(tool["inputSchema"])}
-    return tool if target is None else _trim(tool, target)
+    tool = {**tool, "inputSchema": _without_noise(tool["inputSchema"])}
+    return tool if target is None else _shorten_descriptions(tool, target)
 
 
-def _tidy(schema: Json) -> Json:
-    if any(_DELICATE.intersection(node) for node in schemas.nodes(schema)):
+def _without_noise(schema: Json) -> Json:
+    if any(_LAYOUT_BOUND.intersection(node) for node in schemas.nodes(schema)):
         return schema
     schema = schemas.without_unused(schema)
     nodes = list(schemas.nodes(schema))
@@ -76,7 +76,7 @@ def _tidy(schema: Json) -> Json:
     if not all(map(_names_a_definition, schemas.references(schema))):
         return schema
     loosen = not any(_NEGATING.intersection(node) for node in nodes)
-    tidy: Json = schemas.rewrite(schema, partial(_tidy_node, loosen=loosen))
+    tidy: Json = schemas.rewrite(schema, partial(_node_without_noise, loosen=loosen))
     return tidy
 
 
@@ -94,7 +94,7 @@ def _depends_on_dialect(node: Json) -> bool:
     )
 
 
-def _tidy_node(node: Json, name: str, loosen: bool) -> Json:
+def _node_without_noise(node: Json, name: str, loosen: bool) -> Json:
     node.pop("$comment", None)
     for keyword in _NO_OPS.keys() & node.keys():
         if node[keyword] in _NO_OPS[keyword]:
@@ -106,15 +106,16 @@ def _tidy_node(node: Json, name: str, loosen: bool) -> Json:
             del node["minimum"]
         if "format" in node and len(str(node.get("pattern"))) > _LONG_PATTERN:
             del node["pattern"]
-    title = node.pop("title", None)
+    title = node.pop("title", "")
     # A title of several words that the name does not hold is a description by another keyword.
-    if isinstance(title, str) and " " in title and name and set(stems(title)) - set(stems(name)):
+    is_phrase = isinstance(title, str) and " " in title
+    if is_phrase and name and set(content_stems(title)) - set(content_stems(name)):
         node.setdefault("description", title)
     return _fold_nullable(node)
 
 
 def _fold_nullable(node: Json) -> Json:
-    """`anyOf: [{type: X}, {type: null}]` as `type: [X, null]`."""
+    """Rewrite `anyOf: [{type: X}, {type: null}]` as `type: [X, null]`."""
     match node.get("anyOf"):
         case [{"type": str(kind)} as branch, other] if other == {"type": "null"} != branch:
             rest = {keyword: value for keyword, value in node.items() if keyword != "anyOf"}
@@ -123,7 +124,7 @@ def _fold_nullable(node: Json) -> Json:
     return node
 
 
-def _trim(tool: Json, target: int) -> Json:
+def _shorten_descriptions(tool: Json, target: int) -> Json:
     schema = tool["inputSchema"]
     properties = schemas.named(schema)
     description, documented = prose.trim_tool(tool.get("description", ""), frozenset(properties))
@@ -135,31 +136,32 @@ def _trim(tool: Json, target: int) -> Json:
         schema = {**schema, "properties": properties}
     if "description" in tool:
         tool["description"] = description
-    context = frozenset(stems(f"{tool['name']} {prose.summary(description)}"))
+    context = frozenset(content_stems(f"{tool['name']} {prose.summary(description)}"))
     required = {name for node in schemas.nodes(schema) for name in schemas.required(node)}
-    spare: list[_Cut] = []
+    cuts: list[_Cut] = []
 
     def trim_node(node: Json, name: str) -> Json:
         if isinstance(node.get("examples"), list):
             node["examples"] = node["examples"][:1]
-        known = context.union(stems(f"{name} {node.get('enum', '')}"))
+        known = context.union(content_stems(f"{name} {node.get('enum', '')}"))
         if text := prose.trim_parameter(node.pop("description", ""), known, "default" in node):
             node["description"] = text
             short = prose.without_plain_prose(text)
-            news = prose.novelty(text, known.union(stems(short)))
-            if short != text and (name not in required or news <= _LITTLE_NEWS):
+            new_words = prose.count_new_words(text, known.union(content_stems(short)))
+            if short != text and (name not in required or new_words <= _FEW_NEW_WORDS):
                 saving = len(text) - len(short) + (0 if short else _KEY_BYTES)
-                spare.append(_Cut(news / max(saving, 1), saving, node, short))
+                cuts.append(_Cut(new_words / max(saving, 1), saving, node, short))
         return node
 
     tool["inputSchema"] = schemas.rewrite(schema, trim_node)
-    _cut_least_informative(spare, size(tool) - target)
+    _cut_least_informative(cuts, size(tool) - target)
     return tool
 
 
-def _cut_least_informative(spare: list[_Cut], excess: int) -> None:
-    excess = min(excess, sum(cut.saving for cut in spare) - _PLAIN_ALLOWANCE)
-    for cut in sorted(spare, key=lambda cut: cut.news_per_byte):
+def _cut_least_informative(cuts: list[_Cut], excess: int) -> None:
+    """Apply cuts until `excess` bytes are gone, those with the fewest new words first."""
+    excess = min(excess, sum(cut.saving for cut in cuts) - _PLAIN_ALLOWANCE)
+    for cut in sorted(cuts, key=lambda cut: cut.new_words_per_byte):
         if excess <= 0:
             break
         excess -= cut.saving

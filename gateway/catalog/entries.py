@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from gateway.catalog import schemas
-from gateway.catalog.parameter_names import legalised
+from gateway.catalog.repair import with_legal_names
 from policies.base.json_values import Json
 from policies.file.model import Policy, ToolRule, Upstream
 from policies.rules import roles
@@ -18,6 +18,8 @@ MAX_NAME = 64 - len("mcp__ctx-gateway__")
 
 
 class UpstreamTool(NamedTuple):
+    """An upstream's tool, with its listed name and the policy's rule about it."""
+
     name: str
     """What the agent calls it."""
     upstream: str
@@ -34,6 +36,7 @@ class UpstreamTool(NamedTuple):
         return _marked_read_only(self.definition)
 
     def upstream_arguments(self, arguments: Json) -> Json:
+        """The arguments under the upstream's own names for its parameters."""
         if not self.renamed or not isinstance(arguments, dict):
             return arguments
         return {self.renamed.get(name, name): value for name, value in arguments.items()}
@@ -48,7 +51,7 @@ def name_tools(
     taken = set(reserved)
     # The policy's order, never the order in which upstreams answered.
     for upstream in dict.fromkeys([*policy.upstreams, *sorted(upstream_tools)]):
-        tools = _distinct(upstream, upstream_tools.get(upstream, ()), notices)
+        tools = _distinct_tools(upstream, upstream_tools.get(upstream, ()), notices)
         if len(entries) + len(tools) > MAX_TOOLS:
             notices.append(
                 f"{upstream}: its {len(tools):,} tools would pass the limit of {MAX_TOOLS:,} tools "
@@ -67,8 +70,8 @@ def name_tools(
     return entries, notices
 
 
-def _distinct(upstream: str, tools: Sequence[Json], notices: list[str]) -> list[Json]:
-    """By name, since some servers list their tools in a different order at each start."""
+def _distinct_tools(upstream: str, tools: Sequence[Json], notices: list[str]) -> list[Json]:
+    """The named tools, once each, sorted: some servers change their order at each start."""
     by_name: dict[str, Json] = {}
     for tool in tools:
         name = tool.get("name") if isinstance(tool, dict) else None
@@ -83,22 +86,24 @@ def _entry(policy: Policy, upstream: str, tool: Json, taken: set[str]) -> tuple[
     """The entry, and the name that it would have had without a collision."""
     settings = policy.upstreams.get(upstream, Upstream())
     full = settings.listed_prefix(upstream) + tool["name"]
-    wanted = name = _fit(rule_for(policy, full, _fit(full)).alias or full)
+    wanted = name = _legal_tool_name(rule_for(policy, full, _legal_tool_name(full)).alias or full)
     attempt = 0
     while name in taken:
         attempt += 1
-        name = _fit(f"{upstream}__{tool['name']}" + (f"_{attempt}" if attempt > 1 else ""))
+        name = _legal_tool_name(
+            f"{upstream}__{tool['name']}" + (f"_{attempt}" if attempt > 1 else "")
+        )
     # Rules match every spelling, so that no renaming lets a tool slip past one.
-    spellings = {full, _fit(full), wanted, name}
+    spellings = {full, _legal_tool_name(full), wanted, name}
     rule = rule_for(policy, *spellings)
     withheld = why_withheld(settings, tool["name"], _marked_read_only(tool), rule)
     if not roles.permits(policy.role, spellings):
         withheld = "the user's roles do not allow it"
-    definition, renamed = legalised(tool)
+    definition, renamed = with_legal_names(tool)
     return UpstreamTool(name, upstream, definition, rule, withheld, renamed), wanted
 
 
-def _fit(name: str) -> str:
+def _legal_tool_name(name: str) -> str:
     """The name in safe characters; if too long, its two ends around a checksum of the whole."""
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if len(safe) <= MAX_NAME and name.isascii():

@@ -12,14 +12,14 @@ from difflib import get_close_matches
 
 from gateway.catalog import prose, schemas
 from gateway.catalog.entries import UpstreamTool
-from gateway.catalog.vocabulary import IDIOMS, RELATED, Term
-from gateway.catalog.words import words
+from gateway.catalog.prose import split_words
+from gateway.catalog.synonyms import IDIOMS, SYNONYMS, Term
 from sandbox.reader.search.words import STOP_WORDS, stem, stems
 
 # Weights of the fields.
 NAME, SUMMARY, UPSTREAM, PARAMETER, DESCRIPTION, PARAMETER_TEXT = 0.9, 0.8, 0.8, 0.4, 0.4, 0.25
-# Worth of a synonym or another form of a word, beside the word itself.
-ALIKE = 0.75
+# Also that of another form of a word. The word itself weighs 1.
+SYNONYM_WEIGHT = 0.75
 # Bonuses for the very word of the need, and for a name that the need explains wholly.
 LITERAL, WHOLE_NAME = 0.4, 0.5
 # Below 1, so that matching several words beats matching one rare word.
@@ -30,11 +30,13 @@ _ROOT_LETTERS = 5
 
 
 class Finder:
+    """A search index of tools' names, descriptions and parameters."""
+
     def __init__(self, entries: Sequence[UpstreamTool]) -> None:
         self._entries = entries
         fields = [_fields(entry) for entry in entries]
         self._spellings = [set().union(*(found for _, found in each)) for each in fields]
-        names = [set(words(entry.definition["name"])) - STOP_WORDS for entry in entries]
+        names = [set(split_words(entry.definition["name"])) - STOP_WORDS for entry in entries]
         stem_of = stems(set().union(*self._spellings))
         self._names = [{stem_of[word] for word in name} for name in names]
         self._postings: dict[str, dict[int, float]] = defaultdict(dict)
@@ -47,9 +49,10 @@ class Finder:
             self._forms[word[:_ROOT_LETTERS]].append(word)
 
     def find(self, need: str, limit: int = 5) -> list[UpstreamTool]:
+        """The best tools for the need, best first. A tool's exact name always leads."""
         scores: dict[int, float] = defaultdict(float)
         named: dict[int, dict[str, float]] = defaultdict(dict)
-        typed = words(need)[:_MAX_WORDS]
+        typed = split_words(need)[:_MAX_WORDS]
         for term in _terms(typed):
             for position, score in self._score(term, typed, named).items():
                 scores[position] += score**DIMINISHING
@@ -90,14 +93,15 @@ class Finder:
         return scores
 
     def _variants(self, term: Term) -> dict[Term, float]:
-        variants = dict.fromkeys(RELATED.get(term, ()), ALIKE)
+        """The term, its synonyms, other forms and likely spelling, each with its weight."""
+        variants = dict.fromkeys(SYNONYMS.get(term, ()), SYNONYM_WEIGHT)
         # `check out` may be written as one word.
         word = "".join(term)
         forms = self._forms.get(word[:_ROOT_LETTERS], [])
         if not forms and not variants and len(word) > 4:
             alike = [known for known in self._postings if known[0] == word[0]]
             forms = get_close_matches(word, alike, n=1, cutoff=0.85)
-        return {**variants, **{(form,): ALIKE for form in forms}, (word,): 1.0, term: 1.0}
+        return {**variants, **{(form,): SYNONYM_WEIGHT for form in forms}, (word,): 1.0, term: 1.0}
 
     def _matches(self, variant: Term) -> dict[int, float]:
         """The tools that have every word of the variant, with the weight of the weakest."""
@@ -107,6 +111,7 @@ class Finder:
         return found
 
     def _rarity(self, weights: dict[int, float]) -> float:
+        """The inverse document frequency of a word that tools have with these weights."""
         return math.log(1 + len(self._entries) / (1 + math.fsum(weights.values())))
 
 
@@ -114,14 +119,14 @@ def _terms(typed: list[str]) -> list[Term]:
     """The need's words, and the phrases and question words in it that have synonyms."""
     every = [stem(word) for word in typed]
     runs = (tuple(every[at : at + count]) for at in range(len(every)) for count in (1, 2, 3))
-    known = [run for run in runs if run in RELATED]
+    known = [run for run in runs if run in SYNONYMS]
     bound = {(word,) for run in known if run in IDIOMS for word in run}
     terms = [*((stem(word),) for word in typed if word not in STOP_WORDS), *known]
     return [term for term in dict.fromkeys(terms) if term not in bound]
 
 
 def _fields(entry: UpstreamTool) -> list[tuple[float, set[str]]]:
-    """Each field's weight and words. A name has no idle words: `get_me`, `get_all`."""
+    """Each field's weight and words. A name keeps its stop words: `get_me`, `get_all`."""
     tool = entry.definition
     description = str(tool.get("description") or "")
     title = tool.get("title") or schemas.named(tool, "annotations").get("title") or ""
@@ -134,8 +139,11 @@ def _fields(entry: UpstreamTool) -> list[tuple[float, set[str]]]:
         (PARAMETER, parameters),
         (PARAMETER_TEXT, " ".join(str(node.get("description") or "") for node in nodes)),
     )
-    name = set(words(f"{tool['name']} {entry.rule.alias or ''}"))
-    return [(NAME, name), *((weight, set(words(text)) - STOP_WORDS) for weight, text in texts)]
+    name = set(split_words(f"{tool['name']} {entry.rule.alias or ''}"))
+    return [
+        (NAME, name),
+        *((weight, set(split_words(text)) - STOP_WORDS) for weight, text in texts),
+    ]
 
 
 def _weights(fields: list[tuple[float, set[str]]], stem_of: dict[str, str]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Decides how each upstream's tools are listed, and writes their definitions and the index."""
+"""Writes the definitions of listed tools, and the index of deferred ones."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -11,7 +11,7 @@ from policies.base.json_values import Json, compact_json
 from policies.file.model import Mode
 
 # With our own 5,000 B, a wholly deferred list stays within 8,000 B.
-INDEX_BYTES = 2_950
+MAX_INDEX_BYTES = 2_950
 # The share of its size that a wordy definition is brought down to, if plain prose allows.
 COMPACT_SHARE = 0.6
 _INDEX_HEAD = "\nThrough ctx_call:"
@@ -31,11 +31,14 @@ def present(entry: UpstreamTool, mode: Mode, trim: bool) -> Json:
     return {**tool, "name": entry.name}
 
 
-def index_cost(line_sizes: Collection[int]) -> int:
-    return min(len(compact_json(_INDEX_HEAD)) + sum(line_sizes), INDEX_BYTES) if line_sizes else 0
+def index_bytes(line_sizes: Collection[int]) -> int:
+    """The size of an index whose uncut lines have these sizes."""
+    if not line_sizes:
+        return 0
+    return min(len(compact_json(_INDEX_HEAD)) + sum(line_sizes), MAX_INDEX_BYTES)
 
 
-def weight(entry: UpstreamTool) -> int:
+def rough_size(entry: UpstreamTool) -> int:
     """How large a tool is, less its unused definitions: far quicker than compacting it."""
     schema = schemas.without_unused(schemas.named(entry.definition, "inputSchema"))
     try:
@@ -48,11 +51,11 @@ def index(groups: Mapping[str, Sequence[UpstreamTool]]) -> str:
     """The names of deferred tools, a line an upstream; the longest lines are cut to fit."""
     if not groups:
         return ""
-    shown = min(max(map(len, groups.values())), INDEX_BYTES // (2 * len(groups)))
+    shown = min(max(map(len, groups.values())), MAX_INDEX_BYTES // (2 * len(groups)))
     while True:
         lines = [index_line(upstream, entries, shown) for upstream, entries in groups.items()]
         text = _INDEX_HEAD + "".join(lines)
-        if len(compact_json(text).encode(errors="replace")) <= INDEX_BYTES:
+        if len(compact_json(text).encode(errors="replace")) <= MAX_INDEX_BYTES:
             return text
         if not shown:
             return f"{_INDEX_HEAD} {sum(map(len, groups.values()))} tools of {len(groups)} servers"
@@ -60,7 +63,7 @@ def index(groups: Mapping[str, Sequence[UpstreamTool]]) -> str:
 
 
 def index_line(upstream: str, entries: Sequence[UpstreamTool], shown: int | None = None) -> str:
-    """Such as `git__{add,commit,+10 more}`."""
+    """An upstream's line in the index, such as `git__{add,commit,+10 more}`."""
     names = [entry.name for entry in entries[:shown]]
     if not names:
         return f"\n{upstream}: {len(entries)} tools"

@@ -27,6 +27,8 @@ ADDED_BY_CLIENTS = ("wait_for_previous",)
 
 @dataclass(frozen=True)
 class Tool:
+    """The definition of a `ctx_*` tool."""
+
     name: str
     description: str
     parameters: Json = field(default_factory=dict)
@@ -36,7 +38,8 @@ class Tool:
     annotations: Json = field(default_factory=dict)
 
     def definition(self, whole: bool = False) -> Json:
-        brief = {name: _unbounded(entry) for name, entry in self.parameters.items()}
+        """Its entry in `tools/list`; if `whole`, with the rare parameters and every bound."""
+        brief = {name: _without_minimum(entry) for name, entry in self.parameters.items()}
         schema: Json = {
             "type": "object",
             "properties": self.parameters | self.rare if whole else brief,
@@ -47,7 +50,7 @@ class Tool:
         return listed | ({"annotations": self.annotations} if self.annotations else {})
 
     def accept(self, arguments: Json) -> Json:
-        """The arguments in their declared types, without nulls; or an error that says how."""
+        """Convert the arguments to their declared types and drop nulls, or raise `UserError`."""
         known = self.parameters | self.rare
         accepted = {}
         for name, value in arguments.items():
@@ -66,12 +69,13 @@ class Tool:
         return accepted
 
 
-def _unbounded(schema: Json) -> Json:
-    """No model needs telling that a count is positive."""
+def _without_minimum(schema: Json) -> Json:
+    """Drop the lower bound, since no model needs telling that a count is positive."""
     return {key: value for key, value in schema.items() if key != "minimum"}
 
 
 def _coerce(value: Any, schema: Json) -> Any:
+    """Convert `value` to fit `schema`, or raise ValueError."""
     if "anyOf" in schema:
         one, many = schema["anyOf"]
         is_list = isinstance(value, list) or str(value).startswith('["')

@@ -1,11 +1,16 @@
-"""Shortens descriptions by dropping whole sentences. What is kept is never reworded.
+"""Splits tools' names and descriptions into words and sentences, and shortens descriptions.
 
-A sentence stays if it says what the tool is for, warns, or tells how to write a value.
+Whole sentences are dropped, and what is kept is never reworded. A sentence stays if it says what
+the tool is for, warns, or tells how to write a value.
 """
 
 import re
 
-from gateway.catalog.words import stems
+from sandbox.reader.search.words import STOP_WORDS, UNSPACED, stem
+
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+")
+# Brand names that would otherwise split at their inner capital.
+_BRAND = re.compile(r"\b(Git(Hub|Lab)|(Java|Type)Script|(Postgre|My|No)SQL|MongoDB|YouTube)\b")
 
 # Past this many characters, further sentences on usage go. Warnings have an allowance of their own.
 USAGE_ALLOWANCE = 160
@@ -44,7 +49,7 @@ _OPTIONAL = re.compile(r"^(\(optional\)|optional[:.]) *| ?\(optional\)", re.IGNO
 _ASIDE = re.compile(r"([^()]+) \(([^()]+)\)(\.?)")
 _HEADING = re.compile(r"\W*+([A-Za-z][\w /]{1,30}?)[*>]*(:|(?<=>)|(?<=\w)$)[\s*]*")
 _ARGUMENT_HEADINGS = re.compile(r"arg(ument)?s|param(eter)?s|inputs?", re.IGNORECASE)
-_IDLE_HEADINGS = re.compile(
+_SKIPPED_HEADINGS = re.compile(
     r"returns?|raises|yields|(error )?responses?|errors|outputs?|(\w+ )?examples?( \w+)?|see also",
     re.IGNORECASE,
 )
@@ -59,13 +64,28 @@ _DEFAULT = re.compile(
     r"[ ,]{0,2}\(defaults?(?::| to| is)? *[^\s()]{1,80}\)|^defaults?(?::| to| is| value is) *\S+$",
     re.IGNORECASE,
 )
-_FILLER = frozenset(
-    stems(
-        "optional required parameter argument value name id identifier unique string number "
-        "integer boolean array list object text specified specific given target whether use used "
-        "get retrieve fetch return new existing set provide filter result"
-    )
+_FILLER_WORDS = (
+    "optional required parameter argument value name id identifier unique string number "
+    "integer boolean array list object text specified specific given target whether use used "
+    "get retrieve fetch return new existing set provide filter result"
 )
+_FILLER = frozenset(stem(word) for word in _FILLER_WORDS.split() if word not in STOP_WORDS)
+
+
+def content_stems(text: str) -> list[str]:
+    """The stems of the words that carry meaning, with camelCase and snake_case taken apart."""
+    return [stem(word) for word in split_words(text) if word not in STOP_WORDS]
+
+
+def split_words(text: str) -> list[str]:
+    """Every word in lower case. Scripts written without spaces give overlapping pairs."""
+    found: list[str] = []
+    for word in _WORD.findall(_BRAND.sub(lambda brand: brand[0].lower(), text)):
+        if not word.isascii() and len(word) > 2 and UNSPACED.match(word):
+            found += (word[start : start + 2] for start in range(len(word) - 1))
+        else:
+            found.append(word.lower())
+    return found
 
 
 def summary(description: str) -> str:
@@ -81,7 +101,7 @@ def trim_tool(description: str, parameters: frozenset[str]) -> tuple[str, dict[s
         return summary(description), documented
     # Some descriptions open with their warnings and state their purpose under a heading.
     purpose = [sentence for sentence in sentences if _PURPOSE.match(sentence)][:1]
-    return _select(list(dict.fromkeys(purpose + sentences)), _USAGE), documented
+    return _keep_useful(list(dict.fromkeys(purpose + sentences)), _USAGE), documented
 
 
 def trim_parameter(description: str, known: frozenset[str], shows_default: bool) -> str:
@@ -93,7 +113,7 @@ def trim_parameter(description: str, known: frozenset[str], shows_default: bool)
         sentences[0] = aside[2] + aside[3]
     elif sentences and _restates(sentences[0], known):
         sentences[0] = ""
-    return _select(sentences, _USAGE, _VALUE).strip()
+    return _keep_useful(sentences, _USAGE, _VALUE).strip()
 
 
 def without_plain_prose(text: str) -> str:
@@ -105,10 +125,12 @@ def without_plain_prose(text: str) -> str:
     return " ".join(part for part in parts if not _is_plain(part))
 
 
-def novelty(text: str, known: frozenset[str]) -> int:
-    """How many of its words are news. `repository` is none beside `repo`."""
+def count_new_words(text: str, known: frozenset[str]) -> int:
+    """Count the words that `known` lacks. `repository` is not new beside `repo`."""
     abbreviations = tuple(word for word in known if len(word) > 3)
-    return sum(not word.startswith(abbreviations) for word in set(stems(text)) - known - _FILLER)
+    return sum(
+        not word.startswith(abbreviations) for word in set(content_stems(text)) - known - _FILLER
+    )
 
 
 def _is_plain(text: str) -> bool:
@@ -116,10 +138,12 @@ def _is_plain(text: str) -> bool:
 
 
 def _restates(text: str, known: frozenset[str]) -> bool:
-    return not novelty(text, known) and _is_plain(text)
+    """Whether the text is plain prose with no word beyond `known`."""
+    return not count_new_words(text, known) and _is_plain(text)
 
 
-def _select(sentences: list[str], *useful: re.Pattern[str]) -> str:
+def _keep_useful(sentences: list[str], *useful: re.Pattern[str]) -> str:
+    """The first sentence, then warnings and `useful` ones while their allowances last."""
     kept = sentences[:1]
     warnings = 0
     usage = sum(map(len, kept))
@@ -165,13 +189,13 @@ def _split_docstring(text: str, parameters: frozenset[str]) -> tuple[list[str], 
             documented[current] = argument[2]
         elif heading and _ARGUMENT_HEADINGS.fullmatch(heading[1]):
             section, current = "arguments", ""
-        elif heading and _IDLE_HEADINGS.fullmatch(heading[1]):
-            section = "idle"
+        elif heading and _SKIPPED_HEADINGS.fullmatch(heading[1]):
+            section = "skipped"
         elif not line.strip():
             section = ""
             lines.append(line)
         elif section == "arguments" and current:
             documented[current] += "\n" + line
-        elif section != "idle" or _WARNING.search(line):
+        elif section != "skipped" or _WARNING.search(line):
             lines.append(line)
     return lines, documented

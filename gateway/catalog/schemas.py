@@ -19,7 +19,7 @@ _NESTED = frozenset(
 
 
 class TooDeep(RecursionError):
-    """Raised at a fixed depth, so that the outcome does not depend on the caller's stack."""
+    """A schema is nested beyond `MAX_DEPTH`, a limit that does not vary with the caller's stack."""
 
 
 def rewrite(
@@ -63,6 +63,7 @@ def nodes(schema: Any) -> Iterator[Json]:
 
 
 def references(schema: Any) -> list[str]:
+    """Every `$ref` in the schema."""
     return [node["$ref"] for node in nodes(schema) if isinstance(node.get("$ref"), str)]
 
 
@@ -101,6 +102,7 @@ def definitions_used(root: Json, part: Any) -> Json:
 
 
 def without_unused(schema: Json) -> Json:
+    """The schema without the definitions that nothing refers to."""
     body = {keyword: value for keyword, value in schema.items() if keyword not in DEFINITIONS}
     return body if len(body) == len(schema) else body | definitions_used(schema, body)
 
@@ -112,5 +114,6 @@ def named(schema: Any, keyword: str = "properties") -> Json:
 
 
 def required(schema: Json) -> list[str]:
+    """The names under `required`, or none where the schema is malformed."""
     names = schema.get("required")
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []

@@ -15,13 +15,19 @@ _FOOTER = (
     "Untyped = string, ? = optional, [s] = scripts may call it. "
     "Run with ctx_call; `name` gives a full definition."
 )
-_SHORT = {"string": "str", "integer": "int", "number": "num", "boolean": "bool", "object": "obj"}
+_SHORT_TYPES = {
+    "string": "str",
+    "integer": "int",
+    "number": "num",
+    "boolean": "bool",
+    "object": "obj",
+}
 _SUMMARY_BYTES = 130
 _TYPE_BYTES = 100
 
 
 def signatures(entries: Sequence[UpstreamTool]) -> str:
-    """A line a tool. Better matches come first and may take more of the reply."""
+    """The reply to a search: a line a tool. Better matches come first and may take more room."""
     lines = []
     left = REPLY_BYTES - utf8_length(_FOOTER)
     for position, entry in enumerate(entries):
@@ -32,14 +38,15 @@ def signatures(entries: Sequence[UpstreamTool]) -> str:
 
 
 def signature(entry: UpstreamTool, budget: int) -> str:
-    """Within `budget` bytes, by leaving out the last parameters; required ones come first."""
+    """One tool's line, with required parameters first and as many others as fit `budget`."""
     schema = schemas.named(entry.definition, "inputSchema")
     if "properties" not in schema:
         schema = present(entry, "full", trim=False)["inputSchema"]
     parameters = _parameters(schema, schema, depth=2)
     summary = prose.summary(str(entry.definition.get("description") or ""))
     tail = " [not through ctx_call]" if entry.rule.direct else ""
-    tail += "" if why_not_via("script", entry.read_only, entry.rule) else " [s]"
+    if not why_not_via("script", entry.read_only, entry.rule):
+        tail += " [s]"
     tail += " " + clip(summary, min(_SUMMARY_BYTES, budget // 2))
     for shown in range(min(len(parameters), budget // 3), -1, -1):
         more = [f"+{len(parameters) - shown} more"] if shown < len(parameters) else []
@@ -80,4 +87,4 @@ def _type(schema: Any, root: Json, depth: int) -> str:
         return f"[{_type(schema.get('items'), root, depth - 1)}]"
     if depth > 0 and schemas.named(schema):
         return "{" + ",".join(_parameters(schema, root, depth - 1)) + "}"
-    return _SHORT.get(str(kinds), str(kinds or "any"))
+    return _SHORT_TYPES.get(str(kinds), str(kinds or "any"))

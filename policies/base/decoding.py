@@ -19,16 +19,18 @@ class Decoded(NamedTuple):
 
     @property
     def notice(self) -> str:
-        """What a reply says of a guess."""
+        """The sentence that names a guessed encoding; empty if it was not guessed."""
         return f"It is not UTF-8; the encoding {self.encoding} is a guess." if self.is_guess else ""
 
     @property
     def is_binary(self) -> bool:
+        """Whether the data is a PDF, or has too many control characters to be text."""
         sample = self.text[:65_536]
         return len(_CONTROL.findall(sample)) > 2 + len(sample) / 100 or sample.startswith("%PDF-")
 
 
 def decode(data: bytes) -> Decoded:
+    """Decode as UTF-8 if that is valid, and otherwise in the likeliest encoding."""
     # No reading is rejected for looking messy, as a table drawn in valid UTF-8 does.
     matches = from_bytes(
         data, cp_isolation=_UNICODE + _LEGACY, threshold=99, preemptive_behaviour=False

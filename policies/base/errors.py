@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """The message names the cause and the next step."""
+    """An error whose message names the cause and the next step."""
 
 
 class PolicyError(UserError):

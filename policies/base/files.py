@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing it so that a crash leaves no half file."""
+"""Reads settings files as people save them, and writes files so that a crash cannot halve one."""
 
 import json
 import os
@@ -7,24 +7,37 @@ from pathlib import Path
 
 
 def read_text(path: Path) -> str:
+    """Read a settings file in whatever encoding it has, with line feeds as its line endings."""
     return as_text(path.read_bytes())
 
 
 def as_text(content: bytes) -> str:
     """Decode a settings file, with every kind of line ending as a line feed."""
-    return with_line_feeds(content.decode(settings_encoding(content), "replace"))
+    return decode_settings(content)[0]
+
+
+def decode_settings(content: bytes) -> tuple[str, str]:
+    """The text as `as_text` gives it, and a notice if its encoding was guessed."""
+    encoding, notice = _detect_encoding(content)
+    return with_line_feeds(content.decode(encoding, "replace")), notice
 
 
 def settings_encoding(content: bytes) -> str:
-    """JSON and TOML are Unicode by definition, but an older editor may have saved a code page."""
+    """The encoding in which a settings file is read, and so should be written back."""
+    return _detect_encoding(content)[0]
+
+
+def _detect_encoding(content: bytes) -> tuple[str, str]:
+    # JSON and TOML are Unicode by definition, but an older editor may have saved a code page.
     try:
         content.decode(encoding := json.detect_encoding(content))
     except UnicodeDecodeError:
         # Loaded only now: a hook reads settings at every event, and would take a third longer.
         from policies.base.decoding import decode
 
-        return decode(content).encoding
-    return encoding
+        decoded = decode(content)
+        return decoded.encoding, decoded.notice
+    return encoding, ""
 
 
 def with_line_feeds(text: str) -> str:
@@ -41,14 +54,14 @@ def write_atomically(
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.draft")
-    inherits = target.exists() and not private
-    mode = 0o600 if private or inherits else 0o666
+    keeps_mode = target.exists() and not private
+    mode = 0o600 if private or keeps_mode else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data.encode("utf-8") if isinstance(data, str) else data)
             file.flush()
             os.fsync(file.fileno())
-        if inherits:
+        if keeps_mode:
             draft.chmod(target.stat().st_mode & 0o777)
         if check:
             check()
@@ -58,7 +71,7 @@ def write_atomically(
 
 
 def remove_drafts(path: Path) -> None:
-    """Those of `path` that a killed process has left."""
+    """Delete the temporary files that a killed `write_atomically` left beside `path`."""
     target = path.resolve()
     for draft in target.parent.glob(".*.draft"):
         if draft.name.rsplit(".", 2)[0] == f".{target.name}":

@@ -5,7 +5,11 @@ from pathlib import Path
 
 
 def run_git(folder: Path, *arguments: str) -> bytes | None:
-    """What it prints; None if it fails, as it does outside a repository, or is not installed."""
+    """Run git in `folder` and return its output, which may hold file names in any encoding.
+
+    Returns None if git fails, as it does outside a repository, or is not installed.
+    """
+    # A script may have set core.fsmonitor to a program, which git would run unconfined.
     command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     try:
         return subprocess.run(

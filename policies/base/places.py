@@ -15,6 +15,8 @@ _PROJECT_POLICY = "ctx-gateway.toml"
 
 
 class Places(NamedTuple):
+    """The folders and files of one project, as `locate` finds them."""
+
     policy_file: Path | None
     """Given with --policy, in place of the user's and the project's files."""
     project: Path
@@ -27,6 +29,7 @@ class Places(NamedTuple):
 
     @property
     def start(self) -> Path:
+        """The folder in which the session began."""
         return self.started_in or self.project
 
     @property
@@ -36,12 +39,12 @@ class Places(NamedTuple):
 
     @property
     def repository(self) -> Path:
-        """What all the subfolders and worktrees of a project have in common."""
+        """The main checkout, which all of a project's subfolders and worktrees share."""
         return main_tree(self.tree)
 
     @property
     def user_policy(self) -> Path:
-        return _platform_folder("XDG_CONFIG_HOME", ".config", "APPDATA") / "policy.toml"
+        return _application_folder("XDG_CONFIG_HOME", ".config", "APPDATA") / "policy.toml"
 
     @property
     def project_policy(self) -> Path:
@@ -49,24 +52,29 @@ class Places(NamedTuple):
 
     @property
     def data(self) -> Path:
+        """The folder that holds every project's store, and the OAuth tokens."""
         if chosen := os.environ.get("CTX_GATEWAY_HOME"):
             return Path(chosen).expanduser().absolute()
-        return _platform_folder("XDG_DATA_HOME", ".local/share", "LOCALAPPDATA")
+        return _application_folder("XDG_DATA_HOME", ".local/share", "LOCALAPPDATA")
 
     @property
     def policy_in_force(self) -> Path:
-        """A subfolder or worktree that has no policy of its own has its repository's."""
+        """The project's policy file, or its repository's if it has none of its own."""
         files = (up / _PROJECT_POLICY for up in (self.project, self.tree, self.repository))
         return next(filter(os.path.exists, files), self.project_policy)
 
     @property
     def store(self) -> Path:
-        """The repository's, unless release 1 made one for this worktree or subfolder."""
+        """The repository's store folder, unless this worktree or subfolder already has a store.
+
+        Release 1 made one for each of those, and their data must still open.
+        """
         own = (self.data_of(folder) for folder in (self.start, self.project, self.tree))
         made = (folder for folder in own if os.path.exists(folder / "store.db"))
         return next(made, None) or self.data_of(self.repository)
 
     def data_of(self, folder: Path) -> Path:
+        """Where the data about one project folder is kept."""
         return self.data / "projects" / key_of(folder)
 
     def tree_of(self, path: Path) -> Path | None:
@@ -81,14 +89,17 @@ class Places(NamedTuple):
 
 
 def key_of(path: Path) -> str:
-    """A file name that stands for the path."""
+    """A short file name that identifies the path."""
     return f"{path.name[:40]}-{zlib.crc32(os.fsencode(os.path.normcase(path))):08x}"
 
 
 def locate(
     policy: Path | str | None = None, project: Path | str | None = None, start: Path | None = None
 ) -> Places:
-    """The project defaults to the git root that encloses `start`, the working directory."""
+    """Resolve `--policy` and `--project`.
+
+    The project defaults to the git root that encloses `start`, the working directory.
+    """
     unexpanded = "${" in str(project) and not os.path.isdir(str(project))
     if project and not unexpanded:
         start = root = Path(project).expanduser().resolve()
@@ -114,7 +125,7 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def _platform_folder(xdg_variable: str, xdg_default: str, windows_variable: str) -> Path:
+def _application_folder(xdg_variable: str, xdg_default: str, windows_variable: str) -> Path:
     variable = windows_variable if os.name == "nt" else xdg_variable
     if os.path.isabs(chosen := os.environ.get(variable, "")):
         return Path(chosen) / APPLICATION

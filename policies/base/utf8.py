@@ -4,11 +4,12 @@ GAP = "…"
 
 
 def encode(text: str) -> bytes:
-    """Upstreams can send lone surrogates, and what is stored must read back the same."""
+    """Encode as UTF-8, keeping the lone surrogates that upstreams can send."""
     return text.encode("utf-8", "surrogatepass")
 
 
 def decode(data: bytes) -> str:
+    """The inverse of `encode`."""
     return data.decode("utf-8", "surrogatepass")
 
 
@@ -37,11 +38,13 @@ def boundary(data: bytes, offset: int) -> int:
 
 
 def well_formed(text: str) -> str:
-    """Lone surrogates become U+FFFD, of the same size: one in a transcript breaks model APIs."""
+    """Replace lone surrogates, which model APIs reject, with U+FFFD. The size stays the same."""
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def count_lines(text: str) -> int:
-    return text.count("\n") + (bool(text) and not text.endswith("\n"))
+    """The number of lines, counting a last one that has no line feed."""
+    ended = text.count("\n")
+    return ended + 1 if text and not text.endswith("\n") else ended

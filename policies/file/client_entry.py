@@ -48,24 +48,31 @@ _HARMLESS_VALUES = {
     "settings": ({},),
     "trust": (True, False, "full"),
 }
-_CLIENT_ONLY = r"\$\{(?:(?:input|command|config|workspaceFolder):[^-]|workspaceFolderB)[^}]*\}"
-_NOT_AN_EDITORS = r"\$\{(?!env:|(?:workspaceFolder|userHome)\})"
+_CLIENT_ONLY_VARIABLE = (
+    r"\$\{(?:(?:input|command|config|workspaceFolder):[^-]|workspaceFolderB)[^}]*\}"
+)
+_NOT_AN_EDITOR_VARIABLE = r"\$\{(?!env:|(?:workspaceFolder|userHome)\})"
 _SHELL_VARIABLE = r"\$\{(?P<braced>[A-Za-z_]\w*)\}|\$\{[^}]*\}|(?<!\$)\$(?P<bare>[A-Za-z_]\w*)"
-_OUTER_VARIABLE = r"(?<!\$)\$\{(?!(?:workspaceFolder|userHome)\})(env:)?\w+(\}|:-)"
+_ENVIRONMENT_VARIABLE = r"(?<!\$)\$\{(?!(?:workspaceFolder|userHome)\})(env:)?\w+(\}|:-)"
 
 
 class Untranslatable(UserError):
-    """Why the gateway cannot run a server as its client does."""
+    """The gateway cannot run a server as its client does. The message says why."""
 
 
 class Translation(NamedTuple):
+    """An upstream's table in the policy, and the entry's settings that it leaves out."""
+
     table: Json
     unknown: list[str]
-    """Settings without an equivalent. Any of them might restrict the server."""
+    """The settings without an equivalent. Any of them might restrict the server."""
 
 
 def translate(entry: Json, dialect: Dialect | None) -> Translation:
-    """With no `dialect`, the client is unknown: variables and paths are read as a policy's."""
+    """Turn one entry into an upstream's table, or raise `Untranslatable`.
+
+    With no `dialect` the client is unknown, and variables and paths are read as a policy's.
+    """
     entry = {key: value for key, value in entry.items() if value is not None}
     if isinstance(request := entry.get("requestInit"), dict) and request.keys() == {"headers"}:
         entry |= entry.pop("requestInit")
@@ -80,10 +87,10 @@ def translate(entry: Json, dialect: Dialect | None) -> Translation:
                 raise Untranslatable(f"the gateway has no {entry[key]} transport")
             unknown.append(key)
     try:
-        table = _renamed(entry)
+        table = _with_our_keys(entry)
         unknown += _add_tool_filter(table, entry)
         if dialect:
-            table = _as_the_client_runs_it(table, dialect)
+            table = _apply_dialect(table, dialect)
         _add_named_variables(table, entry)
         _add_timeout(table, entry, dialect)
     except (TypeError, AttributeError) as error:
@@ -93,13 +100,13 @@ def translate(entry: Json, dialect: Dialect | None) -> Translation:
     return Translation({k: v for k, v in table.items() if v not in ([], {})}, unknown)
 
 
-def _renamed(entry: Json) -> Json:
+def _with_our_keys(entry: Json) -> Json:
     table: Json = {ours: entry[key] for key, ours in _KEYS.items() if entry.get(key) is not None}
     match table.get("command"):
         case [program, *arguments]:
             table |= {"command": program, "args": arguments}
         case {"path": program}:
-            table |= _renamed(table["command"]) | {"command": program}
+            table |= _with_our_keys(table["command"]) | {"command": program}
     if entry.get("disabled") is True:
         table["enabled"] = False
     if "sse" in (entry.get("type"), entry.get("transport")):
@@ -108,7 +115,7 @@ def _renamed(entry: Json) -> Json:
 
 
 def _add_tool_filter(table: Json, entry: Json) -> list[str]:
-    """Returns the settings in it that are unknown."""
+    """Add `allow` and `deny` to the table. Returns the filter's unknown settings."""
     chosen: Any = entry.get("toolFilter", entry.get("tools", {}))
     if isinstance(chosen, list):
         chosen = {} if "*" in chosen else {"include": chosen}
@@ -121,12 +128,15 @@ def _add_tool_filter(table: Json, entry: Json) -> list[str]:
     return unknown
 
 
-def _as_the_client_runs_it(written: Json, dialect: Dialect) -> Json:
-    table = {key: _respell(value, dialect, key == "args") for key, value in written.items()}
-    if re.search(_OUTER_VARIABLE, str(table)):
+def _apply_dialect(written: Json, dialect: Dialect) -> Json:
+    """Adjust the table so that the server gets what its client would have given it."""
+    table = {
+        key: _convert_variables(value, dialect, key == "args") for key, value in written.items()
+    }
+    if re.search(_ENVIRONMENT_VARIABLE, str(table)):
         table["if_unset"] = dialect.if_unset
     if table.get("command") and (passed := dialect.passes_env):
-        table["inherit_env"] = passed is True or list(passed)
+        table["inherit_env"] = True if passed is True else list(passed)
     # The client starts from the project; a policy's paths start from its own folder.
     for key in ("cwd", "env_file"):
         if key in table and not os.path.isabs(table[key]) and table[key][:1] not in "$~":
@@ -134,22 +144,22 @@ def _as_the_client_runs_it(written: Json, dialect: Dialect) -> Json:
     return table
 
 
-def _respell(value: Any, dialect: Dialect, is_argument: bool) -> Any:
-    """Variables as the policy writes them, and what the client leaves alone as plain text."""
+def _convert_variables(value: Any, dialect: Dialect, is_argument: bool) -> Any:
+    """Write variables in the policy's syntax, and escape what the client takes as plain text."""
     if isinstance(value, dict):
-        return {key: _respell(item, dialect, is_argument) for key, item in value.items()}
+        return {key: _convert_variables(item, dialect, is_argument) for key, item in value.items()}
     if isinstance(value, list):
-        return [_respell(item, dialect, is_argument) for item in value]
-    return _respell_text(value, dialect, is_argument) if isinstance(value, str) else value
+        return [_convert_variables(item, dialect, is_argument) for item in value]
+    return _convert_text(value, dialect, is_argument) if isinstance(value, str) else value
 
 
-def _respell_text(value: str, dialect: Dialect, is_argument: bool) -> str:
+def _convert_text(value: str, dialect: Dialect, is_argument: bool) -> str:
     style = dialect.variables
     if style != "{env:}" and (found := re.search(r"(?<!\$)\{env:[^}]*\}", value)):
         raise Untranslatable(f"the policy would take its {found[0]} for a variable")
     if style is None:
         return value.replace("${", "$${")
-    if found := re.search(r"\{file:[^}]*\}" if style == "{env:}" else _CLIENT_ONLY, value):
+    if found := re.search(r"\{file:[^}]*\}" if style == "{env:}" else _CLIENT_ONLY_VARIABLE, value):
         raise Untranslatable(f"only {dialect.title} can fill in {found[0]}")
     if style == "{env:}":
         return re.sub(r"\{env:(\w+)\}", r"${\1}", re.sub(r"\$\{(?!env:)", "$${", value))
@@ -158,9 +168,11 @@ def _respell_text(value: str, dialect: Dialect, is_argument: bool) -> str:
     value = re.sub(r"\$\{CLAUDE_PROJECT_DIR(:-[^}]*)?\}", "${workspaceFolder}", value)
     value = re.sub(r"\$\{(/|pathSeparator)\}", "/", value)
     if style == "${env:}":
-        return re.sub(_NOT_AN_EDITORS, "$${", value).replace("${env:", "${")
+        return re.sub(_NOT_AN_EDITOR_VARIABLE, "$${", value).replace("${env:", "${")
     if style == "$":
-        return re.sub(_SHELL_VARIABLE, lambda found: _braced(found, is_argument), value)
+        return re.sub(
+            _SHELL_VARIABLE, lambda found: _convert_shell_variable(found, is_argument), value
+        )
     if style == "${} !":
         if value.startswith("!"):
             raise Untranslatable(f"only {dialect.title} can run the command that fills in a value")
@@ -168,8 +180,11 @@ def _respell_text(value: str, dialect: Dialect, is_argument: bool) -> str:
     return value
 
 
-def _braced(found: re.Match[str], is_argument: bool) -> str:
-    """Part of a password or of a shell's script may be no variable, so it is its own default."""
+def _convert_shell_variable(found: re.Match[str], is_argument: bool) -> str:
+    """Convert `$X` or `${X}`.
+
+    What may be only part of a password or of a shell script gets its own text as its default.
+    """
     if not (name := found["bare"] or found["braced"]):
         return found[0]
     is_surely_one = found["braced"] or (name.isupper() and found[0] == found.string)
@@ -177,7 +192,7 @@ def _braced(found: re.Match[str], is_argument: bool) -> str:
 
 
 def _add_named_variables(table: Json, entry: Json) -> None:
-    """Variables that the entry names without a value, and so took from the client."""
+    """Pass on the variables that the entry names without a value, as the client did."""
     names = list(entry.get("env_vars", []))
     if re.search(r"(docker|podman)(\.exe)?$", str(table.get("command"))):
         pairs = pairwise(map(str, table.get("args", [])))
@@ -195,9 +210,10 @@ def _add_named_variables(table: Json, entry: Json) -> None:
 def _add_timeout(table: Json, entry: Json, dialect: Dialect | None) -> None:
     if dialect:
         unit = dialect.timeout_unit
-    else:  # Where the command is a list, the timeout is about starting.
-        unit = 0 if isinstance(entry.get("command"), list) else 0.001
-        unit = 1 if unit and entry.get("timeout", 0) < 1000 else unit
+    elif isinstance(entry.get("command"), list):
+        unit = 0  # Clients that write the command as a list mean the time to start.
+    else:
+        unit = 1 if entry.get("timeout", 0) < 1000 else 0.001
     for key, seconds_each in {"timeout": unit, **_TIMEOUTS}.items():
         if 1 <= (seconds := entry.get(key, 0) * seconds_each) < 1e9:
             table["timeout"] = round(seconds)

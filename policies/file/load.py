@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from policies.base.dialect import Dialect
 from policies.base.errors import PolicyError
-from policies.base.files import read_text, write_atomically
+from policies.base.files import decode_settings, read_text, write_atomically
 from policies.base.json_values import Json
 from policies.base.places import Places, key_of, private_folder
 from policies.file import trust
@@ -22,6 +22,8 @@ MAX_POLICY_BYTES = 1_000_000
 
 
 class PolicyFile(NamedTuple):
+    """One policy file, parsed and checked, with its variables not yet expanded."""
+
     path: Path
     text: str
     table: Json
@@ -31,8 +33,11 @@ class PolicyFile(NamedTuple):
 def load_policy(
     places: Places, environ: Mapping[str, str] | None = None, tolerant: bool = False
 ) -> Policy:
-    """If `tolerant`, a project's file that is broken is no error, and counts as it last was."""
-    files, notices = _layers(places, tolerant)
+    """Read and merge the policy files, and expand their variables.
+
+    If `tolerant`, a broken project file is no error: its last good version applies instead.
+    """
+    files, notices = _read_layers(places, tolerant)
     table: Json = {}
     defined_in: dict[str, Path] = {}
     for file in files:
@@ -45,11 +50,11 @@ def load_policy(
     policy: Policy = build(Policy, table)
     policy = policy._replace(notices=tuple(notices), files=tuple(file.path for file in files))
     expander = Expander(os.environ if environ is None else environ, places)
-    return _resolve(policy, defined_in, expander)
+    return _expand_variables(policy, defined_in, expander)
 
 
 def wrapping(policy: Policy, argv: Sequence[str]) -> Policy:
-    """`policy` with one unprefixed upstream, which gets the environment meant for it: ours."""
+    """`policy` with `argv` as its only upstream, which has no prefix and our whole environment."""
     server = Upstream(command=argv[0], args=tuple(argv[1:]), env=dict(os.environ), prefix="")
     return policy._replace(upstreams={"server": server}, unavailable={})
 
@@ -57,11 +62,11 @@ def wrapping(policy: Policy, argv: Sequence[str]) -> Policy:
 def read_policy_file(
     path: Path, partial: bool = False, dialect: Dialect | None = None
 ) -> PolicyFile:
-    """A `partial` file may adjust upstreams that another file defines."""
+    """Parse and check one file. A `partial` one may adjust upstreams that another defines."""
     try:
         if (size := path.stat().st_size) > MAX_POLICY_BYTES:
             raise PolicyError(f"it has {size:,} bytes, and the limit for a policy is 1 MB.")
-        text = read_text(path)
+        text, guess = decode_settings(path.read_bytes())
         table, notices = _parse(text, dialect)
         for name, upstream in build(Policy, table).upstreams.items():
             _check_connection(name, upstream, partial)
@@ -69,34 +74,42 @@ def read_policy_file(
         raise PolicyError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     except PolicyError as error:
         raise PolicyError(f"{path}: {error}") from error
+    if guess:
+        notices.append(f"{path}: {guess} Save it as UTF-8.")
     return PolicyFile(path, text, table, notices)
 
 
 def legible_rules(places: Places) -> Policy:
-    """For when the policy does not load: what its files last restricted, and visibly still do."""
+    """The restrictions to enforce while the policy does not load.
+
+    They are those of each file's last good version, and any permission rules that still parse.
+    """
     usual = [places.user_policy, places.policy_in_force]
     table: Json = {}
     for path in filter(os.path.exists, [places.policy_file] if places.policy_file else usual):
-        table = _overlay(table, _legible_rules(places, path))
+        table = _overlay(table, _fallback_table(places, path))
     policy: Policy = build(Policy, table)
     return policy
 
 
-def _layers(places: Places, tolerant: bool) -> tuple[list[PolicyFile], list[str]]:
+def _read_layers(places: Places, tolerant: bool) -> tuple[list[PolicyFile], list[str]]:
+    """The files in the order in which they apply, and notices about the project's."""
     if places.policy_file:
-        return [_remember(places, read_policy_file(places.policy_file, dialect=places.dialect))], []
+        return [
+            _save_restrictions(places, read_policy_file(places.policy_file, dialect=places.dialect))
+        ], []
     user, path = places.user_policy, places.policy_in_force
-    files = [_remember(places, read_policy_file(user))] if user.exists() else []
+    files = [_save_restrictions(places, read_policy_file(user))] if user.exists() else []
     if not os.path.exists(path):
         return files, []
     try:
         if not path.is_file():
             raise PolicyError(f"{path} is not a regular file. Remove it.")
-        project = _remember(places, read_policy_file(path, partial=True))
+        project = _save_restrictions(places, read_policy_file(path, partial=True))
     except PolicyError as error:
         if not tolerant:
             raise
-        table = _overlay(_last_trusted(places), _legible_rules(places, path))
+        table = _overlay(_last_trusted(places), _fallback_table(places, path))
         notice = f"The project's last good policy, if any, stays in force, because of this: {error}"
         return [*files, PolicyFile(path, "", table)], [notice]
     if trust.is_trusted(places, project.text):
@@ -110,9 +123,9 @@ def _layers(places: Places, tolerant: bool) -> tuple[list[PolicyFile], list[str]
     return [*files, project._replace(table=kept)], [notice] if ignored else []
 
 
-def _remember(places: Places, file: PolicyFile) -> PolicyFile:
-    """Keeps its restrictions for the day it breaks. The rest may hold secrets."""
-    kept, copy = trust.restrictions(file.table)[0], _copy_of(places, file.path)
+def _save_restrictions(places: Places, file: PolicyFile) -> PolicyFile:
+    """Keep a copy of the file's restrictions in case it breaks. The rest may hold secrets."""
+    kept, copy = trust.restrictions(file.table)[0], _saved_restrictions(places, file.path)
     with suppress(OSError):
         if (read_text(copy) if copy.exists() else "{}") != (text := json.dumps(kept)):
             private_folder(copy.parent)
@@ -120,14 +133,14 @@ def _remember(places: Places, file: PolicyFile) -> PolicyFile:
     return file
 
 
-def _copy_of(places: Places, path: Path) -> Path:
+def _saved_restrictions(places: Places, path: Path) -> Path:
     return places.data / "rules" / key_of(path)
 
 
-def _legible_rules(places: Places, path: Path) -> Json:
+def _fallback_table(places: Places, path: Path) -> Json:
     table: Json = {}
     with suppress(OSError, ValueError):
-        table = json.loads(read_text(_copy_of(places, path)))
+        table = json.loads(read_text(_saved_restrictions(places, path)))
     with suppress(OSError, PolicyError):
         if path.is_file() and path.stat().st_size <= MAX_POLICY_BYTES:
             written = {"permissions": _parse(read_text(path))[0].get("permissions", {})}
@@ -137,6 +150,7 @@ def _legible_rules(places: Places, path: Path) -> Json:
 
 
 def _last_trusted(places: Places) -> Json:
+    """The table of the project's policy as the user last trusted it."""
     with suppress(OSError, PolicyError):
         build(Policy, table := _parse(trust.accepted_text(places))[0])
         return table
@@ -144,6 +158,7 @@ def _last_trusted(places: Places) -> Json:
 
 
 def _parse(text: str, dialect: Dialect | None = None) -> tuple[Json, list[str]]:
+    """Parse a policy's TOML or a client's JSON into a table, with any notices."""
     try:
         if text.lstrip().startswith(("{", "//", "/*")):
             from policies.base import jsonc
@@ -157,10 +172,13 @@ def _parse(text: str, dialect: Dialect | None = None) -> tuple[Json, list[str]]:
         raise PolicyError("it is nested too deeply to be a policy.") from None
     except ValueError as error:
         language = "JSON" if isinstance(error, json.JSONDecodeError) else "TOML"
-        raise PolicyError(f"this is not valid {language}: {error}.{_hint(text, error)}") from error
+        raise PolicyError(
+            f"this is not valid {language}: {error}.{_syntax_hint(text, error)}"
+        ) from error
 
 
-def _hint(text: str, error: ValueError) -> str:
+def _syntax_hint(text: str, error: ValueError) -> str:
+    # Before Python 3.14, tomllib gives the line only in its message.
     number = re.search(r"line (\d+)", str(error))
     line = text.split("\n")[int(number[1]) - 1] if number else ""
     if re.search("[“”‘’\u00a0]", line):
@@ -187,14 +205,14 @@ def _check_connection(name: str, upstream: Upstream, partial: bool) -> None:
 
 
 def _forget_connection(table: Json, name: str) -> None:
-    """A redefined upstream must not inherit the credentials meant for another server."""
+    """Drop all but the limits of a redefined upstream, so that it inherits no credentials."""
     if earlier := table.get("upstreams", {}).get(name):
         limits = ("read_only", "deny")
         table["upstreams"][name] = {key: earlier[key] for key in limits if key in earlier}
 
 
 def _overlay(below: Json, above: Json, accumulate: bool = False) -> Json:
-    """Later values win, except that denials and permission rules add up."""
+    """Merge two tables. Later values win, except that denials and permission rules add up."""
     merged = dict(below)
     for key, value in above.items():
         earlier = below.get(key)
@@ -207,7 +225,7 @@ def _overlay(below: Json, above: Json, accumulate: bool = False) -> Json:
     return merged
 
 
-def _resolve(policy: Policy, defined_in: Mapping[str, Path], expander: Expander) -> Policy:
+def _expand_variables(policy: Policy, defined_in: Mapping[str, Path], expander: Expander) -> Policy:
     upstreams, unavailable = {}, {}
     for name, upstream in policy.upstreams.items():
         if upstream.enabled and name in defined_in:
@@ -227,13 +245,13 @@ def _resolve(policy: Policy, defined_in: Mapping[str, Path], expander: Expander)
     try:
         http = expander.expand(policy.http)
     except Unavailable as reason:
-        # An unguessable token keeps the door shut, where none would leave it open.
+        # A random token admits nobody, whereas no token would admit everybody.
         http = Http(token=os.urandom(24).hex())
         notices += (f"http.token is unknown, so no HTTP client can connect: {reason}",)
     try:
         store = expander.expand(policy.store)
     except Unavailable as reason:
-        # Left as it is, it fails. SQLite would give handles that no other replica knows.
+        # Unexpanded, it fails. Falling back to SQLite would give handles that no replica knows.
         store = policy.store
         notices += (f"store.url is unknown, so nothing can be stored: {reason}",)
     return policy._replace(

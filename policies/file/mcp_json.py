@@ -12,7 +12,10 @@ ROOTS = ("mcpServers", "servers", "context_servers", "mcp")
 
 
 def policy_table(document: Any, dialect: Dialect | None) -> tuple[Json, list[str]]:
-    """With a notice on each server that `init` would have left in the client."""
+    """A policy's table for the servers in a client's settings.
+
+    It comes with a notice on each server that cannot run as it did in the client.
+    """
     keys = list(document) if isinstance(document, dict) else []
     root = next((key for key in ROOTS if key in keys), None)
     if root is None or not isinstance(document[root], dict):

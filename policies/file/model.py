@@ -17,37 +17,43 @@ SHORTEST_CREDENTIAL = 8
 
 
 class AtLeast(NamedTuple):
+    """The smallest value that a numeric key accepts."""
+
     minimum: float
 
 
 class OAuth(NamedTuple):
-    client_id: Annotated[str | None, "For a server that does not register clients itself."] = None
+    client_id: Annotated[str | None, "The client id, if the server does not register one."] = None
     issuer: Annotated[str | None, "The authorization server that issued `client_id`."] = None
     client_secret: Annotated[str | None, "The secret of that client."] = None
     scopes: Annotated[Strings, "Scopes to ask for, in place of those the server names."] = ()
     callback_port: Annotated[int, "Loopback port of the redirect; 0 picks one.", AtLeast(0)] = 0
-    callback_host: Annotated[Literal["127.0.0.1", "localhost", "::1"], "Its host."] = "127.0.0.1"
-    callback_path: Annotated[str | None, "Its path, as the application was registered."] = None
+    callback_host: Annotated[Literal["127.0.0.1", "localhost", "::1"], "The redirect's host."] = (
+        "127.0.0.1"
+    )
+    callback_path: Annotated[str | None, "The redirect's path, as it was registered."] = None
 
 
 class Upstream(NamedTuple):
+    """One server under `[upstreams]`."""
+
     command: Annotated[str | None, "The program of a stdio server."] = None
-    args: Annotated[Strings, "Its arguments."] = ()
-    env: Annotated[Mapping[str, str], "Its variables, beside a small safe set."] = {}
+    args: Annotated[Strings, "The program's arguments."] = ()
+    env: Annotated[Mapping[str, str], "The program's variables, beside a small safe set."] = {}
     inherit_env: Annotated[
-        bool | Strings, "The gateway's variables that it also gets: all, or names and globs."
+        bool | Strings, "Which of the gateway's variables the program gets: all, or some by glob."
     ] = False
     if_unset: Annotated[
-        Literal["disable", "keep", "empty"], "What a `${NAME}` that is not set does."
+        Literal["disable", "keep", "empty"], "What happens when a `${NAME}` is not set."
     ] = "disable"
     env_file: Annotated[str | None, "A dotenv file with more variables."] = None
-    cwd: Annotated[str | None, "The folder it starts in."] = None
+    cwd: Annotated[str | None, "The folder in which the program starts."] = None
     url: Annotated[str | None, "The address of a remote server."] = None
     headers: Annotated[Mapping[str, str], "HTTP headers for every request."] = {}
     bearer_token: Annotated[str | None, "Sent as the Authorization header."] = None
     oauth: Annotated[OAuth, "Settings for `ctx-gateway login`."] = OAuth()
-    transport: Annotated[Literal["stdio", "http", "sse"] | None, "Found out if not given."] = None
-    prefix: Annotated[str | None, 'Before its tool names: its name, or "" for none.'] = None
+    transport: Annotated[Literal["stdio", "http", "sse"] | None, "Detected if not given."] = None
+    prefix: Annotated[str | None, 'Replaces its name before its tools\' names; "" for none.'] = None
     timeout: Annotated[float | None, "Seconds that a call may take.", AtLeast(0.001)] = None
     enabled: Annotated[bool, "Whether to connect to it."] = True
     mode: Annotated[Mode | None, "How its tools are listed, in place of `catalog.mode`."] = None
@@ -62,38 +68,42 @@ class Upstream(NamedTuple):
     def listed_prefix(self, name: str) -> str:
         """What its tools' names begin with, such as `git__`. `name` is its key in the policy."""
         prefix = name if self.prefix is None else self.prefix
-        return prefix and f"{prefix}__"
+        return f"{prefix}__" if prefix else ""
 
 
 class Results(NamedTuple):
     threshold: Annotated[int, "A result above this many bytes is stored.", AtLeast(0)] = 10_000
-    intent_threshold: Annotated[int, "The same, for a call with an intent.", AtLeast(0)] = 5_000
-    code_threshold: Annotated[int, "The same, for source code and diffs.", AtLeast(0)] = 32_000
+    intent_threshold: Annotated[int, "The threshold for a call with an intent.", AtLeast(0)] = 5_000
+    code_threshold: Annotated[int, "The threshold for source code and diffs.", AtLeast(0)] = 32_000
     digest: Annotated[int, "Bytes in the reply that replaces a result.", AtLeast(300)] = 2_000
     page: Annotated[int, "Bytes in a reply of `ctx_read` without `limit`.", AtLeast(300)] = 10_000
-    pack: Annotated[Pack, "Upstreams' JSON without indentation, or also as rows."] = "off"
+    pack: Annotated[
+        Pack, "Removes indentation from upstreams' JSON, or also writes it as rows."
+    ] = "off"
 
 
-class Catalog(NamedTuple):
+class CatalogSettings(NamedTuple):
     mode: Annotated[Mode, "How tools are listed."] = "auto"
     budget: Annotated[int, "Bytes of definitions before `auto` defers.", AtLeast(0)] = 30_000
 
 
-class Search(NamedTuple):
+class SearchSettings(NamedTuple):
     throttle: Annotated[bool, "Shorten replies after many searches of one source."] = True
 
 
 class ToolRule(NamedTuple):
+    """One table under `[tools]`. A key that is None is left to other rules, or the default."""
+
     deny: Annotated[bool | None, "Neither listed nor callable; wins over other rules."] = None
-    threshold: Annotated[int | None, "In place of `results.threshold`.", AtLeast(0)] = None
-    pack: Annotated[Pack | None, "In place of `results.pack`."] = None
+    threshold: Annotated[int | None, "Overrides `results.threshold`.", AtLeast(0)] = None
+    pack: Annotated[Pack | None, "Overrides `results.pack`."] = None
     passthrough: Annotated[bool | None, "Its results are never stored."] = None
     direct: Annotated[bool | None, "Callable only under its own name."] = None
     scripts: Annotated[bool | None, "Whether scripts may call it; by default, if read-only."] = None
     alias: Annotated[str | None, "The name to list it under."] = None
 
 
-class Sandbox(NamedTuple):
+class SandboxSettings(NamedTuple):
     confinement: Annotated[
         Literal["auto", "required", "off"], "Whether the operating system confines scripts."
     ] = "auto"
@@ -104,7 +114,7 @@ class Sandbox(NamedTuple):
     processes: Annotated[int, "Processes that a script may run at once.", AtLeast(1)] = 512
 
 
-class Fetch(NamedTuple):
+class FetchSettings(NamedTuple):
     strict: Annotated[bool, "Refuse loopback and private addresses too."] = False
 
 
@@ -116,12 +126,14 @@ class Permissions(NamedTuple):
 
 class Retention(NamedTuple):
     days: Annotated[float, "A payload unused for this long expires.", AtLeast(0)] = 14
-    max_bytes: Annotated[int, "Above it, the least recently used go.", AtLeast(0)] = 2_000_000_000
+    max_bytes: Annotated[
+        int, "Above this size, the least recently used payloads are deleted.", AtLeast(0)
+    ] = 2_000_000_000
     log_texts: Annotated[bool, "Keep each call's arguments and reply, for `log`."] = True
     url: Annotated[str | None, "A PostgreSQL database, in place of SQLite."] = None
 
 
-class Hooks(NamedTuple):
+class HookSettings(NamedTuple):
     route: Annotated[bool, "Bring native tools' large output to the gateway."] = True
     capture: Annotated[bool, "Record working state, to restore after compaction."] = True
     reads: Annotated[
@@ -135,15 +147,21 @@ class Accounting(NamedTuple):
     currency: Annotated[str, "The sign to show money with."] = "$"
     client_cap: Annotated[int | None, "Bytes at which your client cuts results.", AtLeast(0)] = None
     cache_read: Annotated[float, "A cached token's price, in input tokens.", AtLeast(0)] = 0.1
-    cache_write: Annotated[float, "The same, for a token entering the cache.", AtLeast(0)] = 1.25
-    output: Annotated[float, "The same, for a token that the model writes.", AtLeast(0)] = 5
-    context_tokens: Annotated[int, "The context, where no transcript says.", AtLeast(0)] = 93_500
-    later_turns: Annotated[int, "Turns that carry a result, likewise.", AtLeast(0)] = 33
+    cache_write: Annotated[float, "The price of caching a token, in input tokens.", AtLeast(0)] = (
+        1.25
+    )
+    output: Annotated[float, "An output token's price, in input tokens.", AtLeast(0)] = 5
+    context_tokens: Annotated[
+        int, "The context's size, where no transcript gives it.", AtLeast(0)
+    ] = 93_500
+    later_turns: Annotated[
+        int, "Turns that follow a result, where no transcript gives them.", AtLeast(0)
+    ] = 33
 
 
 class Oidc(NamedTuple):
     issuer: Annotated[str | None, "The provider whose access tokens admit users."] = None
-    audience: Annotated[str | None, "What they must be issued for: the gateway's address."] = None
+    audience: Annotated[str | None, "The tokens' audience: the gateway's address."] = None
     roles_claim: Annotated[str, "The claim that lists a user's roles; `a.b` is nested."] = "groups"
     user_claim: Annotated[str, "The claim that names a user."] = "sub"
 
@@ -157,31 +175,36 @@ class Http(NamedTuple):
 
     @property
     def has_users(self) -> bool:
+        """Whether each request must come from a known user."""
         return self.users or bool(self.oidc.issuer)
 
 
 class Role(NamedTuple):
+    """What the users who have one role under `[roles]` may do."""
+
     allow: Annotated[Strings, "Globs over upstream tools' listed names."] = ("*",)
     deny: Annotated[Strings, "Globs that win over any role's `allow`."] = ()
-    scripts: Annotated[bool, "The tools that run code, or read files and the network."] = False
-    calls_per_minute: Annotated[int | None, "For each user, on one replica.", AtLeast(1)] = None
+    scripts: Annotated[bool, "Allows the tools that run code, read files or fetch pages."] = False
+    calls_per_minute: Annotated[
+        int | None, "The rate limit for each user, on one replica.", AtLeast(1)
+    ] = None
 
 
 class Policy(NamedTuple):
-    """Annotated fields are the file's tables; the others are filled in by loading."""
+    """The settings in force. Annotated fields are the file's tables; loading fills in the rest."""
 
     upstreams: Annotated[Mapping[str, Upstream], "The servers behind the gateway, by name."] = {}
     results: Annotated[Results, "When a result is stored, and the size of replies."] = Results()
-    catalog: Annotated[Catalog, "The tool list."] = Catalog()
-    search: Annotated[Search, "`ctx_search`."] = Search()
+    catalog: Annotated[CatalogSettings, "How the tool list is shortened."] = CatalogSettings()
+    search: Annotated[SearchSettings, "Settings for `ctx_search`."] = SearchSettings()
     tools: Annotated[Mapping[str, ToolRule], "Rules, by globs over listed names."] = {}
-    sandbox: Annotated[Sandbox, "Scripts and batches."] = Sandbox()
-    fetch: Annotated[Fetch, "`ctx_fetch_and_index`."] = Fetch()
-    permissions: Annotated[Permissions, "Commands and paths."] = Permissions()
+    sandbox: Annotated[SandboxSettings, "Limits on scripts."] = SandboxSettings()
+    fetch: Annotated[FetchSettings, "Settings for `ctx_fetch_and_index`."] = FetchSettings()
+    permissions: Annotated[Permissions, "Rules about commands and paths."] = Permissions()
     store: Annotated[Retention, "Where payloads are kept, and how long."] = Retention()
-    hooks: Annotated[Hooks, "What hooks do in a client."] = Hooks()
-    accounting: Annotated[Accounting, "Reports."] = Accounting()
-    http: Annotated[Http, "`serve --http`."] = Http()
+    hooks: Annotated[HookSettings, "What hooks do in a client."] = HookSettings()
+    accounting: Annotated[Accounting, "The prices that reports use."] = Accounting()
+    http: Annotated[Http, "Settings for `serve --http`."] = Http()
     roles: Annotated[Mapping[str, Role], "What the users of `serve --http` may do."] = {}
 
     role: Role | None = None

@@ -14,6 +14,7 @@ _TEXT = {"type": ["string", "integer", "boolean"]}
 
 
 def policy_schema() -> Json:
+    """The JSON Schema of the whole file."""
     about = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "ctx-gateway policy"}
     return about | _schema(Policy)
 

@@ -1,4 +1,7 @@
-"""A project's policy arrives with a clone, so until it is trusted it can only restrict."""
+"""Records which project policies the user trusts.
+
+A project's policy arrives with a clone, so until it is trusted it can only restrict.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,27 +35,30 @@ _RESTRICTIONS: dict[tuple[str, str], Any] = {
 
 def is_trusted(places: Places, text: str) -> bool:
     """Whether the same settings were accepted for any working tree of the repository."""
-    return any(_accepting(places, text))
+    return any(_records_trusting(places, text))
 
 
 def accept(places: Places, text: str) -> None:
-    _write(places, _RECORD, text)
+    """Trust this text as the project's policy."""
+    _write_record(places, _RECORD, text)
     (places.data_of(places.project) / _UPCOMING).unlink(missing_ok=True)
 
 
 def expect(places: Places, text: str) -> None:
     """Also trust a text that is about to be written, so that a crash leaves either one trusted."""
-    _write(places, _UPCOMING, text)
+    _write_record(places, _UPCOMING, text)
 
 
 def accepted_text(places: Places) -> str:
+    """The text that was last trusted for this project. Raises OSError if none was."""
     heading, _, text = read_text(places.data_of(places.project) / _RECORD).partition("\n")
     return text if heading == _heading(places.project) else ""
 
 
 def revoke(places: Places) -> None:
+    """Withdraw trust from the project's policy, in every working tree that shares it."""
     file = places.policy_in_force
-    shared = list(_accepting(places, read_text(file))) if file.is_file() else []
+    shared = list(_records_trusting(places, read_text(file))) if file.is_file() else []
     for record in (*shared, *(places.data_of(places.project) / n for n in (_RECORD, _UPCOMING))):
         record.unlink(missing_ok=True)
 
@@ -65,7 +71,8 @@ def restrictions(table: Json, path: KeyPath = ()) -> tuple[Json, list[str]]:
     for key, value in table.items():
         if len(path) < depth:
             inner, dropped = restrictions(value, (*path, key))
-            kept |= {key: inner} if inner else {}
+            if inner:
+                kept[key] = inner
             ignored += dropped
         elif path == ("permissions",) and (*path, key) in _RESTRICTIONS:
             # A rule that cannot apply would stop every script.
@@ -82,25 +89,25 @@ def _can_apply(rule: str) -> bool:
     return rule.partition("(")[0].strip() in RULED_TOOLS and "\0" not in rule
 
 
-def _accepting(places: Places, text: str) -> Iterator[Path]:
-    """Each tree has records of its own, as their branches may have different policies."""
+def _records_trusting(places: Places, text: str) -> Iterator[Path]:
+    """The records that trust this text. Each tree has its own, as branches may differ."""
     for folder in dict.fromkeys([places.project, *all_trees(places.tree)]):
         for record in (places.data_of(folder) / name for name in (_RECORD, _UPCOMING)):
             with suppress(OSError, ValueError, RecursionError):
                 heading, _, accepted = read_text(record).partition("\n")
-                is_same = accepted == text or _settings(accepted) == _settings(text)
+                is_same = accepted == text or _normalised(accepted) == _normalised(text)
                 if is_same and heading == _heading(folder):
                     yield record
 
 
-def _settings(text: str) -> str:
-    """Without comments and layout, but in order: among tool rules that matters."""
+def _normalised(text: str) -> str:
+    """The settings without comments and layout, but in order, which matters among tool rules."""
     import tomllib
 
     return repr(tomllib.loads(text))
 
 
-def _write(places: Places, name: str, text: str) -> None:
+def _write_record(places: Places, name: str, text: str) -> None:
     record = private_folder(places.data_of(places.project)) / name
     write_atomically(record, f"{_heading(places.project)}\n{text}", private=True)
 

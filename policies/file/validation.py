@@ -15,6 +15,8 @@ _CONTAINERS: dict[type, str] = {dict: "a table", list: "a list"}
 
 
 class Key(NamedTuple):
+    """One key of a policy table, as its annotation in the model describes it."""
+
     name: str
     kind: Any
     help: str
@@ -22,6 +24,7 @@ class Key(NamedTuple):
 
 
 def keys_of(table: type) -> Iterator[Key]:
+    """The keys that a file may set in one of the model's tables."""
     for name, annotation in table.__annotations__.items():
         if hasattr(annotation, "__metadata__"):
             kind, text, *limits = get_args(annotation)
@@ -38,32 +41,34 @@ def dotted(path: KeyPath) -> str:
 
 
 def build(kind: Any, value: Any, path: KeyPath = ()) -> Any:
+    """Convert `value` to the model's type `kind`. A `PolicyError` names the key at `path`."""
     origin, options = get_origin(kind), get_args(kind)
     if origin is UnionType:  # A switch, or a list.
         if not isinstance(value, bool | list):
-            raise _wrong(path, 'true, false or a list, such as ["a", "b"]', value)
-        return build(options[isinstance(value, list)], value, path)
+            raise _mismatch(path, 'true, false or a list, such as ["a", "b"]', value)
+        switch, strings = options
+        return build(strings if isinstance(value, list) else switch, value, path)
     if origin is Literal:
         if value not in options:
             hint = did_you_mean(str(value), options)
-            raise _wrong(path, f"one of {', '.join(options)}", value, hint)
+            raise _mismatch(path, f"one of {', '.join(options)}", value, hint)
         return value
     if origin is tuple:
         if not isinstance(value, list):
-            raise _wrong(path, 'a list, such as ["a", "b"]', value)
-        return tuple(_text(item, path) for item in value)
+            raise _mismatch(path, 'a list, such as ["a", "b"]', value)
+        return tuple(_build_text(item, path) for item in value)
     if kind in _EXPECTED:
-        return _scalar(kind, value, path)
+        return _build_scalar(kind, value, path)
     if not isinstance(value, dict):
-        raise _wrong(path, "a table", value)
+        raise _mismatch(path, "a table", value)
     if origin is not Mapping:
-        return _table(kind, value, path)
+        return _build_table(kind, value, path)
     if options[1] is str:
-        return {name: _text(item, (*path, name)) for name, item in value.items()}
+        return {name: _build_text(item, (*path, name)) for name, item in value.items()}
     return {name: build(options[1], item, (*path, name)) for name, item in value.items()}
 
 
-def _table(kind: type, table: dict[str, Any], path: KeyPath) -> Any:
+def _build_table(kind: type, table: dict[str, Any], path: KeyPath) -> Any:
     keys = {key.name: key for key in keys_of(kind)}
     values = {}
     for name, value in table.items():
@@ -74,35 +79,35 @@ def _table(kind: type, table: dict[str, Any], path: KeyPath) -> Any:
         key = keys[name]
         values[name] = build(key.kind, value, here)
         if key.minimum is not None and values[name] < key.minimum:
-            raise _wrong(here, f"at least {key.minimum:g}", value)
+            raise _mismatch(here, f"at least {key.minimum:g}", value)
     return kind(**values)
 
 
-def _scalar(kind: type, value: Any, path: KeyPath) -> Any:
+def _build_scalar(kind: type, value: Any, path: KeyPath) -> Any:
     if type(value) is float:
         if not math.isfinite(value):
-            raise _wrong(path, _EXPECTED[kind], value)
+            raise _mismatch(path, _EXPECTED[kind], value)
         if kind is int and value.is_integer():
             return int(value)
     if kind is str and isinstance(value, str):
-        return _text(value, path)
+        return _build_text(value, path)
     if type(value) is kind or (kind is float and type(value) is int):
         return value
     hint = " Write it without quotes." if isinstance(value, str) else ""
-    raise _wrong(path, _EXPECTED[kind], value, hint)
+    raise _mismatch(path, _EXPECTED[kind], value, hint)
 
 
-def _text(value: Any, path: KeyPath) -> str:
-    """Ports and switches are often written without quotes; `1.10` would not survive that."""
+def _build_text(value: Any, path: KeyPath) -> str:
+    """A string, or an unquoted port or switch as one. A float is refused: `1.10` would change."""
     if isinstance(value, bool | int):
         return str(value).lower()
     if not isinstance(value, str):
-        raise _wrong(path, "text in quotes", value)
+        raise _mismatch(path, "text in quotes", value)
     if "\0" in value:
-        raise _wrong(path, "text without a NUL character", value)
+        raise _mismatch(path, "text without a NUL character", value)
     return value
 
 
-def _wrong(path: KeyPath, expected: str, value: Any, hint: str = "") -> PolicyError:
+def _mismatch(path: KeyPath, expected: str, value: Any, hint: str = "") -> PolicyError:
     found = _CONTAINERS.get(type(value)) or repr(value)[:60]
     return PolicyError(f"{dotted(path)} must be {expected}, not {found}.{hint}")

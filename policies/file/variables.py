@@ -25,6 +25,7 @@ class Unavailable(Exception):
 
 
 def built_in(places: Places) -> dict[str, str]:
+    """The variables that every policy has."""
     return {
         "workspaceFolder": str(places.project),
         "userHome": str(Path.home()),
@@ -40,7 +41,7 @@ class Expander:
         self.secrets: set[str] = set()
 
     def upstream(self, upstream: Upstream, folder: Path) -> Upstream:
-        """Relative paths start at `folder`, where the policy file is."""
+        """Expand an upstream's settings. Relative paths start at `folder`, where its file is."""
         declared: dict[str, str] = {}
         if upstream.env_file:
             declared = _read_env_file(folder / Path(self.expand(upstream.env_file)).expanduser())
@@ -49,15 +50,20 @@ class Expander:
         headers = {k: v for k, v in upstream.headers.items() if v or not written.headers[k]}
         env = {**declared, **upstream.env}
         for name, value in (*env.items(), *upstream.headers.items()):
-            self._note(name, value)
-        self._note("token", upstream.bearer_token or "")
-        self._note("secret", upstream.oauth.client_secret or "")
+            self._note_if_secret(name, value)
+        self._note_if_secret("token", upstream.bearer_token or "")
+        self._note_if_secret("secret", upstream.oauth.client_secret or "")
         cwd = upstream.cwd and str(folder / Path(upstream.cwd).expanduser())
         return upstream._replace(env=env, cwd=cwd, headers=headers)
 
     def expand(
         self, settings: Settings, declared: Mapping[str, str] = {}, if_unset: str = "disable"
     ) -> Settings:
+        """A copy of `settings` with every variable filled in, from `declared` or the environment.
+
+        Raises `Unavailable` for one that is not set, unless `if_unset` is "keep" or "empty".
+        """
+
         def value_of(match: re.Match[str]) -> str:
             name, default = match.groups()
             if name is None:
@@ -74,7 +80,7 @@ class Expander:
                     f"the variable {name} is not set. Set it where the client starts, "
                     f"put it in the env_file, or give a default as ${{{name}:-value}}."
                 )
-            self._note(name, value)
+            self._note_if_secret(name, value)
             return value
 
         def walk(value: Any) -> Any:
@@ -89,7 +95,7 @@ class Expander:
         expanded: Settings = walk(settings)
         return expanded
 
-    def _note(self, name: str, value: str) -> None:
+    def _note_if_secret(self, name: str, value: str) -> None:
         if len(value) >= SHORTEST_CREDENTIAL and re.search(_SECRET_NAME, name):
             self.secrets.add(value)
 
@@ -101,6 +107,8 @@ def user_secrets_of(upstream: Upstream) -> list[str]:
 
 
 def with_user_secrets(upstream: Upstream, secrets: Mapping[str, str]) -> Upstream:
+    """Fill in each `${user:NAME}` from one user's secrets."""
+
     def filled(text: str) -> str:
         return re.sub(_USER_SECRET, lambda found: secrets[found[1]], text)
 

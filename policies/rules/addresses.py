@@ -34,7 +34,7 @@ def why_refused(address: str, strict: bool = False) -> str | None:
 
 
 def _unwrap(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """An IPv6 address that carries an IPv4 one is judged as that."""
+    """The IPv4 address that an IPv6 one carries, if any, or else the address itself."""
     if isinstance(ip, IPv4Address):
         return ip
     if ip in _NAT64:

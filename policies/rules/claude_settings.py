@@ -17,15 +17,19 @@ _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 
 
 class SettingsFile(NamedTuple):
+    """One of Claude Code's settings files, and the folders that its path rules start from."""
+
     path: Path
     folder: Path
     """Where its relative paths start."""
     slash_root: Path
-    is_users: bool = False
+    """Where its `/x` starts."""
+    is_user_level: bool = False
 
 
 def settings_files(places: Places) -> list[SettingsFile]:
-    start, user = places.start, _chosen_folder() or Path.home() / ".claude"
+    """The files that apply to a session in this project, whether or not they exist."""
+    start, user = places.start, _config_dir() or Path.home() / ".claude"
     paths = [start / _LOCAL, places.tree / _LOCAL, places.repository / _LOCAL, start / _SHARED]
     files = [SettingsFile(path, start, start) for path in paths if path != user / "settings.json"]
     if "CLAUDE_PROJECT_DIR" not in os.environ:
@@ -33,12 +37,12 @@ def settings_files(places: Places) -> list[SettingsFile]:
         files += [
             SettingsFile(places.tree / name, places.tree, places.tree) for name in (_LOCAL, _SHARED)
         ]
-    files.append(SettingsFile(user / "settings.json", start, user, is_users=True))
+    files.append(SettingsFile(user / "settings.json", start, user, is_user_level=True))
     return list(dict.fromkeys(files))
 
 
 def permissions_in(path: Path) -> Json:
-    """Raises OSError, ValueError or RecursionError if the file is broken."""
+    """The file's `permissions`. Raises OSError, ValueError or RecursionError if it is broken."""
     text = read_text(path) if path.is_file() else ""
     settings = jsonc.loads(text) if text.strip() else {}
     permissions = settings.get("permissions") or {} if isinstance(settings, dict) else None
@@ -48,15 +52,18 @@ def permissions_in(path: Path) -> Json:
 
 
 def may_grant(file: SettingsFile, places: Places) -> bool:
-    """A file that came with a clone only restricts, until the folder is trusted in Claude Code."""
-    if file.is_users or _is_trusted(places):
+    """Whether the file's `allow` rules count.
+
+    One that came with a clone only restricts, until the folder is trusted in Claude Code.
+    """
+    if file.is_user_level or _is_trusted(places):
         return True
     return file.path.name == Path(_LOCAL).name and not _came_with_clone(file.path)
 
 
 def _is_trusted(places: Places) -> bool:
     with suppress(OSError, ValueError, RecursionError, AttributeError):
-        state = jsonc.loads(read_text((_chosen_folder() or Path.home()) / ".claude.json"))
+        state = jsonc.loads(read_text((_config_dir() or Path.home()) / ".claude.json"))
         return any(
             state.get("projects", {}).get(folder.as_posix(), {}).get("hasTrustDialogAccepted")
             for folder in (places.repository, places.tree, places.start)
@@ -70,10 +77,10 @@ def _came_with_clone(file: Path) -> bool:
     if file.is_symlink() or file.parent.is_symlink():
         return True
     tracked = run_git(file.parent, "ls-files", "--", f":(icase){file.name}")
-    if tracked is None:  # In a repository that git cannot tell about, it may have.
+    if tracked is None:  # Git failed, so assume the worst inside a repository.
         return any((folder / ".git").exists() for folder in file.parents)
     return bool(tracked)
 
 
-def _chosen_folder() -> Path | None:
+def _config_dir() -> Path | None:
     return Path(chosen) if (chosen := os.environ.get("CLAUDE_CONFIG_DIR")) else None

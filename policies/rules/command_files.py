@@ -8,69 +8,80 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from policies.rules.command_wrappers import UNKNOWN, program
-from policies.rules.commands import Command
+from policies.rules.commands import ShellCommand
 
-_READERS = (
-    "base64 bat cat cmp column comm cut diff head hexdump less more nl od paste rev sort "
-    "strings tac tail uniq wc xxd"
+_READERS = frozenset(
+    {"base64", "bat", "cat", "cmp", "column", "comm", "cut", "diff", "head", "hexdump", "less"}
+    | {"more", "nl", "od", "paste", "rev", "sort", "strings", "tac", "tail", "uniq", "wc", "xxd"}
 )
 # Their first operand is a pattern or a program.
-_FILTERS = "ack ag awk egrep fgrep gawk grep jq rg sed yq"
-_WRITERS = "tee truncate"
-_SEARCHERS = "ack ag rg"
+_FILTERS = ("ack", "ag", "awk", "egrep", "fgrep", "gawk", "grep", "jq", "rg", "sed", "yq")
+_WRITERS = ("tee", "truncate")
+_SEARCHERS = ("ack", "ag", "rg")
 # Options whose value is the next word, and no file to be read.
-_WITH_VALUE = "-A -B -C -m -g --glob --include --exclude --exclude-dir --type"
+_WITH_VALUE = frozenset(
+    {"-A", "-B", "-C", "-m", "-g", "--glob", "--include", "--exclude", "--exclude-dir", "--type"}
+)
 
 
-def files_used(commands: Iterable[Command], folder: Path) -> Iterator[tuple[Path, bool]]:
-    """Each path, and whether it is written."""
+def files_used(commands: Iterable[ShellCommand], folder: Path) -> Iterator[tuple[Path, bool]]:
+    """Each path that the commands name, and whether they write it."""
     for command, here in _with_folders(commands, folder):
-        read, written = _names(command)
+        read, written = _files_named(command)
         for names, writes in ((read, False), (written, True)):
             yield from ((here / os.path.expanduser(n), writes) for n in names if UNKNOWN not in n)
 
 
-def searches(commands: Iterable[Command], folder: Path) -> Iterator[tuple[str, Path, bool]]:
-    """Each pattern sought through a folder, and whether what git ignores is passed over."""
+def searches(commands: Iterable[ShellCommand], folder: Path) -> Iterator[tuple[str, Path, bool]]:
+    """Each recursive search: its pattern, its folder, and whether it skips what git ignores."""
     for command, here in _with_folders(commands, folder):
-        name, options, operands = _parts(command)
+        name, options, operands = _parse_arguments(command)
         is_recursive = name.endswith("grep") and any(
             each == "--recursive" or (each[1:2] != "-" and "r" in each.lower()) for each in options
         )
-        if operands and (is_recursive or name in _SEARCHERS.split()):
+        if operands and (is_recursive or name in _SEARCHERS):
             is_thorough = is_recursive or any(o.startswith(("-u", "--no-ignore")) for o in options)
             for each in operands[1:] or ["."]:
                 yield operands[0].replace("\\|", "|"), here / each, not is_thorough
 
 
-def _with_folders(commands: Iterable[Command], folder: Path) -> Iterator[tuple[Command, Path]]:
+def _with_folders(
+    commands: Iterable[ShellCommand], folder: Path
+) -> Iterator[tuple[ShellCommand, Path]]:
+    """Pair each command with the folder that it runs in, following `cd`."""
     for command in commands:
         yield command, folder
-        name, _, operands = _parts(command)
+        name, _, operands = _parse_arguments(command)
         if name in ("cd", "pushd") and operands and UNKNOWN not in operands[0]:
             folder = Path(os.path.normpath(folder / os.path.expanduser(operands[0])))
 
 
-def _names(command: Command) -> tuple[list[str], list[str]]:
+def _files_named(command: ShellCommand) -> tuple[list[str], list[str]]:
+    """The files that the command reads, and those that it writes."""
     if command.redirect:
         operator, file = command.redirect
-        return [file] * (operator == "<"), [file] * (">" in operator and operator != ">&")
-    name, options, operands = _parts(command)
+        if operator == "<":
+            return [file], []
+        return [], [file] if ">" in operator and operator != ">&" else []
+    name, options, operands = _parse_arguments(command)
     if name == "cp":
         return operands[:-1], operands[-1:]
-    if name in _FILTERS.split():
+    if name in _FILTERS:
         in_place = name == "sed" and any(each.startswith(("-i", "--in-place")) for each in options)
-        return operands[1:], operands[1:] * in_place
-    return operands * (name in _READERS.split()), operands * (name in _WRITERS.split())
+        return operands[1:], operands[1:] if in_place else []
+    if name in _READERS:
+        return operands, []
+    return [], operands if name in _WRITERS else []
 
 
-def _parts(command: Command) -> tuple[str, list[str], list[str]]:
+def _parse_arguments(command: ShellCommand) -> tuple[str, list[str], list[str]]:
+    """The program's name, its options and its operands."""
     name = program(command.words[0]) if command.words else ""
     options, operands, words = [], [], iter(command.words[1:])
     for word in words:
         if not word.startswith("-"):
             operands.append(word)
-        elif word in _WITH_VALUE.split() and name in _FILTERS.split():
+        elif word in _WITH_VALUE and name in _FILTERS:
             next(words, None)
         else:
             options.append(word)

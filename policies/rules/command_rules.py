@@ -3,30 +3,31 @@
 from collections.abc import Sequence
 
 from policies.rules.command_wrappers import UNKNOWN, program
-from policies.rules.commands import Command
+from policies.rules.commands import ShellCommand
 from policies.rules.paths import fold
 from policies.rules.rule import Decision, Rule
 
-Spelled = list[tuple[Command, set[str]]]
+Spelled = list[tuple[ShellCommand, set[str]]]
 
 
-def restriction_of(rules: Sequence[Rule], commands: list[Command]) -> Decision:
+def restriction_of(rules: Sequence[Rule], commands: list[ShellCommand]) -> Decision:
+    """The strictest decision that any of the rules gives about any of the commands."""
     spelled = [(command, _spellings(command)) for command in commands]
     for verdict in ("deny", "ask"):
         chosen = [rule for rule in rules if rule.verdict == verdict]
-        if decision := _restriction(chosen, spelled) or _doubt(chosen, spelled):
+        if decision := _certain_match(chosen, spelled) or _possible_match(chosen, spelled):
             return decision
     return Decision()
 
 
-def _spellings(command: Command) -> set[str]:
-    """As written, without quoting, and without the program's folder."""
+def _spellings(command: ShellCommand) -> set[str]:
+    """The command as written, without quoting, and without the program's folder."""
     words = command.words
     forms = [" ".join(words), " ".join((program(words[0]), *words[1:]))] if words else []
     return {fold(text) for text in (" ".join(command.written.split()), *forms)}
 
 
-def _restriction(rules: list[Rule], spelled: Spelled) -> Decision | None:
+def _certain_match(rules: list[Rule], spelled: Spelled) -> Decision | None:
     for command, spellings in spelled:
         for rule in rules:
             if any(_matches(rule, text) for text in spellings):
@@ -34,23 +35,23 @@ def _restriction(rules: list[Rule], spelled: Spelled) -> Decision | None:
     return None
 
 
-def _doubt(rules: list[Rule], spelled: Spelled) -> Decision | None:
-    """Whether the unknown part of a command could complete a rule that its known start fits."""
+def _possible_match(rules: list[Rule], spelled: Spelled) -> Decision | None:
+    """Ask if the unknown part of a command could complete a rule that its known start fits."""
     for command, _ in spelled:
         if not command.words:
             continue
         text = fold(" ".join((program(command.words[0]), *command.words[1:])))
         known, unknown, _ = text.partition(UNKNOWN)
         for rule in rules if unknown else ():
-            start = _forms(rule)[0].partition("*")[0]
+            start = _patterns(rule)[0].partition("*")[0]
             if start.startswith(known) or (start and known.startswith(start)):
                 reason = f"{_quote(command)} cannot be checked against {rule} before it runs."
                 return Decision("ask", reason)
     return None
 
 
-def _forms(rule: Rule) -> tuple[str, ...]:
-    """`git:*` and `git *` both mean git, with or without arguments."""
+def _patterns(rule: Rule) -> tuple[str, ...]:
+    """The wildcard patterns of a rule. `git:*` and `git *` mean git, with or without arguments."""
     pattern = fold(" ".join(rule.pattern.split())) or "*"
     if pattern.endswith((":*", " *")):
         return f"{pattern[:-2]} *", pattern[:-2], pattern
@@ -58,10 +59,10 @@ def _forms(rule: Rule) -> tuple[str, ...]:
 
 
 def _matches(rule: Rule, text: str) -> bool:
-    return any(_fits(form, text) for form in _forms(rule))
+    return any(_matches_wildcards(form, text) for form in _patterns(rule))
 
 
-def _fits(pattern: str, text: str) -> bool:
+def _matches_wildcards(pattern: str, text: str) -> bool:
     if "*" not in pattern:
         return pattern == text
     first, *middle, last = pattern.split("*")
@@ -73,6 +74,6 @@ def _fits(pattern: str, text: str) -> bool:
     return text.startswith(first) and text[position:].endswith(last)
 
 
-def _quote(command: Command) -> str:
+def _quote(command: ShellCommand) -> str:
     text = " ".join(command.written.split())
-    return f"`{text[:120]}…`" if text[120:] else f"`{text}`"
+    return f"`{text[:120]}…`" if len(text) > 120 else f"`{text}`"

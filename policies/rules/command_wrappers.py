@@ -13,6 +13,8 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"})
 
 
 class Wrapper(NamedTuple):
+    """The arguments that a program such as `sudo` takes before the command that it runs."""
+
     short: str = ""
     """One-letter options that take a value."""
     long: str = ""
@@ -43,6 +45,7 @@ WRAPPERS = {
 
 
 def program(word: str) -> str:
+    """The name of a program, without its folder."""
     return word.rpartition("/")[2]
 
 
@@ -79,14 +82,16 @@ def _wrapped_command(name: str, arguments: Words) -> Words | str:
 
 
 def _operands(wrapper: Wrapper, arguments: Words) -> Words:
+    """The arguments that follow the wrapper's own options, assignments and operands."""
     position = 0
     while position < len(arguments):
         word = arguments[position]
         if word.startswith("--"):
-            position += 1 + (word[2:] in wrapper.long.split())
+            position += 2 if word[2:] in wrapper.long.split() else 1
         elif word.startswith("-"):
             first_valued = next((n for n, flag in enumerate(word) if flag in wrapper.short), 0)
-            position += 1 + (0 < first_valued == len(word) - 1)
+            value_follows = 0 < first_valued == len(word) - 1  # Otherwise it is attached: -n5.
+            position += 2 if value_follows else 1
         elif "=" in word and word.partition("=")[0].isidentifier():
             position += 1
         else:
@@ -95,6 +100,7 @@ def _operands(wrapper: Wrapper, arguments: Words) -> Words:
 
 
 def _shell_script(arguments: Words) -> Iterator[Words | str]:
+    """The script after a shell's `-c`, or `UNKNOWN` if it reads one from standard input."""
     shell = Wrapper("oO", "rcfile init-file")
     arguments = tuple("-" + word[1:] if word[:1] == "+" else word for word in arguments)
     for position, word in enumerate(arguments):

@@ -1,4 +1,4 @@
-"""Splits shell text into the simple commands that it would run.
+"""Finds the simple commands that a script would run.
 
 Whatever is only known at run time (an expansion, a script read from a pipe, text that does not
 parse) appears as `UNKNOWN`, so that a rule can tell "does not match" from "cannot be told".
@@ -15,10 +15,30 @@ from policies.rules.command_wrappers import UNKNOWN, wrapped
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
-DEEPEST_WRAPPING = 16
+MAX_WRAPPING_DEPTH = 16
+
+_STRING_LITERAL = r"""(?:"(?>[^"\\]|\\.)*+"|'(?>[^'\\]|\\.)*+'|`[^`]*+`)"""
+_SPAWNING_CALLS = {
+    "python": r"os\.(?:system|popen|exec\w+)|subprocess\.\w+|Popen|check_output|check_call",
+    "javascript": r"(?:exec|execFile|spawn)(?:Sync)?|\$(?=`)",
+    "ruby": r"system|exec|spawn|popen\w*|capture[23]e?",
+    "go": r"exec\.Command(?:Context\(\w+,)?",
+    "rust": r"Command::new",
+    "php": r"shell_exec|exec|system|passthru|popen|proc_open",
+    "perl": r"system|exec",
+    "r": r"system2?|pipe",
+    "elixir": r"System\.(?:cmd|shell)|:os\.cmd",
+    "csharp": r"Process\.Start|ProcessStartInfo",
+}
+_SPAWNING_CALLS["typescript"] = _SPAWNING_CALLS["javascript"]
+_BACKTICKS_RUN = ("ruby", "php", "perl")
+# What may stand between the literals of one argument list.
+_BETWEEN_LITERALS = r"(?>[\s,\[]|c\(|\)\s*+\.args?\(&?)*+"
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
+    """A simple command, a pipeline or a redirection."""
+
     words: tuple[str, ...]
     """Without quotes, assignments and redirections. Empty for a pipeline as a whole."""
     written: str
@@ -26,8 +46,8 @@ class Command(NamedTuple):
     """In place of words: an operator such as `>`, and the file that it opens."""
 
 
-def split(script: str, depth: int = 0) -> Iterator[Command]:
-    """Every part of chains, pipes, substitutions, functions and wrappers."""
+def split(script: str, depth: int = 0) -> Iterator[ShellCommand]:
+    """Every command in shell text: in chains, pipes, substitutions, functions and wrappers."""
     script = script.replace("\0", "")  # as shells do
     if re.search(r"\S(?>\\\n)++\S", script):
         # tree-sitter ends a word at a continuation, where the shell joins it. Joining is wrong
@@ -37,41 +57,42 @@ def split(script: str, depth: int = 0) -> Iterator[Command]:
 
 
 def syntax_tree(script: str) -> "Node":
+    """Parse shell text with tree-sitter."""
     return _parser().parse(script.encode("utf-8", "replace")).root_node
 
 
-def unwrap(command: Command, depth: int = 0) -> Iterator[Command]:
+def unwrap(command: ShellCommand, depth: int = 0) -> Iterator[ShellCommand]:
     """The command, then whatever it starts."""
-    if depth > DEEPEST_WRAPPING:
-        yield Command((UNKNOWN,), command.written)
+    if depth > MAX_WRAPPING_DEPTH:
+        yield ShellCommand((UNKNOWN,), command.written)
         return
     yield command
     for inner in wrapped(command.words):
         if isinstance(inner, str):
             yield from split(inner, depth + 1)
         elif inner:
-            yield from unwrap(Command(inner, command.written), depth + 1)
+            yield from unwrap(ShellCommand(inner, command.written), depth + 1)
 
 
-def _split(script: str, depth: int) -> Iterator[Command]:
+def _split(script: str, depth: int) -> Iterator[ShellCommand]:
     root = syntax_tree(script)
     pending = [root]
     while pending:
         node = pending.pop()
         pending.extend(reversed(node.children))
         if node.type == "command":
-            yield from unwrap(Command(_words(node), node_text(node)), depth)
+            yield from unwrap(ShellCommand(_words(node), node_text(node)), depth)
         elif node.type in ("declaration_command", "unset_command"):
-            yield Command(tuple(map(node_text, node.children)), node_text(node))
+            yield ShellCommand(tuple(map(node_text, node.children)), node_text(node))
         elif node.type in ("pipeline", "redirected_statement"):
-            yield Command((), node_text(node))
+            yield ShellCommand((), node_text(node))
         elif node.type == "file_redirect" and (file := node.child_by_field_name("destination")):
             operator = "".join(node_text(each) for each in node.children if not each.is_named)
-            yield Command((), node_text(node), (operator, literal_word(file)))
+            yield ShellCommand((), node_text(node), (operator, literal_word(file)))
         elif _hides_backticks(node):
-            yield Command((UNKNOWN,), node_text(node))
+            yield ShellCommand((UNKNOWN,), node_text(node))
     if root.has_error or UNKNOWN in script:
-        yield Command((UNKNOWN,), script.replace(UNKNOWN, "…"))
+        yield ShellCommand((UNKNOWN,), script.replace(UNKNOWN, "…"))
 
 
 @cache
@@ -82,7 +103,10 @@ def _parser() -> "Parser":
 
 
 def _grammar() -> ModuleType:
-    """Its compiled half alone: the package's own imports would be a seventh of a hook's time."""
+    """Load only the compiled half of the bash grammar.
+
+    Its package's own imports would take a seventh of a hook's time.
+    """
     from importlib.machinery import PathFinder
 
     package = PathFinder.find_spec("tree_sitter_bash")
@@ -130,6 +154,7 @@ def _trailing_redirects(node: "Node") -> Iterator["Node"]:
 
 
 def literal_word(node: "Node") -> str:
+    """The word as the shell would pass it, with `UNKNOWN` in place of each expansion."""
     text = node_text(node)
     if node.type == "command_name":
         name = "".join(map(literal_word, node.children))
@@ -158,3 +183,26 @@ def _double_quoted(node: "Node") -> str:
             position = child.end_byte - node.start_byte
     text = UNKNOWN.encode().join([*pieces, raw[position:-1]]).decode("utf-8", "replace")
     return re.sub(r'\\([$`"\\])', r"\1", text)
+
+
+def literal_commands(language: str, code: str) -> Iterator[ShellCommand]:
+    """The commands that a script in another language spells out in string literals.
+
+    A command that the script assembles is not seen, and is held by confinement alone.
+    """
+    literals = rf"(?>{_BETWEEN_LITERALS}[fr@]?{_STRING_LITERAL})++"
+    call = rf"(?s)(?<!\w)(?:{_SPAWNING_CALLS[language]})\s*+\(?({literals})"
+    for arguments in re.findall(call, code):
+        words = tuple(
+            _unquote(literal) for literal in re.findall(f"(?s){_STRING_LITERAL}", arguments)
+        )
+        if len(words) > 1:
+            yield from unwrap(ShellCommand(words, " ".join(words)))
+        yield from split(words[0])
+    if language in _BACKTICKS_RUN:
+        for script in re.findall(r"`([^`]*+)`", code):
+            yield from split(script)
+
+
+def _unquote(literal: str) -> str:
+    return re.sub(r"""\\(["'\\])""", r"\1", literal[1:-1]).replace("\\n", "\n")

@@ -16,6 +16,8 @@ IGNORES_CASE = sys.platform in ("darwin", "win32")
 
 
 class PathGlob(NamedTuple):
+    """A path pattern, as a base folder and the segments to match below it."""
+
     base: Path
     segments: tuple[str, ...]
     """In fnmatch's syntax."""
@@ -24,36 +26,37 @@ class PathGlob(NamedTuple):
     exceptions: tuple["PathGlob", ...] = ()
 
     def covers(self, path: Path) -> bool:
-        """Also if it leads through the target of a link that the pattern names."""
+        """Whether the path or a folder above it matches, even through a link that is named."""
         fixed = self.rebased()
         linked = fixed._replace(base=Path(os.path.realpath(fixed.base)))
         return any(
-            self.takes(match, match != path or os.path.isdir(path))
+            self.accepts(match, match != path or os.path.isdir(path))
             for glob in {self, linked}
             for match in glob._matches_along(path)
         )
 
-    def takes(self, match: Path, is_folder: bool) -> bool:
-        """Whether a path that fits the segments is meant."""
+    def accepts(self, match: Path, is_folder: bool) -> bool:
+        """Whether a path that fits the segments is of the right kind, and is no exception."""
         return (is_folder or not self.only_folders) and not any(
-            match in each._matches_along(match) and each.takes(match, is_folder)
+            match in each._matches_along(match) and each.accepts(match, is_folder)
             for each in self.exceptions
         )
 
     def rebased(self) -> "PathGlob":
-        """With the plain names at its start as part of the base."""
+        """The same glob, with its leading plain names moved into the base."""
         base, segments = self.base, list(self.segments)
         while segments and not any(mark in segments[0] for mark in "*?["):
             base /= segments.pop(0)
         return self._replace(base=Path(os.path.normpath(base)), segments=tuple(segments))
 
     def start(self) -> frozenset[int]:
+        """The states before any name is read. See `advance`."""
         return self._past_double_stars({0})
 
     def advance(self, states: frozenset[int], name: str | None) -> frozenset[int]:
-        """A state counts the segments matched so far. Keeping all at once avoids backtracking.
+        """The states after one more name. None stands for a name that only `**` matches.
 
-        None stands for a name that only `**` matches.
+        A state counts the segments matched so far. Keeping all at once avoids backtracking.
         """
         following = set()
         for state in states - {len(self.segments)}:
@@ -82,7 +85,7 @@ class PathGlob(NamedTuple):
 
 
 def fold(text: str) -> str:
-    """As the platform's file systems compare names."""
+    """Normalise a name as the platform's file systems do when they compare names."""
     if not IGNORES_CASE:
         return text
     from unicodedata import normalize
@@ -92,15 +95,16 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def matcher(segments: tuple[str, ...], ignores_case: bool) -> re.Pattern[str]:
-    """For the folded names that any of the segments matches."""
+    """A regular expression for the folded names that any of the segments matches."""
     either = "|".join(translate(fold(segment)) for segment in segments)
     return re.compile(either or "(?!)", re.IGNORECASE if ignores_case else 0)
 
 
 def parse_glob(pattern: str, folder: Path, slash_root: Path, anchored: bool = False) -> PathGlob:
-    """`//x` is absolute, `~/x` is in the home folder, `/x` under `slash_root`, and `x` in `folder`.
+    """Parse the pattern of a path rule.
 
-    A single name matches at any depth, even as `./x` or `x/**`, unless those are `anchored`.
+    `//x` is absolute, `~/x` is in the home folder, `/x` under `slash_root`, and `x` in `folder`. A
+    single name matches at any depth, even as `./x` or `x/**`, unless those are `anchored`.
     """
     if os.name == "nt":
         pattern = with_drive(re.sub(r"\\(?![][()])", "/", pattern))
@@ -128,7 +132,7 @@ def parse_glob(pattern: str, folder: Path, slash_root: Path, anchored: bool = Fa
 
 
 def with_drive(pattern: str) -> str:
-    """Claude Code writes `C:\\Users` as `//c/Users`."""
+    """Turn `//c/Users`, as Claude Code writes a Windows path, into `C:/Users`."""
     return re.sub(r"^//([A-Za-z]):?(?:/|$)", lambda found: f"{found[1].upper()}:/", pattern)
 
 

@@ -1,6 +1,6 @@
 """Decides about commands and paths, by the policy's rules and Claude Code's.
 
-A denial in any file wins, then a question in any file. An allowance only opens paths outside the
+A `deny` in any file wins, then an `ask` in any file. An `allow` only opens paths outside the
 project, and never outranks either.
 """
 
@@ -16,10 +16,9 @@ from policies.base.places import APPLICATION, Places
 from policies.base.worktrees import holds_home
 from policies.file.model import RULED_TOOLS, Policy
 from policies.rules.claude_settings import SettingsFile, may_grant, permissions_in, settings_files
-from policies.rules.command_wrappers import UNKNOWN
 from policies.rules.rule import POLICY, Decision, Rule, globs_of, parse_rules
 
-_RELAYED = {
+_RELAY_REFUSALS = {
     "deny": '{} is denied by "{}" in {}. Do without it, or ask the user.',
     "ask": '{} needs the user\'s approval, by "{}" in {}, so call it by its own name. If it is not '
     "listed, the user can set `direct = true` for it in the policy.",
@@ -27,6 +26,8 @@ _RELAYED = {
 
 
 class Rules(NamedTuple):
+    """The permission rules in force for one call."""
+
     places: Places
     project: Path
     """The working tree in which the call is made."""
@@ -36,22 +37,25 @@ class Rules(NamedTuple):
     more_folders: tuple[Path, ...] = ()
     """Claude Code's `additionalDirectories`."""
     problems: tuple[str, ...] = ()
-    """About what could not be read, and may have been a denial."""
+    """A message on each file or rule that could not be read, and may have held a denial."""
 
     def about(self, *tools: str) -> list[Rule]:
+        """The restrictions on any of these tools."""
         return [rule for rule in self.restrictions if rule.tool in tools]
 
 
 def load_rules(policy: Policy, places: Places, folder: Path | str | None = None) -> Rules:
-    """For a call made in `folder`. Reads the settings anew, and refuses if any is broken."""
+    """Read all the rules for a call made in `folder`. Refuses if any settings file is broken."""
     rules = load_restrictions(policy, places, folder)
     if rules.problems:
         raise UserError(rules.problems[0])
     allowances, folders = list(rules.allowances), []
     for file in settings_files(places):
-        permissions = _read(file)[0]
+        permissions = _read_permissions(file)[0]
         reads = [
-            r for r in _parse(file, permissions)[0] if (r.verdict, r.tool) == ("allow", "Read")
+            r
+            for r in _parse_permissions(file, permissions)[0]
+            if (r.verdict, r.tool) == ("allow", "Read")
         ]
         named = permissions.get("additionalDirectories")
         named = [name for name in named if isinstance(name, str)] if isinstance(named, list) else []
@@ -62,7 +66,7 @@ def load_rules(policy: Policy, places: Places, folder: Path | str | None = None)
 
 
 def load_restrictions(policy: Policy, places: Places, folder: Path | str | None = None) -> Rules:
-    """All that can be read, whatever else is broken."""
+    """Read the `deny` and `ask` rules, and list what is broken in `problems`."""
     lists, project = policy.permissions._asdict(), places.project
     rules, faults = parse_rules(lists, POLICY, project, project)
     problems = [f"In the policy, {fault}. Correct it." for fault in faults] + [
@@ -80,15 +84,15 @@ def load_restrictions(policy: Policy, places: Places, folder: Path | str | None 
     if tree != project:
         files += settings_files(Places(None, tree))
     for file in dict.fromkeys(files):
-        permissions, unreadable = _read(file)
-        found, faults = _parse(file, permissions)
+        permissions, unreadable = _read_permissions(file)
+        found, faults = _parse_permissions(file, permissions)
         rules += found
         problems += [
             f"The permission rules in {file.path} cannot be read ({fault}). Repair that file."
             for fault in (*unreadable, *faults)
         ]
     rules = [rule for rule in rules if rule.verdict != "allow" and rule.tool in RULED_TOOLS]
-    rules += _moved(rules, project, tree)
+    rules += _moved_to_tree(rules, project, tree)
     # Claude Code's relative patterns follow its shell, and still hold where it was before.
     if places.tree_of(here):
         rules += [rule._replace(folder=here) for rule in rules if rule.origin != POLICY]
@@ -97,51 +101,56 @@ def load_restrictions(policy: Policy, places: Places, folder: Path | str | None 
 
 
 def check_relayed_call(places: Places, tool: str, may_ask: bool) -> None:
-    """Claude Code sees `ctx_call` or a script, and not the tool that its rules name."""
+    """Refuse a call through `ctx_call` or a script if Claude Code's rules restrict the tool.
+
+    Claude Code itself sees only our tool, and not the one that its rules name.
+    """
     listed, relay = (f"mcp__{APPLICATION}__{name}" for name in (tool, "ctx_call"))
-    for verdict in ("deny", "ask")[: 1 + may_ask]:
+    for verdict in ("deny", "ask") if may_ask else ("deny",):
         for file in settings_files(places):
-            patterns = _read(file)[0].get(verdict)
+            patterns = _read_permissions(file)[0].get(verdict)
             for pattern in map(str, patterns if isinstance(patterns, list) else ()):
                 if fnmatchcase(listed, pattern) and not fnmatchcase(relay, pattern):
-                    raise UserError(_RELAYED[verdict].format(tool, pattern, file.path))
+                    raise UserError(_RELAY_REFUSALS[verdict].format(tool, pattern, file.path))
 
 
 def decide_command(
     rules: Rules, code: str, language: str = "shell", folder: Path | None = None
 ) -> Decision:
-    """By the `Bash` rules, and the path rules for files that a shell command plainly names."""
+    """Decide by the `Bash` rules, and by the path rules for files that a shell command names."""
     if not (rules.restrictions if language == "shell" else rules.about("Bash")):
         return Decision()
     from policies.rules.command_files import files_used
     from policies.rules.command_rules import restriction_of
-    from policies.rules.commands import split
-    from policies.rules.commands_in_code import literal_commands
+    from policies.rules.command_wrappers import UNKNOWN
+    from policies.rules.commands import literal_commands, split
 
     if language != "shell":
         literals = [each for each in literal_commands(language, code) if each.words != (UNKNOWN,)]
         return restriction_of(rules.about("Bash"), literals)
     commands = list(split(code))
     decisions = [restriction_of(rules.about("Bash"), commands)]
-    if (on_paths := _on_paths(rules)).restrictions:
+    if (path_rules := _path_rules(rules)).restrictions:
         used = files_used(commands, folder or rules.project)
         decisions += [
-            (decide_edit if writes else decide_read)(on_paths, path) for path, writes in used
+            (decide_edit if writes else decide_read)(path_rules, path) for path, writes in used
         ]
     return strictest(decisions)
 
 
 def decide_read(rules: Rules, path: Path | str) -> Decision:
+    """Decide by the `Read` rules."""
     return _decide_path(rules, rules.about("Read"), path)
 
 
 def decide_edit(rules: Rules, path: Path | str) -> Decision:
-    """What may not be read may not be overwritten either."""
-    hidden = [rule for rule in _on_paths(rules).about("Read") if rule.verdict == "deny"]
+    """Decide by the `Edit` rules. What may not be read may not be overwritten either."""
+    hidden = [rule for rule in _path_rules(rules).about("Read") if rule.verdict == "deny"]
     return _decide_path(rules, hidden + rules.about("Edit"), path)
 
 
 def strictest(decisions: Iterable[Decision]) -> Decision:
+    """The first `deny`, or else the first `ask`."""
     restricting = (decision for decision in decisions if decision.verdict)
     return min(restricting, key=lambda decision: decision.verdict != "deny", default=Decision())
 
@@ -150,7 +159,9 @@ def readable_path(rules: Rules, path: Path | str) -> Path:
     """The real path of a tool's file argument, which must be in the project or allowed."""
     if "\0" in str(path):
         raise UserError("A path cannot contain a NUL character. Correct it.")
-    _refuse_unless_free(decide_read(rules, path), "Use your own read tool, which can ask the user.")
+    _refuse_if_restricted(
+        decide_read(rules, path), "Use your own read tool, which can ask the user."
+    )
     target = _real(rules.project, path)
     if not (
         rules.places.tree_of(target)
@@ -167,37 +178,41 @@ def readable_path(rules: Rules, path: Path | str) -> Path:
 def check_command(
     rules: Rules, code: str, language: str = "shell", folder: Path | None = None
 ) -> None:
-    """Refuses what is denied, and what needs an approval that a server cannot ask for."""
+    """Refuse what is denied, and what needs an approval that a server cannot ask for."""
     advice = "Spell it out, or use your own shell tool, which can ask the user."
-    _refuse_unless_free(decide_command(rules, code, language, folder), advice)
+    _refuse_if_restricted(decide_command(rules, code, language, folder), advice)
 
 
 def restricted_paths(rules: Rules, tool: str) -> list[Path]:
     """What exists now under the rules for `Read` or `Edit`, for confinement to shield."""
-    from policies.rules.survey import covered_paths
+    from policies.rules.path_scan import covered_paths
 
-    return covered_paths(glob for rule in _on_paths(rules).about(tool) for glob in globs_of(rule))
+    return covered_paths(glob for rule in _path_rules(rules).about(tool) for glob in globs_of(rule))
 
 
 def writable_folders(rules: Rules) -> list[Path]:
+    """The project and Claude Code's additional folders, except any that holds the home folder."""
     folders = (rules.project, *rules.more_folders)
     return [folder for folder in folders if not holds_home(_real(folder, "."))]
 
 
-def _on_paths(rules: Rules) -> Rules:
-    """A bare `Read` or `Edit` in Claude Code's files is about its tool, and not about its shell."""
+def _path_rules(rules: Rules) -> Rules:
+    """The `Read` and `Edit` rules that also hold for commands.
+
+    A bare `Read` or `Edit` in Claude Code's files is about its tool, and not about its shell.
+    """
     kept = (r for r in rules.about("Read", "Edit") if r.pattern or r.origin == POLICY)
     return rules._replace(restrictions=tuple(kept))
 
 
 def _decide_path(rules: Rules, chosen: list[Rule], path: Path | str) -> Decision:
-    """A restriction holds for a link and its target, and alike in every working tree."""
+    """Apply the rules to a path and to what it links to, alike in every working tree."""
     if not chosen:
         return Decision()
     target = _real(rules.project, path)
     spellings = {target, Path(os.path.abspath(rules.project / os.path.expanduser(path)))}
     project = rules.places.project
-    chosen = [*chosen, *_moved(chosen, project, rules.places.tree_of(target) or project)]
+    chosen = [*chosen, *_moved_to_tree(chosen, project, rules.places.tree_of(target) or project)]
     return strictest(
         rule.applied_to(path)
         for rule in chosen
@@ -205,7 +220,9 @@ def _decide_path(rules: Rules, chosen: list[Rule], path: Path | str) -> Decision
     )
 
 
-def _moved(rules: list[Rule], project: Path, tree: Path) -> list[Rule]:
+def _moved_to_tree(rules: list[Rule], project: Path, tree: Path) -> list[Rule]:
+    """Copies of the project's rules that start in another of its working trees."""
+
     def there(folder: Path) -> Path:
         return tree / folder.relative_to(project) if folder.is_relative_to(project) else folder
 
@@ -214,14 +231,14 @@ def _moved(rules: list[Rule], project: Path, tree: Path) -> list[Rule]:
     return [r._replace(folder=there(r.folder), slash_root=there(r.slash_root)) for r in rules]
 
 
-def _read(file: SettingsFile) -> tuple[Json, list[str]]:
+def _read_permissions(file: SettingsFile) -> tuple[Json, list[str]]:
     try:
         return permissions_in(file.path), []
     except (OSError, ValueError, RecursionError) as error:
         return {}, [str(error)]
 
 
-def _parse(file: SettingsFile, permissions: Json) -> tuple[list[Rule], list[str]]:
+def _parse_permissions(file: SettingsFile, permissions: Json) -> tuple[list[Rule], list[str]]:
     return parse_rules(permissions, str(file.path), file.folder, file.slash_root)
 
 
@@ -232,7 +249,7 @@ def _real(folder: Path, path: Path | str) -> Path:
         raise UserError("A path cannot contain half of a surrogate pair. Correct it.") from None
 
 
-def _refuse_unless_free(decision: Decision, advice: str) -> None:
+def _refuse_if_restricted(decision: Decision, advice: str) -> None:
     if decision.verdict == "deny":
         raise UserError(f"Refused: {decision.reason} Do without it, or ask the user.")
     if decision.verdict == "ask":

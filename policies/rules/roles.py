@@ -8,12 +8,12 @@ from policies.file.model import SHORTEST_CREDENTIAL, Policy, Role, ToolRule, Ups
 from policies.file.variables import user_secrets_of, with_user_secrets
 
 _SCRIPT_TOOLS = ("ctx_execute*", "ctx_batch_execute", "ctx_index", "ctx_fetch_and_index")
-# These speak of the server's own files and set-up.
+# These reveal the server's own files and set-up.
 _OPERATOR_TOOLS = ("ctx_doctor", "ctx_upgrade", "ctx_insight")
 
 
-def combined(roles: Sequence[Role]) -> Role:
-    """What any of them grants, less what any denies. No role grants nothing."""
+def _combine(roles: Sequence[Role]) -> Role:
+    """One role with what any of them grants, less what any denies. No roles grant nothing."""
     rates = [role.calls_per_minute or 0 for role in roles]
     return Role(
         tuple(glob for role in roles for glob in role.allow),
@@ -24,14 +24,15 @@ def combined(roles: Sequence[Role]) -> Role:
 
 
 def permits(role: Role | None, names: Iterable[str]) -> bool:
-    """`names` are all the spellings of one tool. Without a role there are no users."""
+    """Whether the role allows the tool that has these names. Without users, `role` is None."""
     names = list(names)
     return role is None or (_matches(role.allow, names) and not _matches(role.deny, names))
 
 
 def policy_for(policy: Policy, roles: Sequence[str], secrets: Mapping[str, str]) -> Policy:
+    """Narrow the gateway's policy to what one user's roles allow, and fill in their secrets."""
     known = [policy.roles[name] for name in roles if name in policy.roles]
-    role = combined(known)
+    role = _combine(known)
     upstreams, unavailable = {}, {}
     for name, upstream in {**policy.upstreams, **policy.personal}.items():
         if not _may_reach(role, policy, name, upstream):
@@ -43,8 +44,8 @@ def policy_for(policy: Policy, roles: Sequence[str], secrets: Mapping[str, str])
             )
         else:
             upstreams[name] = with_user_secrets(upstream, secrets)
-    closed = (*_OPERATOR_TOOLS, *(() if role.scripts else _SCRIPT_TOOLS))
-    closed += tuple(glob for glob in role.deny if glob.startswith("ctx_"))
+    denied = [*_OPERATOR_TOOLS] if role.scripts else [*_OPERATOR_TOOLS, *_SCRIPT_TOOLS]
+    denied += (glob for glob in role.deny if glob.startswith("ctx_"))
     masked = (value for value in secrets.values() if len(value) >= SHORTEST_CREDENTIAL)
     return policy._replace(
         role=role,
@@ -53,7 +54,7 @@ def policy_for(policy: Policy, roles: Sequence[str], secrets: Mapping[str, str])
         personal={},
         notices=() if known else ("This user has no role here. Ask the gateway's operator.",),
         secrets=tuple(sorted({*policy.secrets, *masked})),
-        tools={**policy.tools, **dict.fromkeys(closed, ToolRule(deny=True))},
+        tools={**policy.tools, **dict.fromkeys(denied, ToolRule(deny=True))},
         sandbox=policy.sandbox._replace(confinement="required"),
         fetch=policy.fetch._replace(strict=True),
     )

@@ -14,12 +14,16 @@ POLICY = "the policy"
 
 
 class Decision(NamedTuple):
+    """What the rules say about a command or a path, and why."""
+
     verdict: Verdict | None = None
     """None when nothing restricts. A command that cannot be told from a denied one is `ask`."""
     reason: str = ""
 
 
 class Rule(NamedTuple):
+    """One entry of an `allow`, `ask` or `deny` list, such as `Read(.env)`."""
+
     verdict: Verdict
     tool: str
     pattern: str
@@ -36,6 +40,7 @@ class Rule(NamedTuple):
         return f"{self.tool}{f'({self.pattern})' if self.pattern else ''} in {self.origin}"
 
     def applied_to(self, subject: object) -> Decision:
+        """The decision about a command or path that this rule matches."""
         phrase = "is denied by" if self.verdict == "deny" else "needs approval under"
         return Decision(self.verdict, f"{subject} {phrase} {self}.")
 
@@ -51,7 +56,7 @@ def parse_rules(
         if not isinstance(entries, list | tuple):
             faults.append(f"`permissions.{verdict}` must be a list")
             continue
-        written = [_split(entry) for entry in map(str, entries) if _is_text(entry)]
+        written = [_split_rule(entry) for entry in map(str, entries) if _is_text(entry)]
         if len(written) < len(entries):
             faults.append(f"a rule under `permissions.{verdict}` holds a NUL or a lone surrogate")
         exceptions: dict[str, tuple[str, ...]] = {}
@@ -68,19 +73,23 @@ def parse_rules(
 
 @lru_cache(maxsize=4096)
 def globs_of(rule: Rule, anywhere: bool = False) -> tuple[PathGlob, ...]:
-    """With `anywhere`, also outside the project, where that is meant but too wide to search."""
-    folder, root, own = rule.folder, Path(rule.folder.anchor), rule.origin == POLICY
+    """The globs of a `Read` or `Edit` rule.
+
+    With `anywhere`, a policy's bare name also matches outside the project. That is what its author
+    means, but is too wide to search.
+    """
+    folder, root, in_policy = rule.folder, Path(rule.folder.anchor), rule.origin == POLICY
     if rule.verdict == "allow":
-        pattern = rule.pattern or ("**" if own else "//**")
-        return (parse_glob(pattern, folder, root if own else rule.slash_root, anchored=True),)
+        pattern = rule.pattern or ("**" if in_policy else "//**")
+        return (parse_glob(pattern, folder, root if in_policy else rule.slash_root, anchored=True),)
     pattern = rule.pattern or "**"
-    glob = parse_glob(pattern, folder, rule.slash_root, own and pattern.startswith("./"))
+    glob = parse_glob(pattern, folder, rule.slash_root, in_policy and pattern.startswith("./"))
     if not pattern.startswith(("/", "~/")):
         # Claude Code matches `!./x` as it stands, and so against nothing.
-        taken_back = (each for each in rule.exceptions if own or not each.startswith("./"))
+        taken_back = (each for each in rule.exceptions if in_policy or not each.startswith("./"))
         exceptions = (parse_glob(e, folder, folder, e.startswith("./")) for e in taken_back)
         glob = glob._replace(exceptions=tuple(exceptions))
-    if not own:
+    if not in_policy:
         exceptions = (each._replace(ignores_case=True) for each in glob.exceptions)
         return (glob._replace(ignores_case=True, exceptions=tuple(exceptions)),)
     # In the policy, people mean the root by `/x` as often as the project, and `.env` everywhere.
@@ -95,7 +104,7 @@ def globs_of(rule: Rule, anywhere: bool = False) -> tuple[PathGlob, ...]:
     return (glob,)
 
 
-def _split(entry: str) -> tuple[str, str]:
+def _split_rule(entry: str) -> tuple[str, str]:
     tool, _, rest = entry.strip().partition("(")
     return tool.strip(), re.sub(r"\\([()])", r"\1", rest.removesuffix(")").strip())
 

@@ -27,6 +27,7 @@ NEVER = Thresholds(sys.maxsize, sys.maxsize, sys.maxsize)
 def thresholds_for(
     policy: Policy, rule: ToolRule, intent: str | None = None, client_would_cut: bool = False
 ) -> Thresholds:
+    """The thresholds for one call of the tool that `rule` is about."""
     # A handle that no tool may read would lead nowhere.
     is_unreadable = policy.tools and all(rule_for(policy, tool).deny for tool in RETRIEVAL_TOOLS)
     if rule.passthrough or is_unreadable:

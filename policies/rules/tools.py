@@ -1,4 +1,4 @@
-"""The one decision about a tool that listing, search, direct calls, dispatch and scripts share."""
+"""Decides whether a tool may be used. Listing, search, direct calls and scripts all ask here."""
 
 from fnmatch import fnmatchcase
 from typing import Literal

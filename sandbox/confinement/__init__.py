@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from policies.base.errors import UserError
-from policies.file.model import Sandbox
+from policies.file.model import SandboxSettings
 from sandbox.confinement import bubblewrap, landlock, seatbelt
-from sandbox.confinement.boundary import Boundary, Launch
+from sandbox.confinement.boundary import Boundary, ConfinedCommand
 
 
 class Mechanism(Protocol):
+    """What the module of each confinement mechanism provides."""
+
     @property
     def NAME(self) -> str: ...
 
@@ -20,7 +22,7 @@ class Mechanism(Protocol):
 
     def available(self) -> bool: ...
 
-    def launch(self, argv: list[str], boundary: Boundary, cwd: Path) -> Launch: ...
+    def launch(self, argv: list[str], boundary: Boundary, cwd: Path) -> ConfinedCommand: ...
 
     def watched(self, boundary: Boundary) -> list[Path]:
         """The protected paths that it cannot shield, which are left to the guard."""
@@ -30,6 +32,8 @@ MECHANISMS: tuple[Mechanism, ...] = (bubblewrap, landlock, seatbelt)
 
 
 class Level(NamedTuple):
+    """How well scripts are confined here, and what they can still do."""
+
     name: str
     """A mechanism's name; "off" by the policy; or "none" where no mechanism works."""
     gaps: tuple[str, ...]
@@ -41,7 +45,8 @@ class Level(NamedTuple):
         return self.name not in ("off", "none")
 
 
-def level(settings: Sandbox) -> Level:
+def level(settings: SandboxSettings) -> Level:
+    """Describe the confinement that scripts get under these settings."""
     if mechanism := _strongest(settings):
         shared = "files outside Read deny rules are readable, and the project's code is writable"
         advice = _advice() if mechanism is landlock else ""
@@ -52,8 +57,8 @@ def level(settings: Sandbox) -> Level:
     return Level("none", everything, _advice())
 
 
-def choose(settings: Sandbox) -> Mechanism | None:
-    """Refuses when the policy asks for something that only confinement could give."""
+def choose(settings: SandboxSettings) -> Mechanism | None:
+    """The mechanism to use, if any. Refuses if the policy needs one and none works."""
     mechanism = _strongest(settings)
     if not mechanism and (settings.confinement == "required" or not settings.network):
         asked = 'confinement = "required"' if settings.network else "network = false"
@@ -64,7 +69,7 @@ def choose(settings: Sandbox) -> Mechanism | None:
     return mechanism
 
 
-def _strongest(settings: Sandbox) -> Mechanism | None:
+def _strongest(settings: SandboxSettings) -> Mechanism | None:
     if settings.confinement == "off" or sys.platform == "win32":
         return None
     return next((mechanism for mechanism in MECHANISMS if mechanism.available()), None)

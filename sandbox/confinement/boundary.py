@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from policies.base.places import Places, private_folder
-from policies.base.worktrees import record_of
+from policies.base.worktrees import worktree_git_dir
 from policies.file.model import Policy
 from policies.rules.claude_settings import settings_files
 from policies.rules.permissions import Rules, restricted_paths, writable_folders
@@ -35,6 +35,8 @@ _SHARED_FOLDERS = (".github", ".vscode")
 
 
 class Boundary(NamedTuple):
+    """The paths that a script may write, may only read, and may not see."""
+
     project: Path
     writable: tuple[Path, ...]
     """Existing real paths, the project among them unless it holds the home folder."""
@@ -64,7 +66,7 @@ class Boundary(NamedTuple):
         return sorted(parent for parent in parents if within(parent, self.writable))
 
 
-class Launch(NamedTuple):
+class ConfinedCommand(NamedTuple):
     """A command, with what the supervisor applies to itself before running it."""
 
     argv: list[str]
@@ -73,9 +75,10 @@ class Launch(NamedTuple):
     stdin: bytes = b""
 
 
-def draw_boundary(
+def boundary_for(
     policy: Policy, places: Places, rules: Rules, client_files: Iterable[Path]
 ) -> Boundary:
+    """Work out the boundary, and create the data and cache folders that it has to name."""
     named = (places.project / os.path.expanduser(path) for path in policy.sandbox.writable)
     chosen = [path for path in named if not _is_link_out_of(places.project, path)]
     private = [places.data]
@@ -92,7 +95,7 @@ def draw_boundary(
     settings = [*(file.path for each in own for file in settings_files(each)), *client_files]
     policies = [places.user_policy, *(each.project_policy for each in own), *policy.files]
     protected = {*private, *policies, *settings}
-    history = [path for folder in folders for path in _history_of_worktree(real(folder))]
+    history = [path for folder in folders for path in _worktree_git_folders(real(folder))]
     return Boundary(
         real(rules.project),
         _existing([*folders, *history, *chosen, *_caches()]),
@@ -111,10 +114,12 @@ def real(path: Path) -> Path:
 
 
 def within(path: Path, roots: Iterable[Path]) -> bool:
+    """Whether the path is one of the roots or lies below one."""
     return any(path.parts[: len(root.parts)] == root.parts for root in roots)
 
 
 def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+    """The paths that lie within no other."""
     kept: list[Path] = []
     for path in sorted(paths):
         if not within(path, kept[-1:]):
@@ -142,7 +147,10 @@ def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:
 
 
 def _is_link_out_of(project: Path, path: Path) -> bool:
-    """A script could aim such a link anywhere, and the next script would write there."""
+    """Whether a path in the project leads out of it.
+
+    A script could aim such a link anywhere, and the next script would write there.
+    """
     is_inside = within(Path(os.path.abspath(path)), [project])
     return is_inside and not within(real(path), [real(project)])
 
@@ -153,15 +161,16 @@ def _client_folders(project: Path, settings: list[Path]) -> tuple[Path, ...]:
     return tuple(folder for folder in folders if folder.is_dir() and not folder.is_symlink())
 
 
-def _history_of_worktree(tree: Path) -> list[Path]:
-    """A linked git worktree commits to the main repository, whose hooks and settings stay shut."""
-    if not (own := record_of(tree)):
+def _worktree_git_folders(tree: Path) -> list[Path]:
+    """What a linked worktree writes in its main repository to commit: no hooks or settings."""
+    if not (own := worktree_git_dir(tree)):
         return []
     shared = (own.parent.parent / name for name in ("objects", "refs", "logs", "reftable"))
     return [own, *(path for path in shared if not path.is_symlink())]
 
 
 def _caches() -> list[Path]:
+    """The tools' cache folders, created for the tools that are installed."""
     home = Path.home()
     general = Path(os.environ.get("XDG_CACHE_HOME") or home / ".cache")
     folders = [general, home / "Library/Caches"]
@@ -178,7 +187,7 @@ def _caches() -> list[Path]:
 
 
 def _dotnet_locks() -> list[Path]:
-    """.NET keeps every user's named locks in one place, whatever TMPDIR says."""
+    """The one folder in which .NET keeps every user's named locks, whatever TMPDIR says."""
     locks = real(Path("/tmp")) / ".dotnet"
     if not os.path.lexists(locks) and shutil.which("dotnet"):
         with suppress(OSError):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from policies.base.errors import UserError
 from sandbox.confinement import private_tmp
-from sandbox.confinement.boundary import Boundary, Launch, all_but, outermost, real, within
+from sandbox.confinement.boundary import Boundary, ConfinedCommand, all_but, outermost, real, within
 from sandbox.probe import succeeds
 
 NAME = "bubblewrap"
@@ -20,8 +20,8 @@ GAPS = (
 )
 
 # Bubblewrap reads the whole table of mounts again for each that it makes.
-MOST_MOUNTS = 60
-_MOST_ARGUMENTS = 8_900
+MAX_SEPARATE_MOUNTS = 60
+_MAX_ARGUMENTS = 8_900
 _BULK_PROGRAM = (
     os.path.realpath(sys.executable),
     "-I",
@@ -36,17 +36,17 @@ _BULK_OPTIONS = (
 
 
 def available() -> bool:
-    """Containers and AppArmor often forbid user namespaces."""
+    """Whether bubblewrap works here. Containers and AppArmor often forbid user namespaces."""
     trial = launch(["true"], Boundary(Path("/"), (), (), (), network=False), Path("/"))
     return bool(program()) and succeeds(*trial.argv)
 
 
 def watched(boundary: Boundary) -> list[Path]:
-    sealed = _sealed(boundary)
+    sealed = _sealed_folders(boundary)
     return [path for path in boundary.unmountable() if not within(path, sealed)]
 
 
-def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
+def launch(argv: list[str], boundary: Boundary, cwd: Path) -> ConfinedCommand:
     # A later mount lies over an earlier one.
     options: list[str | Path] = ["--ro-bind", "/", "/"]
     if tmp := boundary.private_tmp:
@@ -54,7 +54,7 @@ def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
         options += _mounts("--ro-bind-try", tmp.mounted)
     covering = (p for p in boundary.protected if any(within(w, [p]) for w in boundary.writable))
     read_only = outermost({real(p) for p in (*boundary.exposed(), *covering) if p.exists()})
-    sealed = _sealed(boundary)
+    sealed = _sealed_folders(boundary)
     locked = [p for p in boundary.locked if within(p, boundary.writable)]
     locked += [p for p in boundary.writable if within(p, boundary.locked)]
     hidden = [
@@ -62,7 +62,7 @@ def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
     ]
     # A mount point cannot be renamed, which keeps what is below it in its place.
     pinned = boundary.folders_above([*read_only, *boundary.hidden, *locked])
-    in_bulk = len(hidden) + len(locked) + len(pinned) > MOST_MOUNTS and _mounts_in_bulk()
+    in_bulk = len(hidden) + len(locked) + len(pinned) > MAX_SEPARATE_MOUNTS and _can_mount_in_bulk()
     first_pinned = boundary.folders_above(read_only) if in_bulk else pinned
     options += _mounts("--bind", {*boundary.writable, *first_pinned})
     options += _mounts("--ro-bind", sealed)
@@ -80,31 +80,31 @@ def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
         options += ["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
     if not boundary.network:
         options.append("--unshare-net")
-    orders = b""
+    bulk_input = b""
     if in_bulk:
         options += _BULK_OPTIONS
         later = sorted(set(pinned) - {*first_pinned, *boundary.writable, *sealed})
         covers = [(str(view), is_folder) for view, is_folder in hidden]
-        orders = marshal.dumps(([*map(str, later)], [*map(str, locked)], covers))
+        bulk_input = marshal.dumps(([*map(str, later)], [*map(str, locked)], covers))
         argv = [*_BULK_PROGRAM, *argv]
-    if len(options) > _MOST_ARGUMENTS:
+    if len(options) > _MAX_ARGUMENTS:
         raise UserError(
             f"Nothing was run: Read and Edit rules cover {len(boundary.hidden) + len(locked):,} "
             "separate paths, more than bubblewrap can shield on this system. Ask the user to "
             "name their folders in the rules instead."
         )
     words = [program(), *map(str, options), "--chdir", str(cwd), "--", *argv]
-    return Launch(words, stdin=orders)
+    return ConfinedCommand(words, stdin=bulk_input)
 
 
 @cache
-def _mounts_in_bulk() -> bool:
-    """A setuid bubblewrap, or AppArmor, withholds the capability that this takes."""
+def _can_mount_in_bulk() -> bool:
+    """Whether `bulk_mounts.py` works. A setuid bubblewrap or AppArmor withholds its capability."""
     options = ("--ro-bind", "/", "/", "--dev", "/dev", "--cap-drop", "ALL", *_BULK_OPTIONS)
     return succeeds(program(), *options, "--", *_BULK_PROGRAM)
 
 
-def _sealed(boundary: Boundary) -> list[Path]:
+def _sealed_folders(boundary: Boundary) -> list[Path]:
     """The clients' folders that may not gain or lose entries: all that `writable` leaves alone.
 
     That shields the settings files that they lack, for which there is nothing to mount, and those
@@ -122,6 +122,7 @@ def _mounts(option: str, paths: Iterable[Path]) -> list[str | Path]:
 
 
 def cover(path: Path, is_folder: bool) -> list[str | Path]:
+    """The options that mount something empty and unwritable over a path."""
     if is_folder:
         return ["--tmpfs", path, "--remount-ro", path]
     # Devices are off on such a mount, so opening fails instead of reading as empty.
@@ -130,5 +131,6 @@ def cover(path: Path, is_folder: bool) -> list[str | Path]:
 
 @cache
 def program() -> str:
+    """The path of `bwrap`; empty if it is not installed."""
     # The system's copy first, since the PATH may hold folders that scripts can write.
     return shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap") or ""

@@ -1,6 +1,6 @@
 """Makes thousands of mounts inside bubblewrap, gives up the right to, and runs the script.
 
-This is a program of its own, so it imports nothing of ours. Its orders arrive on standard input.
+This is a program of its own, so it imports nothing of ours. The paths arrive on standard input.
 Without a command, it only shows that it could work. Any failure ends it before the script runs.
 
 It is the sandbox's first process, because through one that came before these mounts a script could

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from policies.base.errors import UserError
 from sandbox.confinement import bubblewrap
-from sandbox.confinement.boundary import Boundary, Launch, outermost, real, within
+from sandbox.confinement.boundary import Boundary, ConfinedCommand, outermost, real, within
 
 INHERITED = ("PATH", "LANG", "TZ")
 """Of the gateway's variables. The others may hold its key, or its database's password."""
@@ -22,20 +22,21 @@ _SETTINGS = ("alternatives", "ld.so.cache", "localtime", "passwd", "group", "ssl
 
 
 def may_be_shown(folder: Path) -> bool:
-    """Not if it holds the home folder, or the temporary one, where others' scripts are."""
+    """Whether guests may see a folder: not if it holds the home folder or others' scripts."""
     private = (Path.home(), Path(tempfile.gettempdir()))
     return not any(within(real(path), [real(folder)]) for path in private)
 
 
 def require(mechanism: object) -> None:
+    """Refuse unless the mechanism is bubblewrap, which alone can hide the rest of the machine."""
     if mechanism is not bubblewrap:
         raise UserError("Nothing was run: users' scripts need bubblewrap on the gateway's machine.")
 
 
 def launch(
     argv: list[str], boundary: Boundary, cwd: Path, private: Path, writable: Sequence[Path]
-) -> Launch:
-    """`private` is the script's own folder, and `writable` lies within it."""
+) -> ConfinedCommand:
+    """Confine a guest's command. `private` is the script's folder, and `writable` lies in it."""
     program = Path(shutil.which(argv[0]) or argv[0])
     runtimes = [program.parents[1], real(program).parents[1], Path(sys.base_prefix)]
     shown = [*filter(may_be_shown, [*runtimes, boundary.project]), Path(__file__).parents[1]]
@@ -44,9 +45,10 @@ def launch(
     for path in (*visible, *(Path("/etc", name) for name in _SETTINGS)):
         options += ["--ro-bind-try", path, path]
     for path in boundary.hidden:
-        options += bubblewrap.cover(path, path.is_dir()) if within(path, visible) else ()
+        if within(path, visible):
+            options += bubblewrap.cover(path, path.is_dir())
     options += ["--ro-bind", private, private]
     options += [word for path in writable for word in ("--bind", path, path)]
     options += ["--remount-ro", "/tmp", "--remount-ro", "/", "--chdir", cwd]
     options += ["--unshare-all", "--new-session", "--die-with-parent", "--cap-drop", "ALL"]
-    return Launch([bubblewrap.program(), *map(str, options), "--", *argv])
+    return ConfinedCommand([bubblewrap.program(), *map(str, options), "--", *argv])

@@ -14,7 +14,7 @@ from errno import EACCES
 from functools import cache
 from pathlib import Path
 
-from sandbox.confinement.boundary import Boundary, Launch, all_but, within
+from sandbox.confinement.boundary import Boundary, ConfinedCommand, all_but, within
 
 NAME = "Landlock"
 GAPS = (
@@ -50,7 +50,7 @@ def watched(boundary: Boundary) -> list[Path]:
     return [path for path in boundary.protected if within(path, [boundary.project])]
 
 
-def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
+def launch(argv: list[str], boundary: Boundary, cwd: Path) -> ConfinedCommand:
     roots = [*boundary.writable, *map(Path, DEVICES)]
     writable = list(all_but(roots, [*boundary.protected, *boundary.hidden, *boundary.locked]))
     if _grants_whole_project(boundary):
@@ -59,7 +59,9 @@ def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
     grants += [(str(path), FOLDER_RIGHTS if path.is_dir() else FILE_RIGHTS) for path in writable]
     scope = SCOPE_SIGNAL if _version() >= SIGNAL_VERSION else 0
     attributes = struct.pack("=QQQ", READ_FILE | FOLDER_RIGHTS | MAKE_DEVICES, 0, scope)
-    return Launch(argv, (attributes, grants), b"" if boundary.network else _unix_sockets_only())
+    return ConfinedCommand(
+        argv, (attributes, grants), b"" if boundary.network else _unix_sockets_only()
+    )
 
 
 def _grants_whole_project(boundary: Boundary) -> bool:

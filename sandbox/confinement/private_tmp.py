@@ -13,6 +13,8 @@ REAL = Path(os.path.realpath("/tmp"))
 
 
 class PrivateTmp(NamedTuple):
+    """The folders and mounts that make up one script's /tmp."""
+
     folder: Path
     """Mounted as /tmp."""
     view: Path
@@ -20,6 +22,7 @@ class PrivateTmp(NamedTuple):
     mounted: tuple[Path, ...]
 
     def views_of(self, path: Path) -> list[Path]:
+        """Each path under which the script can reach a real one."""
         return [path, self.view / path.relative_to(REAL)] if path.is_relative_to(REAL) else [path]
 
     def left_by(self, code: str) -> list[str]:
@@ -32,7 +35,10 @@ class PrivateTmp(NamedTuple):
 
 
 def make(parent: Path, named: str) -> PrivateTmp | None:
-    """`named` is any text that holds the paths which must not lead through a link."""
+    """Create a private /tmp in `parent`; None if the real one cannot be listed.
+
+    `named` is any text that holds the paths which must not lead through a link.
+    """
     try:
         entries = list(os.scandir(REAL))
     except OSError:

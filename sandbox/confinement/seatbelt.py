@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from sandbox.confinement.boundary import Boundary, Launch
+from sandbox.confinement.boundary import Boundary, ConfinedCommand
 from sandbox.probe import succeeds
 
 NAME = "Seatbelt"
@@ -21,7 +21,7 @@ MADE_BY_MKTEMP = rf"^/private/var/folders/[^/]+/[^/]+/T/[^/]*\.{'[A-Za-z0-9]' * 
 
 
 def available() -> bool:
-    """A gateway that is itself inside a Seatbelt sandbox cannot start another."""
+    """Whether Seatbelt works here. A gateway that is itself sandboxed cannot start another."""
     if sys.platform != "darwin":
         return False
     root = Path("/var/empty")
@@ -33,7 +33,7 @@ def watched(boundary: Boundary) -> list[Path]:
     return boundary.unmountable()
 
 
-def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
+def launch(argv: list[str], boundary: Boundary, cwd: Path) -> ConfinedCommand:
     parameters: list[str] = []
 
     def rules(action: str, scope: str, paths: Iterable[Path]) -> Iterable[str]:
@@ -59,4 +59,4 @@ def launch(argv: list[str], boundary: Boundary, cwd: Path) -> Launch:
     ]
     if not boundary.network:
         profile += ["(deny network*)", "(allow network* (local unix-socket) (remote unix-socket))"]
-    return Launch([PROGRAM, *parameters, "-p", "\n".join(profile), *argv])
+    return ConfinedCommand([PROGRAM, *parameters, "-p", "\n".join(profile), *argv])

@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 from policies.base.json_values import Json
 
-LARGEST_REQUEST = 100_000_000
+MAX_REQUEST_BYTES = 100_000_000
 
 
 class Request(NamedTuple):
+    """One `call_tool` or `load`, as the script wrote it: only the ticket has been checked."""
+
     ticket: str
     name: object = None
     arguments: object = None
@@ -23,6 +25,8 @@ class Request(NamedTuple):
 
 
 class Mailbox:
+    """The folder through which one script sends requests and gets their replies."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.requests = folder, folder / "requests"
         self._position = 0
@@ -30,16 +34,19 @@ class Mailbox:
         self.requests.touch()
 
     def collect(self) -> list[Request]:
+        """The requests that the script has finished writing since the last call."""
         try:
             with self.requests.open("rb") as file:
                 file.seek(self._position)
-                complete = file.read(LARGEST_REQUEST).rpartition(b"\n")[0]
+                unread = file.read(MAX_REQUEST_BYTES)
         except FileNotFoundError:
             return []  # The script has ended.
-        self._position += len(complete) + bool(complete)
+        complete = unread[: unread.rfind(b"\n") + 1]
+        self._position += len(complete)
         return [request for line in complete.splitlines() if (request := _parse(line))]
 
     def answer(self, request: Request, reply: Json) -> None:
+        """Write the reply under the request's ticket, so that it appears whole."""
         draft = self.folder / f"{request.ticket}.draft"
         try:
             draft.write_text(json.dumps(reply), encoding="utf-8")

@@ -17,23 +17,27 @@ from typing import IO, NamedTuple
 
 import psutil
 
-from sandbox.confinement.boundary import Launch
+from sandbox.confinement.boundary import ConfinedCommand
 
 MOST_OUTPUT = 100_000_000
 # Output past the limit is a runaway, and digesting all of it would only delay the error.
-KEPT_OF_RUNAWAY = 1_000_000
+RUNAWAY_BYTES_KEPT = 1_000_000
 SAMPLE_SECONDS, IDLE_SECONDS = 0.2, 30
-THREADS_A_PROCESS = 16
+THREADS_PER_PROCESS = 16
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class Limits(NamedTuple):
+    """What a process tree may use. `seconds` is None for a background job."""
+
     seconds: float | None
     memory: int
     processes: int
 
 
-class Setting(NamedTuple):
+class Surroundings(NamedTuple):
+    """Where a process tree runs."""
+
     cwd: Path
     environment: Mapping[str, str]
     folder: Path
@@ -70,13 +74,16 @@ class Spool:
 
 
 class Process:
-    """Starts at once. `inspect` is called while it runs and once after, and may give a reason to
-    fail it; `clean_up` is called when the whole tree has ended."""
+    """A running process tree, which starts when this is made.
+
+    `inspect` is called while it runs and once after, and may give a reason to fail it. `clean_up`
+    is called when the whole tree has ended.
+    """
 
     def __init__(
         self,
-        launch: Launch,
-        setting: Setting,
+        command: ConfinedCommand,
+        surroundings: Surroundings,
         limits: Limits,
         inspect: Callable[[], str | None],
         clean_up: Callable[[], None],
@@ -88,9 +95,9 @@ class Process:
         self.ended = threading.Event()
         self._limits, self._inspect, self._clean_up = limits, inspect, clean_up
         self._wake = threading.Event()
-        self._members: set[psutil.Process] = set()
+        self._descendants: set[psutil.Process] = set()
         self._started = time.monotonic()
-        self._root = _spawn(launch, setting, limits)
+        self._root = _spawn(command, surroundings, limits)
         self._pumps = [
             _in_thread(self._pump, self._root.stdout, self.stdout),
             _in_thread(self._pump, self._root.stderr, self.stderr),
@@ -103,19 +110,20 @@ class Process:
         return self.stdout.size + self.stderr.size
 
     def stop(self, reason: str) -> None:
-        """Returns at once; `ended` follows promptly."""
+        """Ask the tree to end, without waiting for it. `ended` is set soon after."""
         if not self.ended.is_set():
             self.interruption = self.interruption or reason
             self._wake.set()
 
     def keep_start(self, reason: str) -> None:
-        """Drops most of what an ended process printed."""
+        """Drop all but the start of what an ended process printed, and record why."""
         for spool in (self.stdout, self.stderr):
-            if spool.size > KEPT_OF_RUNAWAY:
-                spool.cut(KEPT_OF_RUNAWAY)
+            if spool.size > RUNAWAY_BYTES_KEPT:
+                spool.cut(RUNAWAY_BYTES_KEPT)
                 self.interruption = self.interruption or reason
 
     def close(self) -> None:
+        """End the tree, wait for that, and delete its output."""
         self.stop("It was cancelled.")
         self.ended.wait()
         self.stdout.close()
@@ -131,7 +139,7 @@ class Process:
                             f"Stopped at the limit of {MOST_OUTPUT:,} bytes of output; only the "
                             "start is kept. Print less, or write to a file."
                         )
-                        max(self.stdout, self.stderr, key=lambda s: s.size).cut(KEPT_OF_RUNAWAY)
+                        max(self.stdout, self.stderr, key=lambda s: s.size).cut(RUNAWAY_BYTES_KEPT)
                         return
             except (OSError, ValueError) as error:
                 self.stop(f"Stopped, because its output could not be saved: {error}.")
@@ -141,16 +149,17 @@ class Process:
         self._wake.set()
 
     def _watch(self) -> None:
+        """Enforce the limits until the tree ends or is stopped, then clean up."""
         earlier, looked = None, 0.0
         try:
             while not self._wake.wait(min(SAMPLE_SECONDS, self._seconds_left())):
                 # A tree that has not run has neither grown nor written, and a look is costly.
-                used = _processor_time([self._root.pid, *(each.pid for each in self._members)])
+                used = _processor_time([self._root.pid, *(each.pid for each in self._descendants)])
                 is_idle = used is not None and used == earlier and self._seconds_left()
                 if is_idle and time.monotonic() < looked + IDLE_SECONDS:
                     continue
                 earlier, looked = used, time.monotonic()
-                if reason := self._excess() or self._inspect():
+                if reason := self._limit_exceeded() or self._inspect():
                     self.stop(reason)
         finally:
             try:
@@ -165,61 +174,63 @@ class Process:
             return float("inf")
         return max(0, self._started + self._limits.seconds - time.monotonic())
 
-    def _excess(self) -> str | None:
+    def _limit_exceeded(self) -> str | None:
         limits = self._limits
         if not self._seconds_left():
             waited = round(limits.seconds or 0, 2)
             return f"Timed out after {waited:g} s. Raise `timeout` (ms), or use `background`."
-        self._find_members()
-        if len(self._members) > limits.processes:
+        self._find_descendants()
+        if len(self._descendants) > limits.processes:
             return f"Stopped at the limit of {limits.processes:,} processes (sandbox.processes)."
-        if sum(map(_own_memory, self._members)) > limits.memory:
+        if sum(map(_unshared_memory, self._descendants)) > limits.memory:
             return f"Stopped at the limit of {limits.memory:,} bytes of memory (sandbox.memory)."
         return None
 
-    def _find_members(self) -> None:
+    def _find_descendants(self) -> None:
         # Where orphans cannot be adopted, having seen them earlier is the only way to know them.
-        self._members = {member for member in self._members if member.is_running()}
+        self._descendants = {process for process in self._descendants if process.is_running()}
         if self._root.returncode is None:
             with suppress(psutil.Error):
-                self._members.update(psutil.Process(self._root.pid).children(recursive=True))
+                self._descendants.update(psutil.Process(self._root.pid).children(recursive=True))
 
     def _end_tree(self) -> None:
-        self._find_members()
+        self._find_descendants()
         if self._root.stdin:
-            with suppress(OSError), self._root.stdin as orders:
-                orders.write(b"!")
+            with suppress(OSError), self._root.stdin as stdin:
+                stdin.write(b"!")
             with suppress(subprocess.TimeoutExpired):
                 self._root.wait(5)
         self._root.kill()
-        for member in self._members:
+        for process in self._descendants:
             with suppress(psutil.Error):
-                member.kill()
+                process.kill()
         self.exit_code = self._root.wait()
         for pump in self._pumps:
             pump.join(5)
 
 
-def _spawn(launch: Launch, setting: Setting, limits: Limits) -> "subprocess.Popen[bytes]":
+def _spawn(
+    command: ConfinedCommand, surroundings: Surroundings, limits: Limits
+) -> "subprocess.Popen[bytes]":
     supervised = os.name == "posix"
     root = subprocess.Popen(
-        [sys.executable, "-I", "-S", str(SUPERVISOR)] if supervised else launch.argv,
+        [sys.executable, "-I", "-S", str(SUPERVISOR)] if supervised else command.argv,
         stdin=subprocess.PIPE if supervised else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         bufsize=0,
-        cwd=setting.cwd,
-        env=setting.environment,
+        cwd=surroundings.cwd,
+        env=surroundings.environment,
         start_new_session=supervised,
     )
     if root.stdin:
-        threads = limits.processes * THREADS_A_PROCESS
-        root.stdin.write(marshal.dumps((*launch, threads, str(setting.folder))))
+        threads = limits.processes * THREADS_PER_PROCESS
+        root.stdin.write(marshal.dumps((*command, threads, str(surroundings.folder))))
     return root
 
 
 def _processor_time(pids: list[int]) -> dict[int, int] | None:
-    """Each one's nanoseconds, or None if they cannot be known. psutil's ticks miss short runs."""
+    """Each process's time in nanoseconds, or None if unknown. psutil's ticks miss short runs."""
     if sys.platform == "linux":
         with suppress(OSError):
             # The clock that clock_getcpuclockid(3) names, which Python does not wrap.
@@ -227,7 +238,7 @@ def _processor_time(pids: list[int]) -> dict[int, int] | None:
     return None
 
 
-def _own_memory(process: psutil.Process) -> int:
+def _unshared_memory(process: psutil.Process) -> int:
     try:
         memory = process.memory_info()
     except psutil.Error:

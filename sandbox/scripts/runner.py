@@ -16,12 +16,11 @@ from policies.file.model import Policy
 from policies.rules.permissions import Rules, load_rules
 from sandbox import confinement
 from sandbox.confinement import bubblewrap, guest, private_tmp
-from sandbox.confinement.boundary import Boundary, Launch, draw_boundary, real, within
+from sandbox.confinement.boundary import Boundary, ConfinedCommand, boundary_for, real, within
 from sandbox.confinement.guard import Guard
-from sandbox.scripts.credentials import known_credentials, mask_credentials
 from sandbox.scripts.mailbox import Mailbox
-from sandbox.scripts.output import decode_output
-from sandbox.scripts.process import Limits, Process, Setting
+from sandbox.scripts.output import decode_output, known_credentials, mask_credentials
+from sandbox.scripts.process import Limits, Process, Surroundings
 from sandbox.scripts.runtimes import LANGUAGES, command_line, require_runtime
 
 _JAVASCRIPT = ("javascript", "typescript")
@@ -52,13 +51,15 @@ _SET_VARIABLES = {
 
 
 class Input(NamedTuple):
-    """At least one of the two. Without a path, the script is given that of a copy."""
+    """A script's input, as text, a path or both. Without a path, it is given that of a copy."""
 
     text: str | None
     path: Path | None = None
 
 
 class Script(NamedTuple):
+    """The code to run, with its folder, time limit and inputs."""
+
     language: str
     code: str
     cwd: Path
@@ -69,6 +70,8 @@ class Script(NamedTuple):
 
 
 class Run(NamedTuple):
+    """A script that has been started."""
+
     process: Process
     mailbox: Mailbox | None
     script: Path
@@ -77,10 +80,11 @@ class Run(NamedTuple):
     """Once it has ended, what it left in a /tmp of its own."""
 
     def text(self, printed: bytes) -> str:
+        """Decode and mask what the script printed."""
         return self.mask(decode_output(printed))
 
     def errors(self, printed: bytes) -> str:
-        """Without the script's folder, which is long and differs from run to run."""
+        """Like `text`, without the script's folder, which is long and differs from run to run."""
         return self.text(printed).replace(str(self.script), self.script.name)
 
     def mask(self, text: str) -> str:
@@ -88,7 +92,7 @@ class Run(NamedTuple):
 
 
 class Sandbox:
-    """What the scripts of one call share. Making it may search the project for denied files."""
+    """Starts the scripts of one call. Making it may search the project for denied files."""
 
     def __init__(
         self, policy: Policy, places: Places, rules: Rules, client_files: Iterable[Path] = ()
@@ -100,9 +104,10 @@ class Sandbox:
         if self._is_guest:
             guest.require(self._mechanism)
         if self._mechanism:
-            self._boundary = draw_boundary(policy, places, rules, client_files)
+            self._boundary = boundary_for(policy, places, rules, client_files)
 
     def start(self, script: Script) -> Run:
+        """Write the script to a private folder and start it. The caller closes its process."""
         try:
             with ExitStack() as resources:
                 return self._start(script, resources)
@@ -114,7 +119,7 @@ class Sandbox:
     def _start(self, script: Script, resources: ExitStack) -> Run:
         runtime = require_runtime(script.language, self._tree)
         private = real(Path(tempfile.mkdtemp(prefix="ctx-")))
-        resources.callback(_remove, private)
+        resources.callback(_remove_tree, private)
         folder, temporary = private / "script", private / "tmp"
         temporary.mkdir()
         file = _write_program(script, folder, self._tree)
@@ -128,7 +133,7 @@ class Sandbox:
             writable.append(mailbox.requests)
             environment["CTX_MAILBOX"] = str(mailbox.folder)
 
-        launch, watched = Launch(argv), []
+        launch, watched = ConfinedCommand(argv), []
         discarded: list[str] = []
         if self._is_guest:
             launch = guest.launch(argv, self._boundary, script.cwd, private, writable)
@@ -142,10 +147,10 @@ class Sandbox:
             watched = self._mechanism.watched(boundary)
         inspect = resources.enter_context(_guard(self._places.store).watching(watched))
         limits = Limits(script.seconds, self._settings.memory, self._settings.processes)
-        setting = Setting(script.cwd, environment, private)
+        surroundings = Surroundings(script.cwd, environment, private)
         owned = resources.pop_all()
         try:
-            process = Process(launch, setting, limits, inspect, owned.close)
+            process = Process(launch, surroundings, limits, inspect, owned.close)
         except BaseException:
             owned.close()
             raise
@@ -153,7 +158,7 @@ class Sandbox:
 
 
 def trial(policy: Policy, places: Places) -> str | None:
-    """Runs a small script as any other is run. Returns what went wrong, if anything."""
+    """Run a small script as any other is run. Returns what went wrong, if anything."""
     try:
         sandbox = Sandbox(policy, places, load_rules(policy, places))
         run = sandbox.start(Script("python", "print(6 * 7)", places.project, seconds=30))
@@ -192,7 +197,7 @@ def _write_program(script: Script, folder: Path, project: Path) -> Path:
 
 
 def _link_imports(script: Script, folder: Path, project: Path) -> None:
-    """`import` looks for packages and files beside the script, not in the working folder."""
+    """Link packages and imported files beside the script, which is where `import` looks."""
     names = ("node_modules", *_LOCAL_IMPORT.findall(script.code))
     wanted = [script.cwd / name for name in names] + [project / "node_modules"]
     for target in filter(os.path.exists, wanted):
@@ -231,8 +236,8 @@ def _source_variables(sources: Mapping[str, bytes], folder: Path) -> dict[str, s
     return {"CTX_SOURCES": str(folder)}
 
 
-def _remove(folder: Path) -> None:
-    """Scripts leave read-only folders behind, as Go's module cache does."""
+def _remove_tree(folder: Path) -> None:
+    """Delete a folder, even with read-only folders in it, such as Go's module cache leaves."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, children, _ in os.walk(folder):
         for child in children:

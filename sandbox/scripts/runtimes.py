@@ -17,7 +17,10 @@ _WINDOWS = os.name == "nt"
 
 
 class Runtime(NamedTuple):
-    """In a command, {program}, {script}, {folder}, {binary} and {preludes} stand for paths."""
+    """A program that runs a language, and its command lines.
+
+    In those, {program}, {script}, {folder}, {binary} and {preludes} stand for paths.
+    """
 
     program: str
     run: str = "{program} {script}"
@@ -27,6 +30,8 @@ class Runtime(NamedTuple):
 
 
 class Language(NamedTuple):
+    """How a snippet is completed and run, and what to install if nothing here runs it."""
+
     complete: Callable[[str, bool], sources.Files]
     runtimes: tuple[Runtime, ...]
     """In order of preference."""
@@ -113,6 +118,7 @@ ALIASES = {
 
 
 def language_named(name: str) -> str:
+    """The key in `LANGUAGES` for a name or its alias."""
     language = ALIASES.get(name.lower(), name.lower())
     if language not in LANGUAGES:
         hint = did_you_mean(language, LANGUAGES) or f" Use one of: {', '.join(LANGUAGES)}."
@@ -143,7 +149,7 @@ def _search_path(language: str, project: Path) -> list[Path]:
 
 
 def _which(program: str, folders: list[Path]) -> str | None:
-    """Left to itself, `shutil.which` on Windows looks in the working folder first."""
+    """Find a program in `folders` only. On Windows, `shutil.which` tries the working folder."""
     endings = [""]
     if _WINDOWS and not Path(program).suffix:
         endings = os.environ.get("PATHEXT", ".EXE").split(";")
@@ -152,6 +158,7 @@ def _which(program: str, folders: list[Path]) -> str | None:
 
 
 def require_runtime(language: str, project: Path) -> Runtime:
+    """Like `find_runtime`, but raises a `UserError` that says what to install."""
     if runtime := find_runtime(language, project):
         return runtime
     present = ", ".join(name for name in LANGUAGES if find_runtime(name, project))
@@ -161,6 +168,7 @@ def require_runtime(language: str, project: Path) -> Runtime:
 
 
 def command_line(runtime: Runtime, script: Path) -> list[str]:
+    """The command that builds the script, if its language needs that, and runs it."""
     paths = {
         "program": runtime.program,
         "script": script,

@@ -12,15 +12,19 @@ Files = dict[str, str]
 """Text by file name. The first is the script."""
 
 CONTENT_NAMES = ("FILE_CONTENT", "file_content")
-PATH_NAMES = ("FILE_CONTENT_PATH", "file_content_path", "file_path")
+PATH_NAMES = ("FILE_CONTENT_PATH", "file_content_path")
 
 
 def named_in(code: str, names: Sequence[str]) -> list[str]:
+    """Those of `names` that the code uses as whole words."""
     return [name for name in names if re.search(rf"\b{name}\b", code)]
 
 
 def _bindings(code: str, has_input: bool, content: str, path: str) -> str:
-    """Each template has NAME where the variable goes."""
+    """Statements that define the input variables that the code names.
+
+    `content` and `path` are templates, with NAME where the variable goes.
+    """
     if not has_input:
         return ""
     lines = [content.replace("NAME", name) for name in named_in(code, CONTENT_NAMES)]

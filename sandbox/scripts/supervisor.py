@@ -1,7 +1,7 @@
 """Runs one command and leaves none of its descendants behind. POSIX only.
 
 This is a program of its own, started as `python -I -S supervisor.py`, so it imports nothing of
-ours. Its orders arrive on standard input, and one more byte there means stop. So does the end of
+ours. The command arrives on standard input, and one more byte there means stop. So does the end of
 that input, which is how it learns that the gateway died.
 """
 
@@ -33,7 +33,7 @@ def main() -> int:
         try:
             prepare(spare_threads)
             if stdin and sys.platform == "linux":
-                with open(os.memfd_create("orders"), "w+b") as file:
+                with open(os.memfd_create("stdin"), "w+b") as file:
                     file.write(stdin)
                     file.seek(0)
                     os.dup2(file.fileno(), 0)
@@ -46,13 +46,13 @@ def main() -> int:
             print(f"{argv[0]} could not be started: {error}", file=sys.stderr, flush=True)
         finally:
             os._exit(CANNOT_START)
-    last_order: list[bytes] = []
-    _thread.start_new_thread(kill_when_told, (child, last_order))
+    stop_request: list[bytes] = []
+    _thread.start_new_thread(kill_on_request, (child, stop_request))
     while (ended := os.wait())[0] != child:
         pass
     kill(-child)
     kill_orphans()
-    if last_order == [b""]:
+    if stop_request == [b""]:  # The gateway died, and cannot clean up.
         import shutil
 
         shutil.rmtree(folder, ignore_errors=True)
@@ -61,6 +61,7 @@ def main() -> int:
 
 
 def prepare(spare_threads: int) -> None:
+    """Give the child its own session, default signals and resource limits."""
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -98,6 +99,7 @@ def apply_seccomp(instructions: bytes) -> None:
 
 
 def call(function: str, *arguments: int | bytes) -> int:
+    """Call a function of the C library, and raise OSError if it fails."""
     widened = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
     result: int = getattr(libc, function)(*widened)
     if result < 0:
@@ -105,13 +107,13 @@ def call(function: str, *arguments: int | bytes) -> int:
     return result
 
 
-def kill_when_told(child: int, last_order: list[bytes]) -> None:
-    last_order.append(os.read(0, 1))
+def kill_on_request(child: int, stop_request: list[bytes]) -> None:
+    stop_request.append(os.read(0, 1))
     kill(child)
 
 
 def kill_orphans() -> None:
-    """Each death hands us that process's children, until there are none."""
+    """Kill our adopted children, and those that each death hands us, until there are none."""
     try:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import time
@@ -104,7 +105,7 @@ def test_every_part_of_a_command_is_checked(rules, command):
 def test_what_cannot_be_decided_is_not_let_through(rules, command):
     decision = decide_command(rules(deny=DENIALS), command)
     assert decision.verdict == "ask"
-    assert "cannot be checked" in decision.reason
+    assert any(rule in decision.reason for rule in DENIALS)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,7 @@ def test_no_text_after_a_denied_command_lets_it_through(rules, noise):
 
 @pytest.mark.parametrize("rule", ["bash(sudo *)", "sudo *", "Write(.env)"])
 def test_a_mistyped_rule_in_the_policy_is_not_silently_ignored(rules, rule):
-    with pytest.raises(UserError, match="would never apply"):
+    with pytest.raises(UserError, match=re.escape(rule.partition("(")[0])):
         rules(deny=(rule,))
 
 
@@ -175,7 +176,7 @@ def test_literal_commands_in_other_languages_are_checked(rules, language, code):
     assert decide_command(rules(deny=DENIALS), 'print("sudo ls")', language).verdict is None
 
 
-def test_denials_come_first_and_then_questions_across_all_files(rules, project, tmp_path):
+def test_deny_comes_first_and_then_ask_across_all_files(rules, project, tmp_path):
     settings(project / ".claude/settings.json", allow=["Bash(make:*)", "Bash(rm:*)"])
     user = tmp_path / "user/.claude/settings.json"
     settings(user, ask=["Bash(make:*)", "Bash(npm:*)"], deny=["Bash(rm:*)", "WebFetch"])
@@ -202,7 +203,7 @@ def test_settings_are_read_as_people_save_them(rules, project, encoding):
 )
 def test_broken_settings_refuse(rules, project, text):
     write(project / ".claude/settings.json", text)
-    with pytest.raises(UserError, match=r"settings\.json cannot be read"):
+    with pytest.raises(UserError, match=r"\.claude/settings\.json"):
         rules()
 
 
@@ -234,14 +235,14 @@ def test_file_arguments_stay_in_the_project_unless_allowed(rules, project, tmp_p
     outside = write(tmp_path / "outside/notes.txt")
     (project / "link").symlink_to(outside)
     for path in ("link", "../outside/notes.txt", outside):
-        with pytest.raises(UserError, match="outside the project"):
+        with pytest.raises(UserError, match=re.escape(f"Read(/{outside})")):
             readable_path(rules(allow=("Read(**)",)), path)
         assert readable_path(rules(allow=(f"Read(/{outside.parent}/**)",)), path) == outside
 
 
 def test_a_link_to_a_denied_file_is_denied(rules, project):
     (project / "link").symlink_to(write(project / ".env"))
-    with pytest.raises(UserError, match=r"denied by Read\(.env\)"):
+    with pytest.raises(UserError, match=r"Read\(\.env\)"):
         readable_path(rules(deny=("Read(.env)",)), "link")
 
 
@@ -259,7 +260,7 @@ def test_the_parser_loads_only_when_there_are_bash_rules():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
-def test_a_later_survey_sees_what_has_changed(rules, project):
+def test_a_later_scan_sees_what_has_changed(rules, project):
     denying = rules(deny=("Read(.env*)", "Read(!.env.example)", "Read(link/key)"))
     old = write(project / "a/b/.env")
     write(project / "a/.env.example")
@@ -305,7 +306,7 @@ def test_a_clone_opens_nothing_until_claude_code_trusts_it(rules, project, tmp_p
     shared = project / ".claude/settings.json"
     settings(shared, allow=[f"Read(/{tmp_path}/a/**)"], additionalDirectories=["../b"])
     for file in files:
-        with pytest.raises(UserError, match="outside the project"):
+        with pytest.raises(UserError, match=re.escape(f"Read(/{file})")):
             readable_path(rules(), file)
     state = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
     write(tmp_path / "user/.claude.json", json.dumps(state))

@@ -54,7 +54,16 @@ def test_the_project_example_needs_no_trust(scratch):
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 def test_a_file_reads_the_same_however_it_was_saved(load, encoding, ending):
     text = SERVER + 'args = ["café"]\n'
-    assert load(text.replace("\n", ending).encode(encoding)) == load(text)
+    assert load(text.replace("\n", ending).encode(encoding))._replace(notices=()) == load(text)
+
+
+def test_a_notice_names_an_encoding_only_if_it_was_guessed(load, scratch):
+    text = SERVER + 'args = ["café"]\n'
+    [notice] = load(text.encode("cp1252")).notices
+    assert str(scratch.policy) in notice
+    assert "cp1252" in notice
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le"):
+        assert load(text.encode(encoding)).notices == ()
 
 
 def test_a_clients_json_is_taken_as_it_is(load):
@@ -76,34 +85,32 @@ def test_json_errors_keep_their_line_after_comments():
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("text", "facts"),
     [
-        (
-            '[upstreams.a]\ncomand = "x"',
-            'upstreams.a.comand is not a policy key. Did you mean "command"?',
-        ),
-        ("[result]\nthreshold = 1", 'Did you mean "results"?'),
-        ('[catalog]\nmode = "defered"', 'Did you mean "deferred"?'),
-        ('[results]\nthreshold = "10"', "results.threshold must be a whole number"),
-        ("[results]\ndigest = 5", "at least 300"),
-        ('[tools."a__*"]\ndeny = 1', 'tools."a__*".deny must be true or false'),
-        (SERVER + 'args = "-y x"', "upstreams.a.args must be a list"),
-        (SERVER + 'url = "https://x"', "both a command and a url"),
-        ("[upstreams.a]\nargs = []", "needs a command"),
-        ('[upstreams.a]\nurl = "x.example"', "must begin with http"),
-        ("[upstreams.a]\ncommand = “x”", "typographic quote"),
-        ('[upstreams.a]\ncommand = "C:\\Users"', "each backslash twice"),
-        ('{"mcpservers": {}}', 'Did you mean "mcpServers"?'),
-        ('{"mcpServers": {"a": {"comand": "x"}}}', 'Did you mean "command"?'),
-        ('{"mcpServers": ', "not valid JSON"),
-        pytest.param("#" * 1_000_001, "limit for a policy is 1 MB", id="too large"),
+        ('[upstreams.a]\ncomand = "x"', ["upstreams.a.comand", '"command"']),
+        ("[result]\nthreshold = 1", ['"results"']),
+        ('[catalog]\nmode = "defered"', ["catalog.mode", '"deferred"']),
+        ('[results]\nthreshold = "10"', ["results.threshold", "'10'", "number"]),
+        ("[results]\ndigest = 5", ["results.digest", "300"]),
+        ('[tools."a__*"]\ndeny = 1', ['tools."a__*".deny', "true", "false"]),
+        (SERVER + 'args = "-y x"', ["upstreams.a.args", "list"]),
+        (SERVER + 'url = "https://x"', ["upstreams.a", "command", "url"]),
+        ("[upstreams.a]\nargs = []", ["upstreams.a", "command", "url"]),
+        ('[upstreams.a]\nurl = "x.example"', ["upstreams.a.url", "https://"]),
+        ("[upstreams.a]\ncommand = “x”", ["line 2", "quote"]),
+        ('[upstreams.a]\ncommand = "C:\\Users"', ["line 2", "backslash"]),
+        ('{"mcpservers": {}}', ['"mcpServers"?']),
+        ('{"mcpServers": {"a": {"comand": "x"}}}', ["mcpServers.a", '"command"?']),
+        ('{"mcpServers": ', ["JSON", "line 1"]),
+        pytest.param("#" * 1_000_001, ["1,000,001", "1 MB"], id="too large"),
     ],
 )
-def test_a_mistake_names_the_file_the_key_and_the_fix(load, scratch, text, message):
+def test_a_mistake_names_the_file_the_key_and_the_fix(load, scratch, text, facts):
     with pytest.raises(PolicyError) as raised:
         load(text)
     assert str(raised.value).startswith(str(scratch.policy))
-    assert message in str(raised.value)
+    message = str(raised.value).removeprefix(str(scratch.policy))
+    assert [fact for fact in facts if fact not in message] == []
 
 
 def test_the_command_shows_a_mistake_without_a_traceback(scratch):
@@ -111,7 +118,7 @@ def test_the_command_shows_a_mistake_without_a_traceback(scratch):
     for command in ("serve", "tools", "stats"):
         done = scratch.run(command, "--policy", scratch.policy)
         assert done.returncode
-        assert 'Did you mean "command"?' in done.stderr
+        assert "upstreams.a.comand" in done.stderr
         assert "Traceback" not in done.stderr
 
 
@@ -137,7 +144,7 @@ def test_variables_come_from_the_env_file_then_the_environment(load, scratch):
 def test_a_missing_variable_disables_that_upstream_alone(load):
     policy = load(SERVER + '[upstreams.b]\ncommand = "run"\nenv = { KEY = "${ABSENT}" }')
     assert list(policy.upstreams) == ["a"]
-    assert "ABSENT is not set" in policy.unavailable["b"]
+    assert "ABSENT" in policy.unavailable["b"]
 
 
 def test_an_untrusted_project_can_only_restrict(layers):

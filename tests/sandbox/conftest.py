@@ -43,7 +43,7 @@ def start(places, monkeypatch):
 
     def start(code, language="shell", *, seconds=240, given=None, deny=(), **settings):
         policy = model.Policy(
-            sandbox=model.Sandbox(**settings), permissions=model.Permissions(deny=deny)
+            sandbox=model.SandboxSettings(**settings), permissions=model.Permissions(deny=deny)
         )
         rules = load_rules(policy, places)
         sandbox = Sandbox(policy, places, rules, settings_paths(places.project))

@@ -76,7 +76,10 @@ def test_the_projects_settings_stay_as_they_were(mechanism, run, places, action)
     files = [write(places.project / n, "{}") for n in (".claude/settings.json", "ctx-gateway.toml")]
     ran = run(action)
     assert [read(path) for path in files] == ["{}", "{}"]
-    assert "was undone" in ran.interruption if mechanism is landlock else ran.code != 0
+    if mechanism is landlock:
+        assert str(places.store / "rejected") in ran.interruption
+    else:
+        assert ran.code != 0
 
 
 @pytest.mark.parametrize(
@@ -207,7 +210,7 @@ def test_call_tool_needs_no_network(mechanism, start, eventually):
 
 
 def test_the_level_in_force_is_stated(mechanism, places):
-    level = confinement.level(model.Sandbox())
+    level = confinement.level(model.SandboxSettings())
     assert level.name == mechanism.NAME
     assert set(mechanism.GAPS) < set(level.gaps)
     assert trial(model.Policy(), places) is None
@@ -216,9 +219,9 @@ def test_the_level_in_force_is_stated(mechanism, places):
 @pytest.mark.parametrize("settings", [{"confinement": "required"}, {"network": False}])
 def test_what_cannot_be_enforced_is_refused(run, monkeypatch, settings):
     monkeypatch.setattr(confinement, "MECHANISMS", ())
-    assert confinement.level(model.Sandbox()).name == "none"
+    assert confinement.level(model.SandboxSettings()).name == "none"
     assert run("echo unconfined").stdout == "unconfined\n"
-    with pytest.raises(UserError, match="Nothing was run"):
+    with pytest.raises(UserError, match=f"sandbox.{next(iter(settings))}"):
         run("echo unconfined", **settings)
 
 
@@ -229,7 +232,7 @@ def test_confinement_can_be_turned_off(run, tmp_path):
 def test_the_stronger_linux_mechanism_is_preferred():
     if not (bubblewrap.available() and landlock.available()):
         pytest.skip("needs both bubblewrap and Landlock")
-    assert confinement.choose(model.Sandbox()) is bubblewrap
+    assert confinement.choose(model.SandboxSettings()) is bubblewrap
 
 
 def test_a_seatbelt_profile_takes_paths_as_parameters():

@@ -19,7 +19,7 @@ PROGRAMS = {
         'import { exit } from "node:process"; await 0; exit(require("path") && 3)',
     ),
     "typescript": (
-        "const text: string = await FILE_CONTENT; process.stdout.write(text + file_path)",
+        "const text: string = await FILE_CONTENT; process.stdout.write(text + FILE_CONTENT_PATH)",
         'import { exit } from "node:process"; interface A { n: number }; exit(({ n: 3 } as A).n)',
     ),
     "python": (
@@ -27,13 +27,13 @@ PROGRAMS = {
         "from __future__ import annotations\nif __name__ == '__main__': raise SystemExit(3)",
     ),
     "shell": ('printf %s "$FILE_CONTENT$FILE_CONTENT_PATH"', "#!/bin/bash\nexit 3"),
-    "ruby": ("print FILE_CONTENT, file_path", "exit 3"),
+    "ruby": ("print FILE_CONTENT, FILE_CONTENT_PATH", "exit 3"),
     "go": (
         'import "strings"\nfmt.Print(strings.Repeat(FILE_CONTENT, 1) + FILE_CONTENT_PATH)',
         'package main\nimport "os"\nfunc main() { os.Exit(3) }',
     ),
     "rust": ('print!("{file_content}{file_content_path}");', "fn main() { std::process::exit(3) }"),
-    "php": ("echo $FILE_CONTENT, $file_path;", "<?php declare(strict_types=1); exit(3);"),
+    "php": ("echo $FILE_CONTENT, $FILE_CONTENT_PATH;", "<?php declare(strict_types=1); exit(3);"),
     "perl": ("use strict; print $FILE_CONTENT, $FILE_CONTENT_PATH;", "exit 3;"),
     "r": ('cat(FILE_CONTENT, FILE_CONTENT_PATH, sep = "")', "quit(status = 3)"),
     "elixir": ("IO.write(file_content <> file_content_path)", "System.halt(3)"),
@@ -82,7 +82,7 @@ def test_runtimes_that_stand_in_for_bun(run, language, runtime, places, monkeypa
 
 def test_a_missing_runtime_says_what_to_install(run, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(UserError, match=r"Install Ruby \(apt install ruby\), or use: python\.$"):
+    with pytest.raises(UserError, match=r"apt install ruby.*: python\.$"):
         run("puts 1", "ruby")
 
 

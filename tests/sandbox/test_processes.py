@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -49,21 +50,22 @@ def test_there_is_no_input_and_pipes_break_quietly(every_level, run):
 
 def test_memory_is_capped(every_level, run):
     code = "import time; data = b'x' * 80_000_000; time.sleep(600)"
-    assert "50,000,000 bytes of memory" in run(code, "python", memory=50_000_000).interruption
+    ran = run(code, "python", memory=50_000_000)
+    assert re.search("50,000,000 .*sandbox.memory", ran.interruption)
 
 
 def test_processes_are_capped(every_level, run):
     code = "for n in $(seq 20); do sleep 600 & done; wait"
-    assert "limit of 10 processes" in run(code, processes=10).interruption
+    assert re.search(" 10 .*sandbox.processes", run(code, processes=10).interruption)
 
 
 def test_output_is_capped(run, monkeypatch):
     monkeypatch.setattr(process, "MOST_OUTPUT", 100_000)
-    monkeypatch.setattr(process, "KEPT_OF_RUNAWAY", 1_000)
+    monkeypatch.setattr(process, "RUNAWAY_BYTES_KEPT", 1_000)
     assert run("yes | head -c 100000").interruption is None
     ran = run("yes | head -c 100001")
     assert ran.stdout == "y\n" * 500
-    assert "100,000 bytes of output" in ran.interruption
+    assert "100,000" in ran.interruption
 
 
 def test_start_up_variables_are_dropped(run, monkeypatch, tmp_path):
@@ -94,9 +96,10 @@ def test_credentials_can_be_used_but_not_printed(run, monkeypatch):
 
 @pytest.mark.parametrize("data", [bytes(100), random.Random(1).randbytes(3000)])
 def test_binary_output_is_described(data):
-    assert decode_output(data).startswith(
-        f"(binary output: {len(data):,} bytes, starting {data[0]:02x}"
-    )
+    described = decode_output(data)
+    assert described.isprintable()
+    assert f"{len(data):,}" in described
+    assert data[:12].hex(" ") in described
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ const { CTX_INPUT, CTX_INPUT_PATH, CTX_MAILBOX } = process.env;
 globalThis.require = require("node:module").createRequire(path.join(process.cwd(), "script.js"));
 if (CTX_INPUT_PATH) {
   globalThis.FILE_CONTENT_PATH = globalThis.file_content_path = CTX_INPUT_PATH;
-  globalThis.file_path = CTX_INPUT_PATH;
 }
 if (CTX_INPUT) {
   globalThis.FILE_CONTENT = globalThis.file_content = fs.readFileSync(CTX_INPUT, "utf8");

@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 
 
 class ToolError(Exception):
-    pass
+    """The gateway refused a request, or the tool failed."""
 
 
 def ask(**fields: object) -> "dict[str, Any]":
+    """Send a request through the mailbox, and wait for its reply."""
     mailbox, ticket = os.environ["CTX_MAILBOX"], os.urandom(8).hex()
     with open(os.path.join(mailbox, "requests"), "ab", buffering=0) as requests:
         requests.write(json.dumps(dict(fields, ticket=ticket)).encode("ascii") + b"\n")
@@ -44,17 +45,18 @@ def call_tool(name: str, arguments: object = None) -> object:
 
 
 def bind() -> None:
+    """Add our functions and the input variables to the builtins."""
     names = vars(builtins)
     names.update(call_tool=call_tool, load=load, ToolError=ToolError)
     if "CTX_INPUT_PATH" in os.environ:
-        for name in ("FILE_CONTENT_PATH", "file_content_path", "file_path"):
-            names[name] = os.environ["CTX_INPUT_PATH"]
+        names["FILE_CONTENT_PATH"] = names["file_content_path"] = os.environ["CTX_INPUT_PATH"]
     if "CTX_INPUT" in os.environ:
         with open(os.environ["CTX_INPUT"], encoding="utf-8", errors="replace", newline="") as file:
             names["FILE_CONTENT"] = names["file_content"] = file.read()
 
 
 def run(path: str) -> None:
+    """Run the script as `__main__`, leaving this file out of its traceback."""
     script = sys.modules["__main__"] = type(sys)("__main__")
     script.__file__ = path
     sys.argv, sys.path[:1] = [path], [os.getcwd()]

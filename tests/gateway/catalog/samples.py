@@ -16,7 +16,7 @@ def tool(name, description="", /, *, required=(), read_only=None, **properties):
 def catalog(offered, mode="auto", budget=30_000, client=None, rules=None, **upstreams):
     policy = model.Policy(
         upstreams={name: model.Upstream(**upstreams.get(name, {})) for name in sorted(offered)},
-        catalog=model.Catalog(mode, budget),
+        catalog=model.CatalogSettings(mode, budget),
         tools={glob: model.ToolRule(**rule) for glob, rule in (rules or {}).items()},
     )
     return Catalog(policy, offered, OWN_TOOLS, client)

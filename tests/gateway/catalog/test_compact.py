@@ -231,7 +231,7 @@ def test_no_definition_breaks_listing_search_or_the_check(schema, other):
         assert signatures(built.finder.find(name)).startswith(f"{name}(")
         # Whether this call is refused depends on the schema, but checking it never raises.
         refusal(built.entry(name), {"a": 1})
-    assert "\nb: 1 is not of type 'string'." in refusal(built.entry("up__v"), {"b": 1})
+    assert '\nb: {"type":"string"}' in refusal(built.entry("up__v"), {"b": 1})
 
 
 def test_a_schema_too_deep_to_walk_is_listed_open():

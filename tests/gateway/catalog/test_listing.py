@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gateway.catalog.catalog import INSTRUCTIONS
+from gateway.catalog.catalog import INSTRUCTIONS, UnknownTool
 from gateway.catalog.measure import size
 from policies.base.errors import UserError
 from tests.gateway.catalog.samples import TRACKER, catalog, listed, many, tool
@@ -70,7 +70,7 @@ def test_nothing_is_deferred_without_the_dispatcher():
     built = catalog({"up": [WORDY]}, "deferred", rules={"ctx_call": {"deny": True}})
     assert list(listed(built)) == ["up__read"]
     assert "ctx_call" not in [tool["name"] for tool in built.listing]
-    with pytest.raises(UserError, match="withholds ctx_call"):
+    with pytest.raises(UserError, match=r"ctx_call.*\[tools\]"):
         built.route("ctx_call", "direct")
 
 
@@ -99,7 +99,8 @@ def test_collisions_are_reported_and_both_tools_stay_reachable():
     built = catalog(offered, a={"prefix": ""}, b={"prefix": ""})
     routes = {name: built.route(name, "direct").upstream for name in listed(built)}
     assert routes == {"a__ctx_read": "a", "read": "a", "b__read": "b"}
-    assert "b: the name read is taken" in built.notices[1]
+    assert "a__ctx_read" in built.notices[0]
+    assert "b__read" in built.notices[1]
 
 
 def test_a_rule_holds_under_an_alias_and_a_shortened_name():
@@ -138,9 +139,10 @@ def test_a_withheld_tool_is_closed_to_every_route(policy):
         assert "get_issue" in json.dumps(built.listing)
         assert "up__delete_issue" not in [e.name for e in built.finder.find("delete_issue")]
         for via in ("direct", "dispatch", "script"):
-            with pytest.raises(UserError, match="withholds up__delete_issue"):
+            with pytest.raises(UserError, match="up__delete_issue") as refused:
                 built.route("up__delete_issue", via)
-        with pytest.raises(UserError) as unknown:
+            assert not isinstance(refused.value, UnknownTool)
+        with pytest.raises(UnknownTool) as unknown:
             built.route("up__delete_isue", "direct")
         assert "delete_issue" not in str(unknown.value)
 
@@ -151,7 +153,7 @@ def test_a_direct_tool_stays_listed_and_cannot_be_dispatched():
     assert "delete_issue" not in index(built)
     assert built.route("up__delete_issue", "direct").upstream == "up"
     for via in ("dispatch", "script"):
-        with pytest.raises(UserError, match="under its own name"):
+        with pytest.raises(UserError, match="`direct`"):
             built.route("up__delete_issue", via)
 
 
@@ -160,14 +162,14 @@ def test_scripts_reach_read_only_tools_and_those_granted():
     built = catalog({"up": TRACKER}, rules=rules)
     assert all(built.route(name, "script") for name in ("up__get_issue", "up__create_issue"))
     for name in ("up__delete_issue", "up__add_watcher", "up__get_issue_comments"):
-        with pytest.raises(UserError, match="outside the script"):
+        with pytest.raises(UserError, match=f"{name}.*`scripts = "):
             built.route(name, "script")
 
 
 def test_the_upstream_that_passes_5000_tools_is_left_out():
     built = catalog({"a": many(4_999), "b": many(2), "c": many(1)})
     assert list(built.modes) == ["a", "c"]
-    assert "limit of 5,000 tools" in built.notices[0]
+    assert re.match("b: .*5,000", built.notices[0])
 
 
 def test_building_a_catalogue_imports_nothing_heavy():

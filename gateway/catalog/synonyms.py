@@ -1,4 +1,4 @@
-"""Everyday words for what tools do and act on. A line is a group that can stand for one another."""
+"""Synonyms for what tools do and act on. The words on a line can stand for one another."""
 
 from collections import defaultdict
 
@@ -219,15 +219,15 @@ def _term(written: str) -> Term:
     return tuple(_STEMS[word] for word in written.split("-"))
 
 
-def _related() -> dict[Term, set[Term]]:
-    related: dict[Term, set[Term]] = defaultdict(set)
+def _synonyms() -> dict[Term, set[Term]]:
+    synonyms: dict[Term, set[Term]] = defaultdict(set)
     for line in (_VERBS + _NOUNS).splitlines():
         group = set(map(_term, line.split()))
         for term in group:
-            related[term] |= group - {term}
-    return dict(related)
+            synonyms[term] |= group - {term}
+    return dict(synonyms)
 
 
-RELATED = _related()
+SYNONYMS = _synonyms()
 IDIOMS = frozenset(_term(verb) for verb in _VERBS.split() if "-" in verb)
 """Phrases whose words mean something else apart, as in `get rid` and `file a`."""
