@@ -9,26 +9,34 @@ from typing import NamedTuple
 
 from gateway.clients.registry import profile
 from gateway.pipeline import packing
-from gateway.reports import thresholds, units
-from gateway.reports.report import Report
+from gateway.reports import units
+from gateway.reports.report import Report, caps_of
 from policies.base.json_values import Json
 from policies.base.utf8 import utf8_length
-from policies.file.model import Pack, ToolRule
+from policies.file.model import Pack, Policy, ToolRule
+from policies.rules.thresholds import NEVER, thresholds_for
 from policies.rules.tools import rule_for
 from store.ledger import prices, tokens
 from store.ledger.charges import HOOKS
 from store.ledger.log import Choice, Entry
-from store.ledger.totals import Listed
+from store.ledger.totals import Listed, Sized, Totals
 
 LARGE_LISTING_BYTES = 4_000
 # About half of one turn's price. Less is not worth a line of policy.
-LEAST_GAIN = 5_000
+MIN_GAIN = 5_000
 _SAMPLED_CALLS, _SAMPLED_BYTES = 2_000, 3_000_000
+
+_CANDIDATE_THRESHOLDS = [kb * 1_000 for kb in (3, 4, 6, 8, 10, 15, 20, 25, 30, 40, 50)]
+# With fewer digests to go by, a new one is taken to need a follow-up as large as itself.
+_ENOUGH_DIGESTS = 5
 
 
 class Advice(NamedTuple):
+    """A change to one key of the policy."""
+
     reason: str
     place: tuple[str, str, str]
+    """The key's table, the name in that table, and the key."""
     value: object
     gain: int
     """In priced tokens, over the report's period."""
@@ -36,8 +44,10 @@ class Advice(NamedTuple):
 
     @property
     def summary(self) -> str:
-        gain = f" It would have saved ~{units.number(self.gain)} priced tokens." * bool(self.gain)
-        return units.escaped(self.reason) + gain
+        reason = units.escaped(self.reason)
+        if not self.gain:
+            return reason
+        return f"{reason} It would have saved ~{units.number(self.gain)} priced tokens."
 
     def as_toml(self) -> str:
         import tomlkit
@@ -48,13 +58,14 @@ class Advice(NamedTuple):
 
 
 def advise(report: Report) -> list[Advice]:
-    found = [*_thresholds(report), *_packing(report), *_unused(report)]
+    """The changes that the report's period argues for, the greatest gain first."""
+    found = [*_threshold_advice(report), *_packing_advice(report), *_unused_upstream_advice(report)]
     return sorted(found, key=lambda advice: -advice.gain)
 
 
-def _thresholds(report: Report) -> Iterator[Advice]:
-    for tool, best in thresholds.best_by_tool(report).items():
-        if best.gain >= LEAST_GAIN:
+def _threshold_advice(report: Report) -> Iterator[Advice]:
+    for tool, best in _best_thresholds(report).items():
+        if best.gain >= MIN_GAIN:
             fate = "pass whole, as follow-ups cost more than their digests saved"
             fate = fate if best.is_higher else "be digested"
             reason = f"{tool}: {units.plural(best.results, 'result')} would {fate}."
@@ -62,14 +73,17 @@ def _thresholds(report: Report) -> Iterator[Advice]:
             yield Advice(reason, place, best.threshold, best.gain, _upstream_of(report, tool))
 
 
-def _packing(report: Report) -> Iterator[Advice]:
-    """From the replies that the log still has, of results that passed whole."""
+def _packing_advice(report: Report) -> Iterator[Advice]:
+    """Advise `pack` where it shrinks the logged replies of results that passed whole."""
     latest = islice(
         report.store.log.entries(Choice(report.since), newest_first=True), _SAMPLED_CALLS
     )
     entries, room = [], _SAMPLED_BYTES
     for entry in filter(lambda entry: _could_pack(report, entry), latest):
-        entries += [entry] * ((room := room - entry.raw_bytes) >= 0)
+        room -= entry.raw_bytes
+        if room < 0:
+            break
+        entries.append(entry)
     replies, accounting = report.store.log.replies(entries), report.policy.accounting
     spared: defaultdict[str, Counter[Pack]] = defaultdict(Counter)
     modes: Sequence[Pack] = ("json", "table")
@@ -79,9 +93,8 @@ def _packing(report: Report) -> Iterator[Advice]:
             spared[entry.tool][mode] += _tokens(reply) - _tokens(packing.pack(reply, mode))
     for tool, by_mode in spared.items():
         mode, count = by_mode.most_common(1)[0]
-        if (
-            gain := round(count * prices.carried(accounting, accounting.later_turns))
-        ) >= LEAST_GAIN:
+        gain = round(count * prices.carried(accounting, accounting.later_turns))
+        if gain >= MIN_GAIN:
             reason = f"{tool}: packed, its latest JSON has ~{units.number(count)} fewer tokens."
             place = "tools", glob.escape(tool), "pack"
             yield Advice(reason, place, mode, gain, _upstream_of(report, tool))
@@ -99,15 +112,14 @@ def _could_pack(report: Report, entry: Entry) -> bool:
     )
 
 
-def _unused(report: Report) -> Iterator[Advice]:
+def _unused_upstream_advice(report: Report) -> Iterator[Advice]:
     policy, called = report.policy, {row.name for row in report.rows("upstream")}
     for listed in report.schemas().upstreams:
         if (name := listed.upstream) in called or not (upstream := policy.upstreams.get(name)):
             continue
         idle = f"none was called in {units.plural(listed.sessions, 'session')}"
-        if (upstream.mode or policy.catalog.mode) != "deferred" and (
-            gain := _deferring(report, listed)
-        ):
+        is_deferred = (upstream.mode or policy.catalog.mode) == "deferred"
+        if not is_deferred and (gain := _deferral_gain(report, listed)):
             reason = f"{name} lists {units.size(listed.listed_bytes)} of tools, and {idle}."
             yield Advice(reason, ("upstreams", name, "mode"), "deferred", gain, name)
         if upstream.command and not upstream.lazy:
@@ -115,8 +127,8 @@ def _unused(report: Report) -> Iterator[Advice]:
             yield Advice(reason, ("upstreams", name, "lazy"), True, 0, name)
 
 
-def _deferring(report: Report, listed: Listed) -> int:
-    """Nothing, where the client loads definitions on demand by itself."""
+def _deferral_gain(report: Report, listed: Listed) -> int:
+    """What deferring an upstream would save: nothing, if the client loads tools on demand."""
     client, accounting = report.store.accounts.latest_client(), report.policy.accounting
     if listed.listed_bytes < LARGE_LISTING_BYTES or profile(client).listing.on_demand:
         return 0
@@ -130,3 +142,100 @@ def _upstream_of(report: Report, tool: str) -> str:
 
 def _tokens(text: str) -> int:
     return tokens.estimate(text, utf8_length(text))
+
+
+class _ThresholdChange(NamedTuple):
+    threshold: int
+    gain: int
+    results: int
+    is_higher: bool
+
+
+class _FollowUps(NamedTuple):
+    """The calls that follow one digest, and the share of the result that they read."""
+
+    turns: float
+    share_read: float
+    least_bytes: int = 0
+
+
+def _best_thresholds(report: Report) -> dict[str, _ThresholdChange]:
+    """For each tool, the threshold under which its past results would have cost the least."""
+    calls = defaultdict(list)
+    for call in report.store.accounts.sizes(report.since, _CANDIDATE_THRESHOLDS[0]):
+        calls[call.tool].append(call)
+    found = (
+        (row.name, _best_threshold(report.policy, row, calls[row.name]))
+        for row in report.rows("tool")
+    )
+    return {tool: best for tool, best in found if best}
+
+
+def _best_threshold(
+    policy: Policy, totals: Totals, calls: Sequence[Sized]
+) -> _ThresholdChange | None:
+    thresholds = thresholds_for(policy, rule_for(policy, totals.name))
+    if not calls or thresholds == NEVER:
+        return None
+    current = thresholds.result
+    digested = [call for call in calls if _was_digested(call)]
+    read = totals.retrieved_bytes / max(totals.stored_bytes, 1)
+    seen = _FollowUps(totals.follow_ups / max(len(digested), 1), read)
+    likely = seen
+    if len(digested) < _ENOUGH_DIGESTS:
+        likely = _FollowUps(max(seen.turns, 1), read, policy.results.digest)
+
+    def follow_ups_of(call: Sized) -> _FollowUps:
+        if _was_digested(call):
+            return seen
+        # What was stored but passed whole is code, and is there to be read.
+        return _FollowUps(1, 1) if call.is_stored else likely
+
+    gains = [(call, _digest_gain(policy, call, follow_ups_of(call))) for call in calls]
+    highest = max(current, min(_client_cap(policy, call) for call in calls))
+    options = []
+    for threshold in _CANDIDATE_THRESHOLDS:
+        if threshold == current or threshold > highest:
+            continue
+        # Both are decided anew, so that advice which was followed is not given again.
+        changes = [
+            gain if call.size > threshold else -gain
+            for call, gain in gains
+            if (call.size > threshold) != _would_digest(policy, call, current)
+        ]
+        options.append(
+            _ThresholdChange(threshold, round(sum(changes)), len(changes), threshold > current)
+        )
+    return max(options, key=lambda best: (best.gain, -abs(best.threshold - current)), default=None)
+
+
+def _was_digested(call: Sized) -> bool:
+    return call.is_stored and call.delivered_bytes < call.size
+
+
+def _would_digest(policy: Policy, call: Sized, threshold: int) -> bool:
+    is_code = call.is_stored and not _was_digested(call)
+    return call.size > threshold and not (is_code and rule_for(policy, call.tool).threshold is None)
+
+
+def _digest_gain(policy: Policy, call: Sized, follow_ups: _FollowUps) -> float:
+    """By how many priced tokens a result is cheaper as a digest than whole."""
+    rates = policy.accounting
+    later = rates.later_turns if call.later_turns is None else call.later_turns
+    context = rates.context_tokens if call.context_tokens is None else call.context_tokens
+    reply = call.delivered_bytes if _was_digested(call) else policy.results.digest
+    spared = call.size - reply - max(call.size * follow_ups.share_read, follow_ups.least_bytes)
+    turns = follow_ups.turns * prices.extra_turn(rates, context, later)
+    return spared * call.tokens_a_byte * prices.carried(rates, later) - turns
+
+
+def _client_cap(policy: Policy, call: Sized) -> int:
+    """The highest threshold under which this call's client would have cut nothing."""
+    client, caps = profile(call.client), caps_of(policy)
+    if client.result_lines:
+        return 0  # The ledger does not count lines.
+    cap = caps.by_client.get(call.client, caps.otherwise)
+    if call.cap is None:
+        return cap
+    cap = min(cap, client.hooks.cut_bytes)
+    return cap if call.cap >= call.size else min(cap, call.size - 1)

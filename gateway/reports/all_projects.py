@@ -8,7 +8,7 @@ from store.ledger.totals import Totals, combine
 
 
 class AllProjects(Report):
-    """Tool lists count in its total, but it describes no one session's."""
+    """The sum of several projects' reports. Tool lists count in the total, but none is shown."""
 
     def __init__(self, here: Report, projects: Mapping[str, Report]) -> None:
         super().__init__(here.store, here.policy, here.since)

@@ -18,12 +18,14 @@ HEADING = _LINE.format("id", "time", "tool", "raw", "reply", "handle", "").rstri
 
 
 def as_json(entry: Entry) -> Json:
+    """One call's fields, for `log --json`."""
     fields = entry._asdict() | {"handle": entry.handle, "reply_bytes": entry.reply_bytes}
     arguments = entry.arguments and json.loads(entry.arguments)
     return fields | {"arguments": arguments, "scripted": bool(entry.scripted)}
 
 
 def line(entry: Entry) -> str:
+    """One call as a line under `HEADING`."""
     notes = [entry.user, remarks(entry), utf8.clip(entry.arguments or "", _ARGUMENT_BYTES)]
     return units.escaped(
         _LINE.format(
@@ -39,16 +41,22 @@ def line(entry: Entry) -> str:
 
 
 def title(entry: Entry) -> str:
+    """The tool that was charged, after the tool that was called if they differ."""
     return entry.tool if entry.called == entry.tool else f"{entry.called} > {entry.tool}"
 
 
 def remarks(entry: Entry) -> str:
-    marks = [entry.status] * (entry.status != "ok") + ["in doubt"] * bool(entry.doubts)
-    return " ".join(f"[{mark}]" for mark in marks + ["by a script"] * entry.scripted)
+    """Marks such as `[error]` and `[by a script]`."""
+    marks = [] if entry.status == "ok" else [entry.status]
+    if entry.doubts:
+        marks.append("in doubt")
+    if entry.scripted:
+        marks.append("by a script")
+    return " ".join(f"[{mark}]" for mark in marks)
 
 
 def find(store: Store, name: str) -> Entry:
-    """By its id, or by the handle that it stored."""
+    """The call that has this id, or that stored this handle."""
     is_id = name.isascii() and name.isdecimal() and len(name) < 19
     entry = store.log.entry(int(name)) if is_id else store.log.origin_of(name)
     if not entry or not (is_id or name in entry.stored_handles):
@@ -57,6 +65,7 @@ def find(store: Store, name: str) -> Entry:
 
 
 def details(store: Store, entry: Entry) -> Json:
+    """One call with its reply and its follow-ups, for `log ID --json`."""
     follow_ups = store.log.follow_ups(entry)
     replies = store.log.replies([entry, *follow_ups])
     first, *later = (as_json(e) | {"reply": replies.get(e.id)} for e in (entry, *follow_ups))
@@ -64,13 +73,13 @@ def details(store: Store, entry: Entry) -> Json:
 
 
 def story(store: Store, entry: Entry) -> Iterator[str]:
-    """What was asked, what the agent got, and what it did about that."""
+    """The lines of `log ID`: what was asked, what the agent got, and its follow-ups."""
     who = filter(None, (entry.user, entry.client, entry.session and f"session {entry.session}"))
     yield units.escaped(f"Call {entry.id}: {title(entry)} {remarks(entry)}".rstrip())
     yield units.escaped(", ".join([units.moment(entry.time), f"{entry.seconds:.2f} s", *who]))
     for handle in entry.stored_handles:
         if source := next(iter(store.of(entry.user).sources.with_handle(handle)), None):
-            user = f" --user {entry.user}" * bool(entry.user)
+            user = f" --user {entry.user}" if entry.user else ""
             yield f"Raw result, {source.size:,} B: ctx-gateway show {handle}{user}"
         else:
             yield f"Raw result: {handle}, which has expired or was purged"

@@ -18,6 +18,7 @@ _FEWEST_HOURS = 12
 
 
 def savings_over_time(report: Report, period: tuple[float, float]) -> Markup:
+    """A column of savings for each hour, day or month of the period."""
     by, rows = _series(report, period)
     values = [row.priced_net_tokens for row in rows]
     top, bottom = max(1, *values), min(0, *values)
@@ -25,14 +26,14 @@ def savings_over_time(report: Report, period: tuple[float, float]) -> Markup:
     def height(value: int) -> str:
         return f"{100 * value / (top - bottom):.2f}%"
 
-    def bar(kind: str, value: int) -> Markup:
+    def bar(value: int) -> Markup:
         style = f"bottom:{height(min(value, 0) - bottom)};height:{height(abs(value))}"
-        return el(f"i.{kind}.{'loss' * (value < 0)}", style=style)
+        return el("i.capped.loss" if value < 0 else "i.capped", style=style)
 
     columns = [
         el(
             "div.column",
-            bar("capped", row.priced_net_tokens),
+            bar(row.priced_net_tokens),
             title=f"{row.name}: {units.plural(row.calls, 'call')},"
             f" ~{units.number(row.priced_net_tokens)} priced,"
             f" {units.tokens(row.net_tokens, row)} net",

@@ -13,6 +13,7 @@ from store.ledger.totals import Totals
 
 
 def as_json(report: Report, by: str) -> Json:
+    """The whole report, with rows by tool and also grouped `by` something else."""
     schemas = report.schemas()
     document: Json = {
         "tools": [_row(report, row, "tool") for row in report.rows("tool")],
@@ -42,11 +43,12 @@ def as_csv(report: Report, by: str) -> str:
 
 
 def csv_lines(rows: Iterable[Json], columns: Sequence[str]) -> Iterator[str]:
+    """A heading and a line for each row, in which no cell can run as a formula."""
     for cells in chain([columns], ([row[name] for name in columns] for row in rows)):
         writer = csv.writer(
             line := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
         )
-        writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in cells)
+        writer.writerow(_without_formula(cell) if isinstance(cell, str) else cell for cell in cells)
         yield line.getvalue()
 
 
@@ -62,7 +64,7 @@ def _row(report: Report, totals: Totals, by: str) -> Json:
     return {by: row.pop("name"), **row}
 
 
-def _inert(name: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, even a quoted one."""
+def _without_formula(name: str) -> str:
+    """Prefix an apostrophe to a cell that a spreadsheet would run as a formula, even in quotes."""
     text = units.escaped(name)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text

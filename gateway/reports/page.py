@@ -2,17 +2,21 @@
 
 import base64
 import hashlib
+import json
 import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from gateway.reports import units
+from gateway.reports import calls, units
 from gateway.reports.advice import advise
 from gateway.reports.chart import savings_over_time
-from gateway.reports.markup import Markup, el, join
-from gateway.reports.page_calls import calls_view
-from gateway.reports.page_health import health, trouble
-from gateway.reports.page_parts import (
+from gateway.reports.markup import (
+    Markup,
     bars_cell,
+    el,
+    join,
     name_cell,
     number_cell,
     section,
@@ -24,13 +28,24 @@ from gateway.reports.report import Report
 from policies.base.errors import UserError
 from policies.base.files import write_atomically
 from policies.base.places import private_folder
+from policies.base.utf8 import clip, decode
+from store.api import Store
+from store.ledger.charges import HOOKS
+from store.ledger.log import Choice, Entry
 from store.ledger.totals import Totals
 
 _LARGEST_PAYLOADS = 10
 _TRAFFIC = ("Raw", "Delivered", "Retrieved", "Arguments")
 
+MAX_CALLS = 100_000
+# Of the latest calls with texts, and of the latest that stored a result.
+MAX_TEXTS, MAX_RESULTS = 1_000, 500
+_TEXT_BYTES = 4_000
+_ARGUMENT_BYTES = 80
+
 
 def write(report: Report, project: str) -> Path:
+    """Write the page beside the store, for its owner alone, and return its path."""
     path = report.store.page
     html = render(report, project)
     try:
@@ -44,7 +59,8 @@ def write(report: Report, project: str) -> Path:
 
 
 def render(report: Report, project: str) -> str:
-    script, style = _asset("page.js", "page_calls.js"), _asset("page.css")
+    """The page's HTML."""
+    script, style = _asset("page.js"), _asset("page.css")
     script_hash = base64.b64encode(hashlib.sha256(script.encode("utf-8")).digest()).decode("ascii")
     period = report.period() if report.rows("tool") else None
     written = time.strftime("written %Y-%m-%d %H:%M")
@@ -56,10 +72,10 @@ def render(report: Report, project: str) -> str:
             el("h1", el("span", "ctx-gateway"), project),
             el("p", since if report.since else None, written),
         ),
-        trouble(report),
+        _outages(report),
         _traffic(report, period) if period else _empty_state(report),
-        calls_view(report) if period else None,
-        el("div.pair", _catalogue(report), health(report)),
+        _calls(report) if period else None,
+        el("div.pair", _catalogue(report), _upstream_health(report)),
         _largest_payloads(report),
         _advice(report),
     )
@@ -73,8 +89,8 @@ def render(report: Report, project: str) -> str:
     )
 
 
-def _asset(*names: str) -> Markup:
-    return Markup("".join(Path(__file__).with_name(name).read_text("utf-8") for name in names))
+def _asset(name: str) -> Markup:
+    return Markup(Path(__file__).with_name(name).read_text("utf-8"))
 
 
 def _empty_state(report: Report) -> Markup:
@@ -96,7 +112,7 @@ def _empty_state(report: Report) -> Markup:
 
 def _traffic(report: Report, period: tuple[float, float]) -> Markup:
     total, schemas = report.total, report.schemas()
-    share = f"{units.share(total.net_bytes, total.raw_bytes)} of " * (total.net_bytes > 0)
+    share = f"{units.share(total.net_bytes, total.raw_bytes)} of " if total.net_bytes > 0 else ""
     turns = units.plural(total.extra_turns, "extra turn")
     cards = [
         _card(report, "Priced", total.priced_net_tokens, units.ESTIMATED, f"after {turns}"),
@@ -122,7 +138,9 @@ def _traffic(report: Report, period: tuple[float, float]) -> Markup:
         "Net is raw less replies, follow-ups and ctx_* arguments. Capped takes no credit for"
         " what the client would have cut. Priced is capped, at cache prices over later turns, less"
         f" extra turns and, in the total, tool lists. {report.basis()}"
-    ) + " A ~ marks an estimate." * bool(total.estimated_rows)
+    )
+    if total.estimated_rows:
+        method += " A ~ marks an estimate."
     return join(
         [
             el("div.cards", cards),
@@ -228,3 +246,121 @@ def _advice(report: Report) -> Markup | None:
         ["For the policy. Apply it with ", el("code", "ctx-gateway tune")],
         el("pre", "\n".join(item.as_toml() for item in advice).rstrip()),
     )
+
+
+def _outages(report: Report) -> Markup | None:
+    """A banner for the upstreams that are down."""
+    down = [
+        [
+            el("h2", f"{units.escaped(state.upstream)} is down"),
+            el(
+                "p.note",
+                f"Seen on {units.moment(state.time)}. Check it with ",
+                el("code", f"ctx-gateway doctor {state.upstream}"),
+            ),
+            el("pre", state.problem),
+        ]
+        for state in report.states()
+        if state.problem
+    ]
+    return el("section.trouble", down) if down else None
+
+
+def _upstream_health(report: Report) -> Markup | None:
+    states = {state.upstream: state for state in report.states()}
+    traffic = {row.name: row for row in report.rows("upstream") if row.name not in ("", HOOKS)}
+    configured, rows = report.configured_upstreams(), []
+    for name in dict.fromkeys([*traffic, *configured]):
+        row, seen = traffic.get(name, Totals()), states.get(name)
+        unseen = "unknown" if name in configured else "removed"
+        state = seen.state if seen else unseen
+        rows.append(
+            [
+                name_cell(name),
+                el("td", el(f"span.state.{state}", state), data_value=state),
+                el(
+                    "td",
+                    units.moment(seen.time)[5:16] if seen else "",
+                    data_value=seen.time if seen else 0,
+                ),
+                *map(number_cell, (row.calls, row.tool_errors)),
+                el("td", units.latency(row), data_value=row.mean_seconds),
+            ]
+        )
+    if not rows:
+        return None
+    listed = table(("Upstream", "State", "Seen", "Calls", "Errors", "Mean"), rows)
+    return section(
+        "Upstream health", "As each last connected or failed, with its own errors.", listed
+    )
+
+
+def _calls(report: Report) -> Markup:
+    """The list of calls. They go in as data, and `page.js` draws a page of them at a time."""
+    entries = [
+        *islice(report.store.log.entries(Choice(report.since), newest_first=True), MAX_CALLS)
+    ]
+    names: dict[str, int] = {}
+
+    def numbered(name: str) -> int:
+        return names.setdefault(units.escaped(name), len(names))
+
+    rows = [
+        [
+            entry.id,
+            int(entry.time),
+            numbered(
+                " · ".join(filter(None, (entry.user, entry.client, entry.session))) or "(none)"
+            ),
+            numbered(calls.title(entry)),
+            numbered(calls.remarks(entry)),
+            entry.raw_bytes,
+            entry.reply_bytes,
+            entry.handle or "",
+            bool(entry.stored_handles),
+            clip(entry.arguments or "", _ARGUMENT_BYTES),
+        ]
+        for entry in entries
+    ]
+    data = {"names": [*names], "calls": rows, "texts": _call_texts(report.store, entries)}
+    # Without a "<", no text can end the element.
+    inert = Markup(json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"))
+    note = "Newest first. Choose one to see what the agent got, beside the start of the raw result."
+    if len(entries) == MAX_CALLS:
+        note += f" These are the latest {MAX_CALLS:,}."
+    controls = el(
+        "div.controls",
+        Markup('<input id="filter" type="search" aria-label="Filter" placeholder="Filter">'),
+        el("select", id="session", aria_label="Session"),
+        el("label", Markup('<input id="large" type="checkbox">'), " Stored results only"),
+    )
+    foot = el("p.more", el("span", id="count"), el("button", "Show more", id="more"))
+    script = el("script", inert, type="application/json", id="call-data")
+    return section(
+        "Sessions and calls", note, join([controls, el("div", id="calls"), foot, script])
+    )
+
+
+def _call_texts(store: Store, entries: Sequence[Entry]) -> dict[int, dict[str, object]]:
+    latest = [entry for entry in entries if entry.arguments is not None][:MAX_TEXTS]
+    large = [entry for entry in entries if entry.stored_handles][:MAX_RESULTS]
+    replies = store.log.replies(latest + large)
+    starts = {entry.id: _start_of_result(store, entry) for entry in large}
+    return {
+        entry.id: {
+            "arguments": entry.arguments and clip(entry.arguments, _TEXT_BYTES // 4),
+            "reply": clip(replies[entry.id], _TEXT_BYTES) if entry.id in replies else None,
+            "doubts": entry.doubts,
+            "raw": starts.get(entry.id),
+        }
+        for entry in latest + large
+    }
+
+
+def _start_of_result(store: Store, entry: Entry) -> str:
+    sources = store.of(entry.user).sources
+    with suppress(UserError):
+        for source in sources.with_handle(entry.stored_handles[0]):
+            start = decode(sources.load_bytes(source, _TEXT_BYTES))
+            return f"{start}…" if source.size > _TEXT_BYTES else start
+    return "(It has expired, or was purged.)"

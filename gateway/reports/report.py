@@ -1,4 +1,4 @@
-"""Gathering a period's figures, once, for whichever form shows them."""
+"""Gathers a period's figures once, for whichever form shows them."""
 
 import re
 import time
@@ -56,7 +56,7 @@ class Report:
         self._rows: dict[str, list[Totals]] = {}
 
     def rows(self, by: str) -> list[Totals]:
-        """Sessions and times come in order; anything else, the most traffic first."""
+        """The totals grouped `by` a column: sessions and times in order, the rest by traffic."""
         if by not in self._rows:
             rows = self._rows[by] = self._totals(by)
             if by in ("tool", "upstream", "client", "user", "project"):
@@ -71,12 +71,13 @@ class Report:
         return combine("total", [*self._totals("session", sessions), self.tool_lists(sessions)])
 
     def tool_lists(self, sessions: Sequence[str] | None = None) -> Totals:
-        """Definitions and routing text belong to no call, and count only in the priced total."""
+        """What definitions and routing text saved or cost. It counts only in the priced total."""
         clients = self.store.accounts.definitions(self.since, sessions)
-        gain = sum(_priced(each, self.policy.accounting) for each in clients)
+        gain = sum(_tool_list_gain(each, self.policy.accounting) for each in clients)
         return Totals("(tool lists)", priced_net_tokens=round(gain))
 
     def period(self) -> tuple[float, float] | None:
+        """The times of the first and last calls."""
         return self.store.accounts.period(self.since)
 
     def schemas(self) -> Schemas:
@@ -93,12 +94,12 @@ class Report:
         return [*self.policy.upstreams, *self.policy.unavailable, *self.policy.personal]
 
     def states(self) -> list[State]:
-        """Of the upstreams that the policy still has, whenever they were last seen."""
+        """The last known state of each upstream that the policy still has."""
         current = self.configured_upstreams()
         return [state for name, state in self.store.health.states().items() if name in current]
 
     def basis(self) -> str:
-        """How much of the priced figure was observed."""
+        """A sentence on how much of the priced figure was observed, and what was assumed."""
         total, stated = self.total, self.policy.accounting
         rows = total.calls + total.follow_ups
         assumed = (
@@ -110,6 +111,7 @@ class Report:
         return f"{seen}." if total.observed_rows == rows else f"{seen}; the rest assume {assumed}."
 
     def money(self, token_count: int) -> float | None:
+        """What that many input tokens cost, if the policy has a price."""
         price = self.policy.accounting.price
         return None if price is None else token_count * price / 1_000_000
 
@@ -118,8 +120,9 @@ class Report:
         return self.store.accounts.totals(by, caps, self.since, sessions, accounting)
 
 
-def _priced(lists: Definitions, accounting: Accounting) -> float:
-    """A client that loads definitions on demand was never paying for those that we shortened."""
+def _tool_list_gain(lists: Definitions, accounting: Accounting) -> float:
+    """The priced tokens that one client's shorter tool lists saved, less our own text."""
+    # A client that loads definitions on demand was never paying for those that we shortened.
     on_demand = profile(lists.client).listing.on_demand
     spared = (0 if on_demand else lists.trimmed_bytes) - lists.own_bytes - lists.routing_bytes
     spared -= lists.sessions * _routing_block_bytes(lists.client)
@@ -128,11 +131,12 @@ def _priced(lists: Definitions, accounting: Accounting) -> float:
 
 
 def _routing_block_bytes(client: str) -> int:
-    """Routing text in an instruction file crosses no wire of ours, but the agent reads it."""
+    """The size of the routing text in the client's instruction file, which the agent reads."""
     return utf8_length(ROUTING_TEXT) if profile(client).needs_routing_block else 0
 
 
 def caps_of(policy: Policy) -> Caps:
+    """The size at which each client cuts a result."""
     if policy.accounting.client_cap is not None:
         return Caps({}, policy.accounting.client_cap)
     known = {client.id: client.result_cap for client in profiles() if client.result_cap}

@@ -31,6 +31,7 @@ _HEADINGS = (
 
 
 def table(report: Report, by: str) -> str:
+    """What `stats` prints: a headline, rows grouped `by` a column, notes and advice."""
     total, period = report.total, report.period()
     if period and report.rows(by):
         days = dict.fromkeys(time.strftime("%Y-%m-%d", time.localtime(at)) for at in period)
@@ -54,7 +55,7 @@ def table(report: Report, by: str) -> str:
 
 
 def for_agent(report: Report, sessions: Sequence[str]) -> str:
-    """Within BRIEF_BYTES: advice gives way first, then the smaller tools are summed."""
+    """The reply of `ctx_stats`. To fit, advice is dropped and then the smaller tools are summed."""
     total = report.total
     if not report.rows("tool"):
         return "No calls in this project yet."
@@ -79,6 +80,7 @@ def for_agent(report: Report, sessions: Sequence[str]) -> str:
 
 
 def status_line(report: Report) -> str:
+    """One line with today's savings and any upstreams that are down."""
     total, today = report.total, "ctx-gateway: no calls today"
     if report.rows("tool"):
         today = f"ctx-gateway today: {units.plural(total.calls, 'call')}, {_verdict(report, total)}"
@@ -102,7 +104,7 @@ def _cells(name: str, row: Totals) -> tuple[str, ...]:
 
 
 def _ruled(rows: list[tuple[str, ...]]) -> str:
-    """The first row is the headings and the last the total."""
+    """Lay out a table, with a rule below its headings and another above its total."""
     lines = units.columns(rows, right=range(1, len(rows[0]))).split("\n")
     rule = "-" * len(lines[0])
     return "\n".join([lines[0], rule, *lines[1:-1], rule, lines[-1]])
@@ -111,7 +113,9 @@ def _ruled(rows: list[tuple[str, ...]]) -> str:
 def _summary(report: Report) -> list[str]:
     total = report.total
     net, capped = _tokens(report, total, total.net_tokens), total.capped_net_tokens
-    share = f", {units.share(total.net_bytes, total.raw_bytes)} of raw" * (total.net_bytes > 0)
+    share = ""
+    if total.net_bytes > 0:
+        share = f", {units.share(total.net_bytes, total.raw_bytes)} of raw"
     lines = [
         f"priced  {_priced(report, total)}: capped, at cache prices over later turns, less tool"
         f" lists and {units.plural(total.extra_turns, 'extra turn')}.",

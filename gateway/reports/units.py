@@ -1,6 +1,5 @@
 """Figures and names in the short forms that every report uses."""
 
-import operator
 import time
 from collections.abc import Container, Sequence
 
@@ -12,11 +11,12 @@ ESTIMATED = Totals(estimated_rows=1)
 
 
 def size(count: int) -> str:
+    """A number of bytes, such as `12.5 KB`."""
     return _scaled(count, (" B", " KB", " MB", " GB", " TB"))
 
 
 def tokens(count: int, row: Totals) -> str:
-    """A tilde marks a figure that has any estimate in it."""
+    """A number of tokens, with a tilde if any of the row's counts is an estimate."""
     return ("~" if row.estimated_rows else "") + number(count)
 
 
@@ -25,7 +25,7 @@ def number(count: int) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """Rounded down, so that it never reads 100% while anything was delivered."""
+    """A percentage, rounded down so that it never reads 100% while anything was delivered."""
     return f"{part * 100 // whole}%" if whole else "-"
 
 
@@ -49,12 +49,13 @@ def plural(count: int, noun: str) -> str:
 
 
 def errors(row: Totals) -> str:
+    """The row's errors by kind, in words."""
     kinds = [
-        f"{row.tool_errors:,} failed or unanswered upstream" * bool(row.tool_errors),
-        f"{row.refusals:,} refused by the gateway" * bool(row.refusals),
-        plural(row.failed_follow_ups, "failed follow-up") * bool(row.failed_follow_ups),
+        (row.tool_errors, f"{row.tool_errors:,} failed or unanswered upstream"),
+        (row.refusals, f"{row.refusals:,} refused by the gateway"),
+        (row.failed_follow_ups, plural(row.failed_follow_ups, "failed follow-up")),
     ]
-    return ", ".join(filter(None, kinds))
+    return ", ".join(text for count, text in kinds if count)
 
 
 def name(row: Totals, by: str) -> str:
@@ -69,19 +70,19 @@ def columns(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> str:
     """Lines with each column padded to its widest cell."""
     cells = [list(map(escaped, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    pads = [str.rjust if n in right else str.ljust for n in range(len(widths))]
-    widths[-1] *= len(widths) - 1 in right
-    padded = (map(operator.call, pads, row, widths) for row in cells)
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+    def pad(cell: str, column: int) -> str:
+        return cell.rjust(widths[column]) if column in right else cell.ljust(widths[column])
+
+    lines = ("  ".join(pad(cell, column) for column, cell in enumerate(row)) for row in cells)
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def escaped(text: str) -> str:
     """One line that a terminal shows as it is: control characters become their escapes."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _scaled(count: int, suffixes: tuple[str, ...]) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 
 import pytest
@@ -64,11 +65,11 @@ def test_tune_shows_a_diff_applies_it_and_then_has_no_more(digests, policy, cli,
     policy('# Mine.\n[upstreams.up]\ncommand = "server"\n')
     digests('up__a"[1]', 18_000, follow_ups=2)
     shown = cli("tune").stdout
-    assert "priced tokens" in shown
+    assert re.search(r"~\d+k? ", shown)
     assert "+threshold = 20000" in shown
     assert "threshold" not in scratch.places.user_policy.read_text()
     cli("tune", "--yes").check_returncode()
     text = scratch.places.user_policy.read_text()
     assert text.startswith("# Mine.")
     assert tomllib.loads(text)["tools"] == {'up__a"[[]1]': {"threshold": 20_000}}
-    assert "no change" in cli("tune").stdout
+    assert "threshold" not in cli("tune").stdout

@@ -109,5 +109,5 @@ def test_all_projects_are_totalled_and_a_damaged_one_is_named(scratch, cli):
     assert [(row["calls"], row["raw_bytes"]) for row in json.loads(done.stdout)["tools"]] == [
         (2, 200)
     ]
-    assert "is left out" in done.stderr
+    assert places.store.name in done.stderr
     assert len(json.loads(cli("stats", "--by", "project", "--json").stdout)["projects"]) == 2

@@ -1,5 +1,6 @@
 """The insight page in real Chromium."""
 
+import re
 import shutil
 import time
 
@@ -127,8 +128,8 @@ def test_an_empty_page_says_how_to_begin(report, show):
 
 def test_what_was_not_measured_is_not_a_saving_and_an_empty_period_says_so(add, report, show):
     add("up__old", 9, 9, at=1e9)
-    assert "not measured" in show(report()).inner_text(".cards")
-    assert "Widen the period" in show(report(since=2e9)).inner_text("main")
+    assert show(report()).locator(".card strong.zero").count() == 1
+    assert "--since" in show(report(since=2e9)).inner_text("main")
 
 
 def test_calls_come_a_page_at_a_time_and_can_be_narrowed(add, store, report, show):
@@ -138,7 +139,7 @@ def test_calls_come_a_page_at_a_time_and_can_be_narrowed(add, store, report, sho
         add("up__small", 9, 9, texts=Texts({"city": f"town{n}"}, "fine"))
     tab = show(report())
     tab.click("#more")
-    assert tab.inner_text("#count") == "50 of 61 calls"
+    assert re.findall(r"\d+", tab.inner_text("#count")) == ["50", "61"]
     tab.fill("#filter", "SMALL town59")
     assert tab.locator("summary").count() == 1
     tab.fill("#filter", "")

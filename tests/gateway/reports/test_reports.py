@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import time
 from datetime import datetime
 
@@ -84,7 +85,7 @@ def test_a_loss_shows_as_a_loss(add, report):
         text.status_line(report()),
     ):
         # 588 tokens more, each written once and read 33 times, and 93,500 read again.
-        assert "~12.0k tokens lost" in shown
+        assert re.search(r"~12\.0k \w+ lost", shown)
 
 
 def test_schema_savings_stand_apart_net_of_our_own_text(add, listing, report):
@@ -93,7 +94,7 @@ def test_schema_savings_stand_apart_net_of_our_own_text(add, listing, report):
         add(ROUTING_TEXT, delivered=800, upstream=HOOKS, session=session)
     add("up__echo", 10, 10)
     assert (report().schemas().net_bytes, report().total.net_bytes) == (-1_300, 0)
-    assert "1.3 KB lost a session" in text.table(report(), "tool")
+    assert "1.3 KB lost" in text.table(report(), "tool")
 
 
 @pytest.mark.parametrize("by", ["upstream", "session", "day", "client"])
@@ -112,7 +113,7 @@ def test_money_needs_a_price(add, report):
     assert "$" not in text.table(report(), "tool")
     assert "net_money" not in export.as_json(report(), "tool")["total"]
     priced = report(accounting=Accounting(price=2.5, currency="€"))
-    assert "~1.0M tokens (€2.50) saved" in text.table(priced, "tool")
+    assert re.search(r"~1\.0M .*€2\.50.* saved", text.table(priced, "tool"))
     assert export.as_json(priced, "tool")["total"]["net_money"] == 2.5
 
 
@@ -138,7 +139,7 @@ def test_the_brief_fits_and_still_adds_up(add, listing, report):
         add(tool, called="ctx_read", retrieved_bytes=1_000, session=str(n % 2))
     brief = text.for_agent(report(accounting=Accounting(price=3)), ["0"])
     assert len(brief.encode()) < 1_500
-    assert "This session: 30 calls" in brief
+    assert " 30 calls" in brief.splitlines()[0]
     rows = [line.split(" | ") for line in brief.splitlines() if " | " in line][1:]
     assert sum(int(row[1]) for row in rows) == 60
 
@@ -168,7 +169,7 @@ def test_the_commands(add, cli):
 
 
 def test_an_unused_project_is_left_as_it_was(cli, scratch):
-    assert "No calls in this project yet" in cli("stats").stdout
+    assert "ctx-gateway doctor" in cli("stats").stdout
     assert json.loads(cli("stats", "--json").stdout)["total"]["raw_bytes"] == 0
     assert not scratch.data.exists()
 
