@@ -136,8 +136,8 @@ class Process:
                     spool.append(chunk)
                     if self.printed > MOST_OUTPUT:
                         self.stop(
-                            f"Stopped at the limit of {MOST_OUTPUT:,} bytes of output; only the "
-                            "start is kept. Print less, or write to a file."
+                            f"Stopped at the limit of {MOST_OUTPUT:,} bytes of output; "
+                            "only the start is kept. Print less, or write to a file."
                         )
                         max(self.stdout, self.stderr, key=lambda s: s.size).cut(RUNAWAY_BYTES_KEPT)
                         return
