@@ -1,1 +1,1 @@
-"""What is kept on disk: payloads, their records, the ledger and session events."""
+"""What is kept on disk: stored texts, the ledger, sessions' history, pins and users."""

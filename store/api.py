@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from store.backends.sqlite.backend import MemoryBackend, SqliteBackend
 from store.errors import StoreError
 from store.sessions import Sessions
-from store.tables import EveryOwner, Tables
+from store.tables import Tables
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -16,13 +17,14 @@ if TYPE_CHECKING:
     from policies.base.places import Places
     from policies.file.model import Retention
     from store.backends.interface import Backend
+    from store.command_records import CommandRecords
     from store.directory import WordDirectory
     from store.health import Health
     from store.indexed import Indexed
     from store.ledger.log import Log
     from store.ledger.totals import Accounts
     from store.ledger.turns import Turns
-    from store.ledger.writer import Ledger, Writer
+    from store.ledger.writer import Ledger, LedgerWriter
     from store.pins import Pins
     from store.purge import Purges
     from store.sources import Sources
@@ -30,24 +32,38 @@ if TYPE_CHECKING:
     from store.vault import Vault
 
 LOCAL_USER = ""
-_PATIENCE = 20
+_LOCK_SECONDS = 20
+_FILE = "store.db"
 _PAGE = "insight.html"
 
 
 def open_store(
-    places: Places, owner: str = LOCAL_USER, patience: float = _PATIENCE, url: str | None = None
+    places: Places,
+    owner: str = LOCAL_USER,
+    timeout: float = _LOCK_SECONDS,
+    url: str | None = None,
+    merge: bool = True,
 ) -> Store:
     """What `owner` has in the project, or at the policy's `store.url`.
 
-    Nothing is opened before it is used. A write waits `patience` seconds for its turn.
+    Nothing is opened before it is used, and a write waits `timeout` seconds for its lock. A caller
+    that cannot wait for `merge_store` turns `merge` off, and leaves that to the next.
     """
-    backend = (
-        _postgres(url, patience) if url else SqliteBackend(places.store / "store.db", patience)
-    )
-    return Store(Tables(backend, owner), places.store / _PAGE)
+    folder = places.store
+    if url:
+        return Store(Tables(_postgres(url, timeout), owner), folder / _PAGE)
+    backend = SqliteBackend(folder / _FILE, timeout)
+    if merge:
+        for other in set(map(places.data_of, (places.start, places.project, places.tree))):
+            if other != folder and os.path.exists(other / _FILE):
+                from store.transfer import merge_store
+
+                merge_store(SqliteBackend(other / _FILE, timeout), backend, other / _PAGE)
+    return Store(Tables(backend, owner), folder / _PAGE)
 
 
 def open_in_memory(places: Places) -> Store:
+    """A store that never reaches the disk, for one thread."""
     return Store(Tables(MemoryBackend(), LOCAL_USER), places.store / _PAGE)
 
 
@@ -55,13 +71,13 @@ def open_every_project(places: Places) -> dict[str, Store]:
     """The SQLite store of each project on this machine, by the name of its data folder."""
     return {
         file.parent.name: Store(
-            Tables(SqliteBackend(file, _PATIENCE), LOCAL_USER), file.parent / _PAGE
+            Tables(SqliteBackend(file, _LOCK_SECONDS), LOCAL_USER), file.parent / _PAGE
         )
-        for file in sorted(places.data.glob("projects/*/store.db"))
+        for file in sorted(places.data.glob(f"projects/*/{_FILE}"))
     }
 
 
-def _postgres(url: str, patience: float) -> Backend:
+def _postgres(url: str, timeout: float) -> Backend:
     try:
         from store.backends.postgres.backend import PostgresBackend
     except ImportError as error:
@@ -69,15 +85,16 @@ def _postgres(url: str, patience: float) -> Backend:
             f"store.url needs PostgreSQL's driver ({error}). Install ctx-gateway with its extra, "
             'as in: pipx install ".[team]"'
         ) from error
-    return PostgresBackend(url, patience)
+    return PostgresBackend(url, timeout)
 
 
 class Store:
-    """Each part loads when it is first used, since a hook has time for only one or two."""
+    """One owner's view of a store. Each part is imported when first used, to keep hooks fast."""
 
     def __init__(self, tables: Tables, page: Path, root: Store | None = None) -> None:
         self._tables = tables
         self._root = root
+        self.owner = tables.owner
         self.sessions = Sessions(tables)
         self.page = page
         """Where the insight page goes. It quotes labels, so a purge deletes it."""
@@ -88,8 +105,9 @@ class Store:
         return Store(Tables(self._tables.backend, owner), page, self._root or self)
 
     def of_everyone(self) -> Store:
-        """The operator's view, which reads what any owner has."""
-        return Store(EveryOwner(self._tables.backend, LOCAL_USER), self.page, self._root or self)
+        """The operator's view, which shows what any owner has and changes nothing of theirs."""
+        tables = Tables(self._tables.backend, LOCAL_USER, sees_everyone=True)
+        return Store(tables, self.page, self._root or self)
 
     @cached_property
     def sources(self) -> Sources:
@@ -104,6 +122,12 @@ class Store:
         return Indexed(self._tables, self.sources)
 
     @cached_property
+    def command_records(self) -> CommandRecords:
+        from store.command_records import CommandRecords
+
+        return CommandRecords(self._tables)
+
+    @cached_property
     def directory(self) -> WordDirectory:
         return self._tables.backend.directory(self._tables.owner)
 
@@ -114,10 +138,10 @@ class Store:
         return Ledger(self._tables, (self._root or self)._writer)
 
     @cached_property
-    def _writer(self) -> Writer:
-        from store.ledger.writer import Writer
+    def _writer(self) -> LedgerWriter:
+        from store.ledger.writer import LedgerWriter
 
-        return Writer(self._tables)
+        return LedgerWriter(self._tables)
 
     @cached_property
     def accounts(self) -> Accounts:
@@ -153,12 +177,13 @@ class Store:
     def purges(self) -> Purges:
         from store.purge import Purges
 
+        own = Tables(self._tables.backend, self.owner)
         # The operator's page quotes every owner.
-        return Purges(self._tables, [self.page, (self._root or self).page])
+        return Purges(own, [self.page, (self._root or self).page])
 
     @cached_property
     def users(self) -> Users:
-        """All of them, whoever the owner is."""
+        """The users of a shared gateway, which are the same in every owner's view."""
         from store.users import Users
 
         return Users(self._tables)

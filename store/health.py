@@ -13,7 +13,7 @@ class State(NamedTuple):
     upstream: str
     time: float
     state: str
-    """ "up", "down", or "idle" for a lazy one that is not running."""
+    """One of "up", "down" and, for a lazy upstream that is not running, "idle"."""
     tools: int
     problem: str | None = None
 
@@ -23,13 +23,15 @@ class Health:
         self._tables = tables
 
     def states(self) -> dict[str, State]:
+        """The latest state of each upstream."""
         rows = self._tables.rows(
             "SELECT upstream, time, state, tools, problem FROM upstream_states"
-            " WHERE owner = :owner ORDER BY time"
+            f" WHERE {self._tables.visible} ORDER BY time"
         )
         return {row[0]: State(*row) for row in rows}
 
     def record(self, state: State, replace: bool = True) -> None:
+        """Save a state. Without `replace`, one that is there already stays."""
         update = "UPDATE SET time = :time, state = :state, tools = :tools, problem = :problem"
         self._tables.change(
             "INSERT INTO upstream_states"
@@ -39,6 +41,7 @@ class Health:
         )
 
     def order(self, upstream: str, action: Action) -> None:
+        """Ask every running gateway to do this to an upstream."""
         self._tables.change(
             "INSERT INTO upstream_orders VALUES (:upstream, :action, :now)"
             " ON CONFLICT (upstream, action) DO UPDATE SET time = :now",
@@ -48,4 +51,5 @@ class Health:
         )
 
     def orders(self) -> set[tuple[str, Action, float]]:
+        """The latest request of each kind for each upstream, with its time."""
         return set(map(tuple, self._tables.rows("SELECT * FROM upstream_orders")))

@@ -28,18 +28,18 @@ class Indexed:
         self._sources = sources
 
     def key_of(self, tool: str, label: str) -> bytes:
-        """From the label as given: masking can make two addresses look the same."""
+        """The key for a label, taken before masking, which can make two addresses look alike."""
         return self._sources.checksum(utf8.encode(f"{tool}\0{label}"))
 
     def find(self, key: bytes, stamp: str | None = None) -> Source | None:
         """What is saved under the key; given a file's stamp, only if it was saved with that."""
-        query = "SELECT source FROM indexed WHERE key = :key AND stamp IS NOT DISTINCT FROM :stamp"
-        found = self._sources.with_id(self._tables.value(query, key=key, stamp=stamp))
+        query = "SELECT source FROM indexed WHERE key = :key AND coalesce(stamp, '') = :stamp"
+        found = self._sources.with_id(self._tables.value(query, key=key, stamp=stamp or ""))
         self._sources.renew(found)
         return found[0] if found else None
 
     def files(self, only: Source | None = None) -> list[IndexedFile]:
-        """Those of this machine, where their paths mean something."""
+        """The indexed files that are on this machine."""
         rows = self._tables.rows(
             "SELECT key, source, label, path, stamp FROM indexed CROSS JOIN sources"
             " WHERE id = source AND owner = :owner AND host = :host AND path IS NOT NULL"
@@ -59,9 +59,13 @@ class Indexed:
         path: Path | None = None,
         stamp: str | None = None,
     ) -> Source:
+        """Save a text in place of the key's earlier one, whose handle it takes over."""
         source, tables = self._sources.save(text, origin), self._tables
         with tables.transaction():
-            query = "SELECT id, handle FROM indexed JOIN sources ON id = source WHERE key = :key"
+            query = (
+                "SELECT id, handle FROM indexed JOIN sources ON id = source"
+                " WHERE key = :key AND owner = :owner"
+            )
             for earlier, handle in tables.rows(query, key=key):
                 self._sources.remove([earlier])
                 update = "UPDATE sources SET handle = :handle WHERE id = :id"

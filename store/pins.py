@@ -26,12 +26,13 @@ class Pins:
         self._tables = tables
 
     def review(self, upstream: str, tools: Sequence[Json]) -> set[str]:
-        """The names of those that are not approved. An upstream's first list is, as it stands."""
+        """Record these tools, and name those that need approval. A first list needs none."""
         now, unapproved = time.time(), set()
+        is_offered = self._tables.dialect.in_list("tool", "tools")
         with self._tables.transaction():
             self._tables.change(
                 "DELETE FROM pins WHERE upstream = :upstream AND approved IS NULL"
-                " AND (tool = ANY(:tools) OR seen < :lately)",
+                f" AND ({is_offered} OR seen < :lately)",
                 upstream=upstream,
                 tools=[_key(tool) for tool in tools],
                 lately=now - _WAITING_SECONDS,
@@ -60,6 +61,7 @@ class Pins:
         return unapproved
 
     def waiting(self, upstream: str) -> list[Change]:
+        """The definitions that wait for approval."""
         rows = self._tables.rows(
             "SELECT tool, checksum, definition, (SELECT definition FROM pins AS old"
             "   WHERE (old.upstream, old.tool) = (pins.upstream, pins.tool)"
@@ -73,9 +75,10 @@ class Pins:
         ]
 
     def approve(self, upstream: str, changes: Sequence[Change]) -> int:
-        """Only these very definitions, whatever the server has offered since they were shown."""
+        """Approve exactly these definitions, whatever the server has offered since."""
+        was_shown = self._tables.dialect.in_list("checksum", "shown")
         return self._tables.change(
-            "UPDATE pins SET approved = :now WHERE upstream = :upstream AND checksum = ANY(:shown)",
+            f"UPDATE pins SET approved = :now WHERE upstream = :upstream AND {was_shown}",
             upstream=upstream,
             shown=[change.checksum for change in changes],
             now=time.time(),
@@ -86,5 +89,5 @@ class Pins:
 
 
 def _key(tool: Json) -> str:
-    """A server may put anything in a name."""
+    """A tool's name in a form that can be stored: a server may put anything in it."""
     return json.dumps(tool["name"][:200])[1:-1]

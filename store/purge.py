@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from policies.base import utf8
 from policies.base.errors import UserError
+from store.command_records import CommandRecords
 from store.ledger.texts import calls_with_texts, delete_texts
 from store.sessions import Sessions
 from store.sources import Source, Sources
@@ -25,10 +26,10 @@ class Purge(NamedTuple):
     ledger: bool = False
 
     def __str__(self) -> str:
-        count, size = len(self.sources), sum(source.size for source in self.sources)
-        parts = [f"{count:,} stored result{'s' * (count != 1)} of {size:,} bytes"]
+        size = sum(source.size for source in self.sources)
+        parts = [f"{_counted(len(self.sources), 'stored result')} of {size:,} bytes"]
         if self.event_count:
-            parts.append(f"{self.event_count:,} event{'s' * (self.event_count != 1)}")
+            parts.append(_counted(self.event_count, "event"))
         if self.ledger:
             parts.append("the ledger")
         return f"{self.subject} ({', '.join(parts)})"
@@ -69,17 +70,20 @@ class Purges:
         return Purge(subject, sources, ids, sum(self._sessions.get(s).count_notes() for s in ids))
 
     def of_project(self, ledger: bool = False) -> Purge:
+        """All the owner's results and history, and with `ledger` the ledger too."""
         count = self._sessions.count_notes()
         return Purge("the project's data", self._sources.newest(), [None], count, ledger)
 
     def carry_out(self, purge: Purge) -> str:
         """Delete in one transaction, and say what happened."""
         backend = self._tables.backend
-        with backend.erasing(self._tables.owner):
+        with self._tables.erasing():
             self._sources.remove(source.id for source in purge.sources)
             handles = [source.handle for source in purge.sources]
             logged = calls_with_texts(self._tables, handles, purge.sessions)
             delete_texts(self._tables, logged)
+            # These do not say whose they are, and may quote any result.
+            CommandRecords(self._tables).forget()
             for session in purge.sessions:
                 self._sessions.forget(session)
             for table in _LEDGER if purge.ledger else ():
@@ -87,11 +91,9 @@ class Purges:
             sharing = self._sources.with_payloads({source.payload for source in purge.sources})
         notes = [f"Deleted {purge}."]
         if logged:
-            notes.append(
-                f"The log's texts of {len(logged):,} call{'s' * (len(logged) != 1)} went too."
-            )
+            notes.append(f"The log's texts of {_counted(len(logged), 'call')} went too.")
         if handles := [source.handle for source in reversed(sharing)]:
-            more = f" and {len(handles) - 3:,} more" * (len(handles) > 3)
+            more = f" and {len(handles) - 3:,} more" if len(handles) > 3 else ""
             notes.append(f"The same text is still stored as {', '.join(handles[:3])}{more}.")
         if not backend.shrink(thoroughly=True):
             notes.append(
@@ -107,3 +109,7 @@ class Purges:
     def _was_seen(self, session: str) -> bool:
         query = "SELECT 1 FROM calls WHERE owner = :owner AND session = :id LIMIT 1"
         return self._sessions.get(session).is_known() or bool(self._tables.rows(query, id=session))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

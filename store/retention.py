@@ -7,9 +7,10 @@ import math
 import time
 
 from policies.file.model import Retention
+from store.command_records import CommandRecords
 from store.ledger.texts import delete_texts
 from store.sessions import IDLE_SECONDS, Sessions
-from store.sources import Sources
+from store.sources import delete_sources
 from store.tables import Tables
 
 _DAY = 86_400
@@ -20,36 +21,26 @@ _WORTH_MERGING = 0.05
 _SOURCES_A_TRANSACTION = 10
 _TEXTS_A_TRANSACTION = 1_000
 
-# What a live session stored, or anyone has come back to since the oldest of them began.
-# Hooks hold no lease, so their sessions count as live until they have been idle for a while.
-_LIVE = """(
-    session = ANY(:live)
-    OR session IN (SELECT id FROM hook_sessions WHERE ended = 0 AND seen > :recently)
-)"""
-_IN_USE = f"({_LIVE} OR (used > created AND used >= :began))"
-_IDLE_TEXTS = f"""
-    SELECT call FROM replies
-    WHERE NOT EXISTS (SELECT 1 FROM calls WHERE id = call AND {_LIVE})
-"""
-
 
 def tidy(tables: Tables, settings: Retention) -> None:
     """Apply the settings. With nothing to do this only reads, and it creates no store."""
     with tables.backend.upkeep() as is_our_turn:
-        if is_our_turn:
-            _expire(tables, time.time() - settings.days * _DAY)
-        if is_our_turn and tables.backend.bytes_in_use() > settings.max_bytes:
+        if not is_our_turn:
+            return
+        CommandRecords(tables).expire()
+        _expire(tables, time.time() - settings.days * _DAY)
+        if tables.backend.bytes_in_use() > settings.max_bytes:
             while _evict(tables, int(settings.max_bytes * _LOW_WATER)):
                 pass
 
 
 def _expire(tables: Tables, before: float) -> None:
-    query = f"SELECT id, used FROM sources WHERE used < :before AND NOT {_IN_USE}"
+    query = f"SELECT id, used FROM sources WHERE used < :before AND NOT {_is_in_use(tables)}"
     stale = tables.rows(query, before=before, **_liveness(tables))
     if Sessions(tables).expire(min(before, time.time() - IDLE_SECONDS)) or stale:
         _remove(tables, stale)
     unneeded = "NOT EXISTS (SELECT 1 FROM sources WHERE handle = replies.handle)"
-    query = f"{_IDLE_TEXTS} AND time < :before AND {unneeded}"
+    query = f"{_idle_texts(tables)} AND time < :before AND {unneeded}"
     _remove_texts(tables, tables.rows(query, before=before, **_liveness(tables)))
 
 
@@ -61,7 +52,8 @@ def _evict(tables: Tables, target: int) -> bool:
     candidates = tables.rows(
         f"""
         SELECT payload, max(stored) FROM sources JOIN payloads ON payloads.id = payload
-        GROUP BY payload HAVING count(*) FILTER (WHERE {_IN_USE}) = 0 ORDER BY max(used), payload
+        GROUP BY payload HAVING count(CASE WHEN {_is_in_use(tables)} THEN 1 END) = 0
+        ORDER BY max(used), payload
         """,
         **_liveness(tables),
     )
@@ -75,7 +67,7 @@ def _evict(tables: Tables, target: int) -> bool:
         chosen += tables.rows("SELECT id, used FROM sources WHERE payload = :id", id=payload)
     if chosen:
         _remove(tables, chosen, merge=True)
-    texts = tables.rows(f"{_IDLE_TEXTS} ORDER BY time", **_liveness(tables))
+    texts = tables.rows(f"{_idle_texts(tables)} ORDER BY time", **_liveness(tables))
     _remove_texts(tables, texts[: math.ceil(len(texts) * (in_use - target) / in_use)])
     return bool(chosen or texts)
 
@@ -95,11 +87,33 @@ def _remove(tables: Tables, sources: list[tuple[int, float]], merge: bool = Fals
         batch = sources[start : start + _SOURCES_A_TRANSACTION]
         with tables.transaction():
             unused = [n for n, used in batch if tables.rows(unchanged, id=n, used=used)]
-            Sources(tables).remove(unused)
+            delete_sources(tables, unused)
     tables.backend.shrink(merge or _payload_bytes(tables) < before * (1 - _WORTH_MERGING))
 
 
+def _is_live(tables: Tables) -> str:
+    """A condition: the row's session is live. Hooks hold no lease, so theirs are until idle."""
+    return (
+        f"({tables.dialect.in_list('session', 'live')}"
+        " OR session IN (SELECT id FROM hook_sessions WHERE ended = 0 AND seen > :recently))"
+    )
+
+
+def _is_in_use(tables: Tables) -> str:
+    """A condition: a live session stored the source, or it was read since the oldest one began."""
+    return f"({_is_live(tables)} OR (used > created AND used >= :began))"
+
+
+def _idle_texts(tables: Tables) -> str:
+    """A query for the logged texts of sessions that are not live."""
+    return (
+        "SELECT call FROM replies"
+        f" WHERE NOT EXISTS (SELECT 1 FROM calls WHERE id = call AND {_is_live(tables)})"
+    )
+
+
 def _liveness(tables: Tables) -> dict[str, object]:
+    """The values that those three take."""
     live, now = tables.backend.leases(), time.time()
     return {
         "live": list(live),

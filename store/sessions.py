@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from store.tables import Tables
 
@@ -46,6 +46,8 @@ KINDS = (
     "search",
 )
 
+Pending = Literal["routing", "guide"]
+
 
 class Note(NamedTuple):
     """One fact about a session. `key` says which earlier note of its kind it replaces."""
@@ -67,6 +69,7 @@ class Session:
 
     def __init__(self, tables: Tables, session: str) -> None:
         self._tables = tables
+        self._visible_events = f"{tables.visible} AND session = :id"
         self.id = session
 
     def touch(self, client: str) -> bool:
@@ -83,16 +86,18 @@ class Session:
         return True
 
     def is_known(self) -> bool:
-        return self._get("seen") is not None
+        query = f"SELECT 1 FROM hook_sessions WHERE {self._tables.visible} AND id = :id"
+        return bool(self._tables.rows(query, id=self.id))
 
     def end(self) -> None:
         self._set(ended=1)
 
-    def owe(self, what: str | None) -> None:
+    def set_pending(self, what: Pending | None) -> None:
+        """Say what the next hook that can add context should give the agent."""
         self._set(owed=what)
 
-    def owed(self) -> str | None:
-        what: str | None = self._get("owed")
+    def pending(self) -> Pending | None:
+        what: Pending | None = self._get("owed")
         return what
 
     def announce(self, call: str) -> None:
@@ -111,7 +116,7 @@ class Session:
         return previous
 
     def add(self, note: Note) -> None:
-        """A repeat takes the place of the earlier note, as the newest."""
+        """Add a note as the newest, in place of an earlier one with its kind and key."""
         tables, values = self._tables, note._replace(time=time.time())._asdict() | {"id": self.id}
         earlier = f"FROM events WHERE {_ITS_EVENTS} AND kind = :kind AND key = :key"
         with tables.transaction():
@@ -133,21 +138,21 @@ class Session:
         """The history, or one kind of it, oldest first."""
         rows = self._tables.rows(
             "SELECT kind, key, text, settled, time, repeats FROM events"
-            f" WHERE {_ITS_EVENTS} {'AND kind = :kind' if kind else ''} ORDER BY id",
+            f" WHERE {self._visible_events} {'AND kind = :kind' if kind else ''} ORDER BY id",
             id=self.id,
             kind=kind,
         )
         return [Note(*row) for row in rows]
 
     def count_notes(self) -> int:
-        query = f"SELECT count(*) FROM events WHERE {_ITS_EVENTS}"
+        query = f"SELECT count(*) FROM events WHERE {self._visible_events}"
         return self._tables.value(query, id=self.id) or 0
 
     def live_handles(self) -> set[str]:
         """Of the handles in its notes, those that can still be read."""
         rows = self._tables.rows(
-            f"SELECT key FROM events WHERE {_ITS_EVENTS} AND kind = 'handle'"
-            " AND EXISTS (SELECT 1 FROM sources WHERE handle = key AND owner = :owner)",
+            f"SELECT key FROM events WHERE {self._visible_events} AND kind = 'handle'"
+            " AND EXISTS (SELECT 1 FROM sources WHERE handle = key AND owner = events.owner)",
             id=self.id,
         )
         return {handle for (handle,) in rows}
@@ -156,14 +161,17 @@ class Session:
         """Drop the least important notes beyond `keep`, and never the last request."""
         if (excess := self.count_notes() - keep) <= 0:
             return
+        greatest, strpos = self._tables.dialect.greatest, self._tables.dialect.strpos
         # A settled note ranks with the fixes, whatever it was while open.
         self._tables.change(
             f"""
             DELETE FROM events WHERE id IN (
                 SELECT id FROM events WHERE {_ITS_EVENTS} AND id != coalesce((
                     SELECT max(id) FROM events WHERE {_ITS_EVENTS} AND kind = 'user-prompt'), 0)
-                ORDER BY greatest(strpos(:kinds, ' ' || kind || ' '),
-                                  settled * strpos(:kinds, ' error-resolution ')) DESC, id
+                ORDER BY {greatest}(
+                    {strpos}(:kinds, ' ' || kind || ' '),
+                    CASE settled WHEN 1 THEN {strpos}(:kinds, ' error-resolution ') ELSE 0 END
+                ) DESC, id
                 LIMIT :excess)
             """,
             id=self.id,
@@ -193,12 +201,12 @@ class Sessions:
 
     @contextmanager
     def updating(self, session: str) -> Iterator[Session]:
-        """Whatever this thread stores meanwhile takes effect at the end, all or none."""
+        """A transaction on one session, which covers whatever else this thread stores."""
         with self._tables.transaction():
             yield self.get(session)
 
     def calling(self, client: str | None, call: str, seconds: float = CALL_SECONDS) -> list[str]:
-        """Those whose hooks announced `call`, newest first. A gateway cannot see their ids."""
+        """The sessions whose hooks announced `call`, newest first."""
         rows = self._tables.rows(
             "SELECT id, calling FROM hook_sessions"
             " WHERE owner = :owner AND client = coalesce(:client, client)"
@@ -230,13 +238,14 @@ class Sessions:
         return [session for (session,) in rows]
 
     def count_notes(self) -> int:
-        return self._tables.value("SELECT count(*) FROM events WHERE owner = :owner") or 0
+        return self._tables.value(f"SELECT count(*) FROM events WHERE {self._tables.visible}") or 0
 
     def forget(self, session: str | None = None) -> None:
         """Delete one session, or all."""
         self._delete("owner = :owner AND id = coalesce(:id, id)", id=session)
 
     def forget_finished(self) -> None:
+        """Delete the sessions that have ended, or have long been idle."""
         idle = time.time() - IDLE_SECONDS
         self._delete("owner = :owner AND (ended = 1 OR seen < :idle)", idle=idle)
 
@@ -248,10 +257,11 @@ class Sessions:
         return found
 
     def serving(self, session: str) -> AbstractContextManager[None]:
-        """While a gateway's session lasts: hooks know it runs, and retention spares its results."""
+        """Hold a gateway's lease: hooks see that it runs, and retention spares its results."""
         return self._tables.backend.lease(session)
 
     def is_any_served(self) -> bool:
+        """Whether a gateway is running on this store."""
         return bool(self._tables.backend.leases())
 
     def _delete(self, condition: str, **values: object) -> None:

@@ -18,7 +18,7 @@ MAX_BYTES = 100_000_000
 _HANDLE_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 HANDLE = re.compile(rf"\br_[{_HANDLE_LETTERS}]{{10}}\b")
 _RENEW_AFTER_SECONDS = 60
-_OWN = "FROM sources JOIN payloads ON payloads.id = payload WHERE owner = :owner"
+_JOINED = "sources JOIN payloads ON payloads.id = payload"
 
 
 class Origin(NamedTuple):
@@ -48,7 +48,7 @@ class Source(NamedTuple):
 
 
 class Sources:
-    """Lists come newest first."""
+    """One owner's stored texts. Every list comes newest first."""
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
@@ -57,6 +57,7 @@ class Sources:
         return self.save_bytes(utf8.encode(text), origin)
 
     def save_bytes(self, data: bytes, origin: Origin) -> Source:
+        """Store a text's UTF-8 under a new handle."""
         import zstandard
 
         tables = self._tables
@@ -92,7 +93,7 @@ class Sources:
             return self.with_id(added)[0]
 
     def checksum(self, data: bytes) -> bytes:
-        """Differs by owner, so that nobody can learn from sharing that another has the same."""
+        """A text's SHA-256, salted by owner so that nobody can learn that another has the same."""
         owner = self._tables.owner
         # No text has the byte FF, so none can pass for an owner's name and another text.
         digest = hashlib.sha256(utf8.encode(owner) + b"\xff" if owner else b"")
@@ -103,6 +104,7 @@ class Sources:
         return utf8.decode(self.load_bytes(source))
 
     def load_bytes(self, source: Source, most: int | None = None) -> bytes:
+        """A source's text as UTF-8, or up to `most` bytes of it in whole characters."""
         import zstandard
 
         query = "SELECT data FROM payloads WHERE sha256 = :checksum"
@@ -132,15 +134,11 @@ class Sources:
         Under a label that several sessions have used, those of `session` come first.
         """
         name = utf8.well_formed(name.strip())
-        newest = (
-            "sources.id IN (SELECT coalesce(max(CASE WHEN session = :session THEN id END), max(id))"
-            " FROM sources WHERE owner = :owner AND ({}) GROUP BY label)"
-        )
-        values = {"name": name, "session": session or None}
+        contains_name = f"{self._tables.dialect.strpos}(lower(label), lower(:name)) > 0"
         sources = (
             self.with_handle(name)
-            or self._select(newest.format("label = :name"), None, **values)
-            or self._select(newest.format("strpos(lower(label), lower(:name)) > 0"), None, **values)
+            or self._newest_by_label("label = :name", name, session)
+            or self._newest_by_label(contains_name, name, session)
         )
         if name.endswith(":"):
             sources = [s for s in sources if s.label.lower().startswith(name.lower())] or sources
@@ -167,7 +165,8 @@ class Sources:
         return self._select(condition, tool=tool, start=start)
 
     def with_payloads(self, payloads: Iterable[int], count: int | None = None) -> list[Source]:
-        return self._select("payload = ANY(:payloads)", count, payloads=list(payloads))
+        condition = self._tables.dialect.in_list("payload", "payloads")
+        return self._select(condition, count, payloads=list(payloads))
 
     def of_session(self, session: str) -> list[Source]:
         return self._select("session = :session", session=session)
@@ -182,7 +181,8 @@ class Sources:
     def largest(self, since: float, count: int) -> list[Source]:
         """The newest source of each of the largest texts."""
         return self._select(
-            f"sources.id IN (SELECT max(sources.id) {_OWN} AND created >= :since"
+            f"sources.id IN (SELECT max(sources.id) FROM {_JOINED}"
+            f" WHERE {self._tables.visible} AND created >= :since"
             f" GROUP BY payload ORDER BY max(size) DESC LIMIT {count:d})",
             since=since,
         )
@@ -193,27 +193,32 @@ class Sources:
         if stale := [source.id for source in sources if now - source.used > _RENEW_AFTER_SECONDS]:
             with contextlib.suppress(StoreError), self._tables.transaction():
                 for source_id in stale:
-                    update = "UPDATE sources SET used = :now WHERE id = :id"
+                    update = "UPDATE sources SET used = :now WHERE id = :id AND owner = :owner"
                     self._tables.change(update, now=now, id=source_id)
 
     def remove(self, source_ids: Iterable[int]) -> None:
-        """Delete these sources, and the payloads that no other shares."""
+        """Delete those of these sources that are the owner's."""
         tables = self._tables
+        chosen = tables.dialect.in_list("id", "ids")
         with tables.transaction():
-            for source_id in source_ids:
-                payload = tables.value("SELECT payload FROM sources WHERE id = :id", id=source_id)
-                tables.change("DELETE FROM sources WHERE id = :id", id=source_id)
-                tables.change(
-                    "DELETE FROM payloads WHERE id = :id"
-                    " AND NOT EXISTS (SELECT 1 FROM sources WHERE payload = :id)",
-                    id=payload,
-                )
+            own = tables.rows(
+                f"SELECT id FROM sources WHERE owner = :owner AND {chosen}", ids=list(source_ids)
+            )
+            delete_sources(tables, [source_id for (source_id,) in own])
+
+    def _newest_by_label(self, condition: str, name: str, session: str) -> list[Source]:
+        return self._select(
+            "sources.id IN (SELECT coalesce(max(CASE WHEN session = :session THEN id END), max(id))"
+            f" FROM sources WHERE {self._tables.visible} AND {condition} GROUP BY label)",
+            name=name,
+            session=session or None,
+        )
 
     def _select(self, condition: str, count: int | None = None, **values: object) -> list[Source]:
         rows = self._tables.rows(
             "SELECT sources.id, handle, payload, sha256, size, tool, label, session, arguments,"
-            f" created, used {_OWN} AND ({condition}) ORDER BY sources.id DESC"
-            + (f" LIMIT {count:d}" if count else ""),
+            f" created, used FROM {_JOINED} WHERE {self._tables.visible} AND ({condition})"
+            " ORDER BY sources.id DESC" + (f" LIMIT {count:d}" if count else ""),
             **values,
         )
         return [Source(*row) for row in rows]
@@ -227,6 +232,19 @@ class Sources:
             cause = f'No stored result has the handle or label "{utf8.clip(name, 100)}".'
         listed = ", ".join(f"{s.handle} ({utf8.clip(s.label, 50)})" for s in self.newest(3))
         return UnknownSource(f"{cause} {f'Newest: {listed}.' if listed else 'Nothing is stored.'}")
+
+
+def delete_sources(tables: Tables, source_ids: Iterable[int]) -> None:
+    """Delete sources, whoever owns them, and the payloads that no other shares."""
+    with tables.transaction():
+        for source_id in source_ids:
+            payload = tables.value("SELECT payload FROM sources WHERE id = :id", id=source_id)
+            tables.change("DELETE FROM sources WHERE id = :id", id=source_id)
+            tables.change(
+                "DELETE FROM payloads WHERE id = :id"
+                " AND NOT EXISTS (SELECT 1 FROM sources WHERE payload = :id)",
+                id=payload,
+            )
 
 
 def _new_handle() -> str:

@@ -11,15 +11,26 @@ if TYPE_CHECKING:
 
 
 class Tables:
-    """A statement can use `:owner` and `:host` beside its own values."""
+    """Runs statements, which can use `:owner` and `:host` beside their own values.
 
-    def __init__(self, backend: Backend, owner: str) -> None:
+    A statement that writes, or reads in order to write, says `owner = :owner`. One that only
+    shows something says `visible`, which in the operator's view holds for every owner's rows.
+    """
+
+    def __init__(self, backend: Backend, owner: str, sees_everyone: bool = False) -> None:
         self.backend = backend
+        self.dialect = backend.dialect
         self.owner = owner
+        # Not a parameter, since a planner uses no index for `:everyone OR owner = :owner`.
+        self.visible = "TRUE" if sees_everyone else "owner = :owner"
         self._scope = {"owner": owner, "host": backend.host}
 
     def transaction(self) -> AbstractContextManager[None]:
         return self.backend.transaction(self.owner)
+
+    def erasing(self) -> AbstractContextManager[None]:
+        """A transaction that overwrites the rows that it deletes."""
+        return self.backend.erasing(self.owner)
 
     def rows(self, statement: str, /, **values: object) -> list[Any]:
         return self.backend.read(statement, values | self._scope)
@@ -30,14 +41,9 @@ class Tables:
         return rows[0][0] if rows else None
 
     def change(self, statement: str, /, **values: object) -> int:
+        """Run a statement, and return the number of rows changed."""
         return self.backend.write(statement, values | self._scope)
 
     def insert(self, statement: str, /, **values: object) -> int:
+        """Add one row, and return its id."""
         return self.backend.insert(statement, values | self._scope)
-
-
-class EveryOwner(Tables):
-    """Reads pass over the condition `owner = :owner`. Writes do not."""
-
-    def rows(self, statement: str, /, **values: object) -> list[Any]:
-        return super().rows(statement.replace("owner = :owner", "TRUE"), **values)

@@ -1,8 +1,13 @@
-"""Copies a SQLite store into another back end. Run again, it adds only what is new."""
+"""Copies a SQLite store into another store."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 
 from store.backends.interface import Backend
+from store.backends.sqlite.backend import SqliteBackend
+from store.errors import StoreError
 
 # Parents come before their children, which name them in these columns.
 _NUMBERED = {
@@ -12,14 +17,36 @@ _NUMBERED = {
     "events": ("owner", "session", "kind", "key"),
 }
 _REFERENCES = {"payload": "payloads", "source": "sources", "call": "calls"}
-# The word directory is built anew, and `listings` is always empty.
+# The word directory is built anew, and records of commands last only for minutes.
 _OTHERS = """
-    SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'listings'
+    SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'command_records'
     AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'directory%' ORDER BY rowid
 """
 
 
+def merge_store(origin: SqliteBackend, target: Backend, page: Path) -> None:
+    """Move the store of a worktree or subfolder into its repository's, and delete it with its page.
+
+    Release 1 made such stores. One that is in use or cannot be copied is left for a later try.
+    """
+    if origin.leases():
+        _report_unmerged(origin, "An older gateway is using it; restart that one.")
+        return
+    try:
+        with closing(origin):
+            copy_rows(origin, target)
+        for file in (origin.path, f"{origin.path}-wal", f"{origin.path}-shm", page):
+            Path(file).unlink(missing_ok=True)
+    except (StoreError, OSError) as error:
+        _report_unmerged(origin, str(error))
+
+
+def _report_unmerged(origin: SqliteBackend, cause: str) -> None:
+    print(f"ctx-gateway: {origin.path} is not in the project's store yet. {cause}", file=sys.stderr)
+
+
 def copy_rows(origin: Backend, target: Backend) -> dict[str, int]:
+    """Add the rows that `target` lacks, in one transaction, and count them by table."""
     ids: dict[str, dict[object, int]] = {table: {} for table in _NUMBERED}
     added = dict.fromkeys([*_NUMBERED, *(name for (name,) in origin.read(_OTHERS, {}))], 0)
     # The origin's transaction keeps its gateways from changing it meanwhile.
@@ -34,9 +61,11 @@ def copy_rows(origin: Backend, target: Backend) -> dict[str, int]:
                     continue
                 old = row.pop("id")
                 same = " AND ".join(f"{name} = :{name}" for name in _NUMBERED[table])
-                known = target.read(f"SELECT id FROM {table} WHERE {same}", row)
-                ids[table][old] = known[0][0] if known else target.insert(_insert(table, row), row)
-                added[table] += not known
+                if known := target.read(f"SELECT id FROM {table} WHERE {same}", row):
+                    ids[table][old] = known[0][0]
+                else:
+                    ids[table][old] = target.insert(_insert(table, row), row)
+                    added[table] += 1
     return added
 
 

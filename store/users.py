@@ -22,7 +22,7 @@ class Account(NamedTuple):
 
 
 def is_name(name: object) -> bool:
-    """The empty name is the store's local user, whom nobody may become."""
+    """Whether a user may have this name. The empty one is the store's local user's."""
     return (
         isinstance(name, str)
         and 0 < len(name.encode(errors="replace")) <= _LONGEST_NAME
@@ -31,7 +31,7 @@ def is_name(name: object) -> bool:
 
 
 def fingerprint(token: str) -> str:
-    """A token has 256 random bits, so a slow hash would add nothing."""
+    """A token's SHA-256. It has 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
@@ -40,7 +40,7 @@ class Users:
         self._tables = tables
 
     def add(self, name: str, roles: Sequence[str], replace: bool = False) -> str:
-        """Returns the new token. Whatever the name owned before is its own again."""
+        """Add a user, and return the token. Whatever the name owned before is its own again."""
         token = TOKEN_START + secrets.token_urlsafe(32)
         with self._tables.transaction():
             if (known := self.named(name)) and not (replace or known.revoked):

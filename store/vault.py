@@ -20,12 +20,12 @@ _LIVE = "FROM secrets WHERE owner = :owner AND (expires IS NULL OR expires > :no
 
 
 def seal(purpose: str, text: str) -> str:
-    """Only the same purpose opens it, so a sealed text cannot be moved to another's row."""
+    """Encrypt a text. Only the same `purpose` opens it, so it cannot be moved to another's row."""
     return _cipher().encrypt(json.dumps([purpose, text]).encode()).decode().rstrip("=")
 
 
 def unseal(purpose: str, sealed: str, seconds: int | None = None) -> str | None:
-    """None if it is forged, older than `seconds`, or from another key."""
+    """Decrypt a text. None if it is forged, older than `seconds`, or from another key."""
     try:
         said, text = json.loads(_cipher().decrypt(sealed + "=" * (-len(sealed) % 4), seconds))
     except (InvalidToken, ValueError):
@@ -44,14 +44,14 @@ def _cipher() -> Fernet:
 
 
 class Vault:
-    """What the key cannot open reads as absent, so that its owner is asked for it again."""
+    """One user's secrets. One that the key cannot open reads as absent, and is asked for again."""
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
 
     def secrets(self) -> dict[str, str]:
         """Those that `${user:NAME}` can name. A sign-in's name has a colon."""
-        query = f"SELECT name, sealed {_LIVE} AND strpos(name, ':') = 0"
+        query = f"SELECT name, sealed {_LIVE} AND name NOT LIKE '%:%'"
         rows = self._tables.rows(query, now=time.time())
         opened = {name: unseal(self._purpose(name), sealed) for name, sealed in rows}
         return {name: value for name, value in opened.items() if value is not None}

@@ -7,11 +7,13 @@ from gateway.clients.event import Answer, Decision, Event
 
 
 def as_json(**fields: Any) -> Answer:
+    """An answer of one JSON object, without its empty fields."""
     given = {key: value for key, value in fields.items() if value}
     return Answer(json.dumps(given) if given else "")
 
 
 def specific(event: Event, **fields: Any) -> dict[str, Any]:
+    """The `hookSpecificOutput` of Claude Code, and of the clients that copy it."""
     given = {key: value for key, value in fields.items() if value}
     return {"hookEventName": event.name, **given} if given else {}
 
@@ -25,8 +27,10 @@ def permission(decision: Decision) -> dict[str, str]:
 
 
 def plain(_: Event, decision: Decision) -> Answer:
+    """Context on stdout, or a denial on stderr with status 2."""
     return Answer(stderr=decision.deny, status=2) if decision.deny else Answer(decision.context)
 
 
 def for_plugin(_: Event, decision: Decision) -> Answer:
+    """The decision as it is, for our own plugins."""
     return as_json(**decision._asdict())

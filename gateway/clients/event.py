@@ -37,11 +37,14 @@ class Call(NamedTuple):
     folder: str = ""
     # The file to which it goes on writing, if it was sent to the background.
     live_output: str = ""
+    # Whether the client, or our plugin in it, says that part of `output` was dropped.
+    was_cut: bool = False
 
     @property
     def reads_whole_file(self) -> bool:
-        """Clients have many names for a range, so any second argument counts as one."""
-        return self.role == "read" and sum(v is not None for v in self.arguments.values()) == 1
+        """Whether it reads with no range. Clients name ranges variously, so any argument is one."""
+        given = [value for value in self.arguments.values() if value is not None]
+        return self.role == "read" and len(given) == 1
 
     def argument(self, *names: str) -> str:
         """The first of these arguments that holds text: clients spell them differently."""
@@ -71,6 +74,8 @@ class Call(NamedTuple):
 
 
 class Event(NamedTuple):
+    """One event of a client's hooks, whichever client sent it."""
+
     client: str
     name: str
     moment: Moment
@@ -95,7 +100,7 @@ class Event(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """There is no way to say "allow": that would skip the approval that is the user's to give."""
+    """What to do about an event. It cannot allow a call: that approval is the user's to give."""
 
     deny: str = ""
     ask: str = ""
@@ -114,5 +119,5 @@ class Answer(NamedTuple):
 
 
 def warn(problem: object) -> None:
-    """Clients keep a successful hook's stderr for their logs, away from the model."""
+    """Print a problem on stderr, which clients keep for their logs and away from the model."""
     print(f"ctx-gateway hook: {problem}", file=sys.stderr)

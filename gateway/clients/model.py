@@ -114,6 +114,8 @@ class Hooks(NamedTuple):
     amend: Callable[[Event, Json], Event] = lambda event, _: event  # what the usual keys miss
     # The tool's own output, from the text of the file in which the client saved it.
     unwrap_saved: Callable[[Call, str], str] = lambda _, text: text
+    # A pattern for the mark that it leaves where it cut an output, before any hook saw it.
+    cut_mark: str = ""
     # Without an event for it: whether the transcript shows a compaction after this offset.
     compacted_since: Callable[[str, int], bool] | None = None
 
@@ -135,6 +137,8 @@ class Listing(NamedTuple):
 
 
 class Client(NamedTuple):
+    """All that is particular to one client."""
+
     id: str
     title: str
     home: str  # exists once the client has been used
@@ -178,11 +182,12 @@ def events(*named: str | Hook) -> tuple[Hook, ...]:
 
 
 def before(event: str, native_tools: str) -> Hook:
-    """Commands, reads and fetches are checked; these gateway tools need to know who calls them."""
+    """A hook before the tools that are guarded, and those of ours that must know their caller."""
     return Hook(event, f"^({native_tools}|.*ctx_(search|purge|stats))$")
 
 
 def inside(folder: str, names: str) -> tuple[str, ...]:
+    """The paths in `folder` of names that spaces separate."""
     return tuple(f"{folder}/{name}" for name in names.split())
 
 
@@ -205,5 +210,6 @@ def project_table(project: Path) -> Keys:
 
 
 def choose(templates: tuple[str, ...], project: Path) -> Path:
+    """The first of these paths that exists, or else the last."""
     paths = [locate(template, project) for template in templates]
     return next((path for path in paths if path.exists()), paths[-1])

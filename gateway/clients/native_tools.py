@@ -22,6 +22,7 @@ ROUTED_ROLES = ("shell", "grep", "fetch")
 
 
 def role_of(name: str) -> str:
+    """What a tool does: a key of `ROLES`, "mcp" or "other"."""
     if name.startswith(("mcp_", "MCP:", "@")) or "ctx_" in name or "ctx-gateway" in name:
         return "mcp"
     word = name.lower().replace("_", "")

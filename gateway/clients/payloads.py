@@ -38,7 +38,7 @@ def moment_of(name: str) -> Moment | None:
 
 
 def read_event(client: Client, name: str, payload: Json) -> Event | None:
-    """None for an event that there is nothing to do about."""
+    """The event in a payload, or None if there is nothing to do about it."""
     moment, hooks = moment_of(name), client.hooks
     # A call that the user stopped has neither failed nor passed.
     if moment is None or payload.get("is_interrupt"):
@@ -115,7 +115,8 @@ def _read_call(client: Client, event_name: str, payload: Json) -> Call:
         or fields.get("resultType") == "failure"
     )
     saved = text(fields, "persistedOutputPath", "saved_output")
-    return Call(name, role, arguments, output, code, bool(failed or code), saved, response)
+    call = Call(name, role, arguments, output, code, bool(failed or code), saved, response)
+    return call._replace(was_cut=payload.get("was_cut") is True)
 
 
 def with_status(call: Call, pattern: str) -> Call:
@@ -129,6 +130,7 @@ def with_status(call: Call, pattern: str) -> Call:
 
 
 def arguments_of(value: Any) -> Json:
+    """A tool's arguments as one flat object, with a command as one string."""
     arguments = table(value) or ({"input": value} if isinstance(value, str) else {})
     if isinstance(words := arguments.get("command"), list):
         import shlex
@@ -156,6 +158,7 @@ def plain_text(value: Any) -> str:
 
 
 def text(fields: Json, *keys: str) -> str:
+    """The first of these fields that holds text."""
     return next((v for key in keys if (v := fields.get(key)) and isinstance(v, str)), "")
 
 

@@ -10,6 +10,8 @@ DESCRIPTION = "Keeps large tool output out of the context, and restores state af
 
 
 def script(shim: str, name: str = "ctx-gateway.js", ending: str = "") -> Plugin:
+    """A JavaScript plugin of one file: the bridge, a shim and `ending`."""
+
     def files(argv: str) -> dict[str, str]:
         bridge = source("bridge.js").replace('["ctx-gateway", "hook", "CLIENT"]', argv)
         return {name: f"{bridge}\n{source(shim)}{ending}"}

@@ -15,7 +15,7 @@ _UNKNOWN = Client("", "An unknown client", "", Files())
 
 
 def profile(client_id: str | None) -> Client:
-    """A client that is not named, or not known, has every default."""
+    """A client's profile. One that is not named, or not known, has every default."""
     if not client_id or client_id not in IDS:
         return _UNKNOWN
     found: Client = import_module(f"gateway.clients.profiles.{client_id.replace('-', '_')}").CLIENT
@@ -33,7 +33,7 @@ def hooks_of(client_id: str) -> Hooks:
 
 
 def with_dialect(places: Places) -> Places:
-    """A policy that lies where a client keeps its servers is read as that client reads it."""
+    """Set the dialect, if the policy is a file in which a client keeps its servers."""
     if not (policy := places.policy_file) or policy.suffix == ".toml":
         return places
     for client in profiles():

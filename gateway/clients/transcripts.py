@@ -46,7 +46,7 @@ class Definitions(NamedTuple):
     sizes: Mapping[str, int]
 
 
-Step = Turn | Result | Compaction | Definitions
+TranscriptItem = Turn | Result | Compaction | Definitions
 
 
 class Layout(NamedTuple):
@@ -55,7 +55,7 @@ class Layout(NamedTuple):
     folders: tuple[str, ...]
     # The session and the subagent that a record names, if it is one of this client's.
     identify: Callable[[Any], tuple[str, str] | None]
-    steps: Callable[[Iterable[Any]], Iterator[Step]]
+    steps: Callable[[Iterable[Any]], Iterator[TranscriptItem]]
 
 
 def counts(usage: Mapping[str, Any], keys: str) -> list[int]:

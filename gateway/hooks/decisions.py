@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gateway.clients.event import Decision, Event, warn
 from gateway.clients.native_tools import ROUTED_ROLES
-from gateway.hooks.worktrees import follow_session, works_on_files
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.base.utf8 import utf8_length, well_formed
@@ -21,10 +21,17 @@ if TYPE_CHECKING:
     from store.api import Store
 
 # The agent waits on a hook, so one that finds the store locked gives up, and does not try again.
-_PATIENCE_SECONDS = 1.2
+_LOCK_SECONDS = 1.2
+_PATH_ARGUMENTS = {
+    "ctx_execute": ("cwd",),
+    "ctx_execute_file": ("cwd", "path"),
+    "ctx_batch_execute": ("cwd",),
+    "ctx_index": ("path",),
+}
 
 
 def decide(event: Event, places: Places) -> Decision:
+    """Guard a call, point it at its worktree, or route its output and remember the event."""
     is_guarded = event.moment == "before-tool" and event.call.role != "mcp"
     try:
         policy = load_policy(places, tolerant=True)
@@ -36,8 +43,8 @@ def decide(event: Event, places: Places) -> Decision:
         policy = policy._replace(hooks=policy.hooks._replace(route=False))
     if is_guarded:
         return _guard(event, policy, places)
-    if event.moment == "before-tool" and works_on_files(event.call):
-        return follow_session(event, places)
+    if event.moment == "before-tool" and event.call.name.endswith(tuple(_PATH_ARGUMENTS)):
+        return _follow_worktree(event, places)
     if event.moment == "shell-exit":
         return _digest_failure(event, policy, places)
     return _route_and_remember(event, policy, places)
@@ -46,26 +53,29 @@ def decide(event: Event, places: Places) -> Decision:
 def _route_and_remember(event: Event, policy: Policy, places: Places) -> Decision:
     from gateway.memory.tracking import remember
 
-    decision, owed = Decision(), ""
-    with _warning("the event was not recorded"), _open_store(policy, places) as store:
+    decision, pending = Decision(), ""
+    with (
+        _warning("the event was not recorded"),
+        _open_store(policy, places, merge=event.moment == "start") as store,
+    ):
         if policy.hooks.route:
             with _warning("the output was left as it is", unless=StoreError):
                 event, decision = _route(event, policy, places, store)
-        owed = remember(event, policy, places.project, store)
-    context = "\n\n".join(filter(None, (decision.context, owed)))
+        pending = remember(event, policy, places.project, store)
+    context = "\n\n".join(filter(None, (decision.context, pending)))
     return Decision(output=well_formed(decision.output), context=context)
 
 
 def _route(event: Event, policy: Policy, places: Places, store: "Store") -> tuple[Event, Decision]:
     call = event.call
-    if event.shell_preamble or call.live_output or call.failed:
+    if event.shell_preamble or call.live_output or (call.failed and call.role == "shell"):
         from gateway.hooks import exit_trap
 
         if event.shell_preamble and os.name == "posix":
             exit_trap.set_trap(event, places)
         elif call.live_output:
             exit_trap.background_mark(call.live_output).touch()
-        elif digested := exit_trap.recognise(event, places, store):
+        elif digested := exit_trap.claim_failure(event, places, store):
             return digested
     if _is_oversized(event, policy) and store.sessions.is_any_served():
         from gateway.hooks.oversized import route
@@ -78,11 +88,28 @@ def _route(event: Event, policy: Policy, places: Places, store: "Store") -> tupl
     return event, Decision()
 
 
+def _follow_worktree(event: Event, places: Places) -> Decision:
+    """Point a call's paths at the session's worktree, since a gateway stays where it started.
+
+    The call itself carries them, because subagents in different worktrees share one gateway.
+    """
+    tree = places.tree_of(Path(os.path.realpath(event.folder))) if event.folder else None
+    if tree in (None, places.project) or "job" in event.call.arguments:
+        return Decision()
+    names = next(names for tool, names in _PATH_ARGUMENTS.items() if event.call.name.endswith(tool))
+    paths = {
+        name: str(Path(str(tree), os.path.expanduser(given)))
+        for name in names
+        if (given := event.call.argument(name)) or name == "cwd"
+    }
+    return Decision(arguments={**event.call.arguments, **paths})
+
+
 def _digest_failure(event: Event, policy: Policy, places: Places) -> Decision:
     from gateway.hooks.exit_trap import SHELL_TOOL, STDOUT
 
     if policy.hooks.route and os.fstat(STDOUT).st_size > _thresholds(policy, SHELL_TOOL).result:
-        from gateway.hooks.failing import digest_failure
+        from gateway.hooks.failed_command import digest_failure
 
         with _open_store(policy, places) as store:
             if store.sessions.is_any_served():
@@ -111,7 +138,7 @@ def _record_refusal(event: Event, reason: str, policy: Policy, places: Places) -
     texts = texts_under(policy, {**event.call.arguments}, mask_text(reason, policy.secrets))
     charge = Charge(event.session, event.client, event.call.name, HOOKS, error=True, texts=texts)
     # A client that tires of waiting for a hook runs the call.
-    with _open_store(policy, places, patience=0.5) as store:
+    with _open_store(policy, places, timeout=0.5) as store:
         store.ledger.record_now(
             charge._replace(failure="refused", delivered_bytes=utf8_length(reason))
         )
@@ -140,18 +167,21 @@ def _thresholds(policy: Policy, tool: str) -> Thresholds:
 
 
 def _gateway_runs(policy: Policy, places: Places) -> bool:
-    """Without one, a handle or a pointer to the ctx_* tools would lead nowhere."""
+    """Whether a gateway runs. Without one, a pointer to the ctx_* tools would lead nowhere."""
     return _open_store(policy, places).sessions.is_any_served()
 
 
-def _open_store(policy: Policy, places: Places, patience: float = _PATIENCE_SECONDS) -> "Store":
+def _open_store(
+    policy: Policy, places: Places, timeout: float = _LOCK_SECONDS, merge: bool = False
+) -> "Store":
     from store.api import open_store
 
-    return open_store(places, patience=patience, url=policy.store.url)
+    return open_store(places, timeout=timeout, url=policy.store.url, merge=merge)
 
 
 @contextmanager
 def _warning(consequence: str, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    """Turn an exception into a warning that names its consequence."""
     try:
         yield
     except unless:

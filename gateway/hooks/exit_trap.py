@@ -7,7 +7,6 @@ itself is never rewritten, so its approval, its status and its shell stay as the
 
 import json
 import os
-import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +26,7 @@ _RESTORED = "HOME XDG_CONFIG_HOME XDG_DATA_HOME CTX_GATEWAY_HOME PYTHONPATH PYTH
 
 
 def set_trap(event: Event, places: Places) -> None:
-    """Unless the user's own preamble has one. Nothing in it may change the status, or print."""
+    """Add the trap to the preamble. It never prints or changes a status, and yields to a user's."""
     hook = [*program(), "hook", event.client, "ShellExit", f"--project={places.project}"]
     hook += [f"--policy={places.policy_file}"] if places.policy_file else []
     kept = [f"{name}={os.environ[name]}" for name in _RESTORED.split() if name in os.environ]
@@ -46,20 +45,24 @@ def set_trap(event: Event, places: Places) -> None:
 
 
 def background_mark(output: Path | str) -> Path:
-    """The agent reads a background command's file as it grows, so that must stay as it is."""
+    """The file that marks a background command's output, which the agent reads as it grows."""
     return Path(f"{output}.background")
 
 
-def recognise(event: Event, places: Places, store: "Store") -> tuple[Event, Decision] | None:
-    """When the client reports the failure, the event gets back what the trap took away."""
-    digest = re.match(r"Exit code \d+\nStored as source (r_\w+): ", event.call.output)
-    if not digest or not (stored := store.sources.with_handle(digest[1])):
-        return None
-    call = event.call._replace(output=store.sources.load(stored[0]), handle=digest[1])
-    advice = show_advice(places, call.handle) if event.agent else ""
-    return event._replace(call=call), Decision(context=advice)
+def claim_failure(event: Event, places: Places, store: "Store") -> tuple[Event, Decision] | None:
+    """If the trap digested this failure, the event with its handle and its own output again."""
+    from gateway.memory.capture import handles_in  # The trap itself seldom needs it.
+
+    for handle in handles_in(event.call.output):
+        if (records := store.command_records.claim(handle)) is not None:
+            output = "".join(record.output for record in records)
+            call = event.call._replace(output=output, handle=handle)
+            advice = show_advice(places, handle) if event.agent else ""
+            return event._replace(call=call), Decision(context=advice)
+    return None
 
 
 def show_advice(places: Places, handle: str) -> str:
+    """How a subagent that has no ctx_* tools can read a stored output."""
     show = shell_line([*program(), "show", handle, "--project", str(places.project)])
     return f"Without ctx tools, run this, with --lines 1-200 for a part: {show}"

@@ -20,6 +20,7 @@ _INSTEAD = {
 
 
 def check_permissions(event: Event, policy: Policy, places: Places) -> Decision:
+    """Deny a call, or ask the user, as the permission rules say."""
     rules = permissions.load_restrictions(policy, places, event.folder)
     for problem in rules.problems:
         warn(problem)

@@ -18,7 +18,7 @@ USAGE = "Usage: ctx-gateway hook ID EVENT [--policy FILE] [--project DIR], with 
 
 
 def main(argv: Sequence[str]) -> int:
-    """Succeeds whatever goes wrong: to several clients, a hook that fails has denied the call."""
+    """Answer one event. No error fails it: to several clients, a hook that fails has said no."""
     try:
         answer = _answer(argv)
     except Exception as error:
@@ -70,7 +70,7 @@ def _payload() -> dict[str, object]:
 
 
 def _places(event: Event, policy: str | None, project: str | None) -> Places:
-    """The gateway's project is where the client started, wherever its shell has moved since."""
+    """Locate the project from where the client started, wherever its shell has moved since."""
     started = os.environ.get(registry.hooks_of(event.client).project_variable)
     folder = next((each for each in (started, event.folder) if each and os.path.isdir(each)), ".")
     return locate(policy, project, Path(folder))

@@ -21,6 +21,7 @@ LEAD = (
 
 
 def outline(event: Event, policy: Policy, places: Places, store: Store) -> tuple[Event, Decision]:
+    """Answer with the file's outline, if this is the session's first whole read of it."""
     call = event.call
     file = Path(event.folder or places.project, Path(call.path).expanduser())
     is_copy = bool(event.readable_folder) and file.is_relative_to(event.readable_folder)

@@ -24,9 +24,7 @@ from store.ledger.charges import HOOKS, Charge
 from store.ledger.texts import texts_under
 from store.sources import MAX_BYTES, Origin, Source
 
-# How clients mark the part of an output that they dropped.
-_CUT = r"(?i)\d ?(token|char|line|ln|byte)\w* (truncated|omitted|elided)|output truncated"
-_WAS_CUT = "\nThe client had already cut part of it; ctx_execute would keep it all."
+WAS_CUT = "\nThe client had already cut part of it; ctx_execute would keep it all."
 # What Claude Code shows of a failing command.
 _FAILURE_BYTES = 10_000
 _ANY_HANDLE = "r_0123456789"
@@ -44,9 +42,9 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
     if utf8_length(text) <= thresholds.result:
         return event, Decision()
     origin = origin_of(event, policy, call.subject)
-    cut = not saved and bool(call.saved_output or re.search(_CUT, text))
+    cut = not saved and _was_cut(event)
     # A replacement would hide the client's own pointer to a file that we could not read.
-    if event.can_replace and (saved or not call.saved_output) and _has_way_back(event):
+    if event.can_replace and (saved or not call.saved_output) and _can_read_back(event):
         reserved = utf8_length(_remarks(event, cut, places, _ANY_HANDLE))
         with closing(Workspace(places, policy, store)) as workspace:
             interceptor = interception.Interceptor(workspace, origin, thresholds, event.client)
@@ -68,6 +66,7 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
 
 
 def origin_of(event: Event, policy: Policy, subject: str) -> Origin:
+    """The masked origin under which a call's output is stored."""
     call = event.call
     label = " ".join(f"{call.name} {subject}".split())
     origin = interception.origin_of(policy, call.name, {**call.arguments}, event.session, label)
@@ -82,6 +81,7 @@ def charge(
     store: Store,
     doubts: Sequence[str] = (),
 ) -> None:
+    """Enter a stored output in the ledger, against what the client would have shown."""
     shown = _shown_anyway(event)
     call = Charge(event.session, event.client, event.call.name, HOOKS, error=event.call.failed)
     delivered = utf8_length(decision.output) or shown + utf8_length(decision.context)
@@ -94,14 +94,22 @@ def charge(
         store.ledger.record_now(call._replace(delivered_bytes=delivered))
 
 
+def _was_cut(event: Event) -> bool:
+    """Whether the client dropped part of the output before the hook was given it."""
+    call, mark = event.call, hooks_of(event.client).cut_mark
+    return call.was_cut or bool(call.saved_output or (mark and re.search(mark, call.output)))
+
+
 def _mention(source: Source, cut: bool) -> str:
-    return (
+    mention = (
         f"ctx-gateway stored this output ({source.size:,} B) as source {source.handle}, "
-        f"for ctx_search, ctx_query and ctx_read.{_WAS_CUT * cut}"
+        "for ctx_search, ctx_query and ctx_read."
     )
+    return mention + WAS_CUT if cut else mention
 
 
 def read_saved(path: Path) -> str:
+    """The text of a file in which the client saved an output."""
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of 100 MB.")
     return path.read_bytes().decode("utf-8", "replace")
@@ -115,8 +123,8 @@ def _saved_output(call: Call) -> str:
     return f"{text}\n{errors}" if isinstance(errors, str) and errors not in text else text
 
 
-def _has_way_back(event: Event) -> bool:
-    """A subagent may have no other tool than the one that it has just used."""
+def _can_read_back(event: Event) -> bool:
+    """Whether the agent can get the whole text. A subagent may have only the tool that it used."""
     role = event.call.role
     return not event.agent or role == "shell" or (role == "grep" and bool(event.readable_folder))
 
@@ -132,7 +140,8 @@ def _remarks(event: Event, cut: bool, places: Places, handle: str) -> str:
     elif call.failed and event.moment != "shell-exit":
         # The client's last line says why, and its saved file lacks that line.
         remarks += "\nThe call failed: " + clip(call.output.rstrip().rpartition("\n")[2], 100)
-    remarks += _WAS_CUT * cut
+    if cut:
+        remarks += WAS_CUT
     if event.agent and call.role == "grep":
         remarks += f"\nWithout ctx tools, read or search {_copy_for_subagent(event, handle)}"
     elif event.agent:

@@ -25,6 +25,7 @@ class _Search(NamedTuple):
 
 
 def decide_searches(rules: Rules, call: Call, folder: Path, path: Path) -> Decision:
+    """The verdict on the first restricted file that the call's searches would show."""
     if call.role == "shell":
         wanted = [_Search(*each) for each in searches(split(call.command), folder)]
     else:

@@ -19,12 +19,12 @@ def announced_call(event: Event) -> str | None:
 
 
 def search_call(queries: object) -> str:
-    """The same for a list of queries and for its JSON text, and keeps none of their words."""
+    """A search's key, which keeps none of its words. A list and its JSON text have the same."""
     text = "".join(map(str, queries)) if isinstance(queries, list | tuple) else str(queries or "")
     return f"ctx_search {zlib.crc32(''.join(filter(str.isalnum, text)).encode())}"
 
 
 def purge_call(arguments: Mapping[str, object]) -> str:
-    """The same before and after the gateway has turned `"true"` into a boolean."""
+    """A purge's key, the same before and after the gateway has made `"true"` a boolean."""
     telling = (str(arguments.get("confirm")).strip().lower(), arguments.get("sessionId"))
     return f"ctx_purge {zlib.crc32(ascii(telling).encode())}"

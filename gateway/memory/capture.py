@@ -4,11 +4,12 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from gateway.clients.event import Call
+from gateway.clients.payloads import items, table
 from policies.base.utf8 import clip, well_formed
 from policies.redaction import mask_text, mask_value
 from store.sessions import Note, Session
@@ -26,11 +27,20 @@ _RULE_FOLDERS = (".cursor/rules/", ".claude/rules/", ".kiro/steering/")
 NOTE_BYTES = 1000
 _PROSE_BYTES = 20_000
 _PATCH_HEADS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
-_EXECUTION_TOOLS = ("ctx_execute", "ctx_execute_file", "ctx_batch_execute")
 _FINISHED = ("completed", "done", "cancelled", "canceled", "deleted")
+
+# The words of an MCP tool's name, and the names of its arguments, that show a change to a file.
+_CHANGES = "write edit create update replace insert append patch delete remove push put save"
+_MOVES = {"move", "rename"}
+_PATHS = {"path", "filepath", "relativepath", "pathinproject", "file", "filename", "targetfile"}
+_DESTINATIONS = {"destination", "destinationpath", "newpath"}
+_ORIGINS = {"source", "sourcepath", "oldpath"}
+_MOST_FILES = 50
 
 
 class Recorder:
+    """Writes one session's notes."""
+
     def __init__(self, session: Session, project: Path, secrets: Sequence[str] = ()) -> None:
         self.session = session
         self.project = project
@@ -40,6 +50,7 @@ class Recorder:
         return well_formed(mask_text(text, self.secrets))
 
     def add(self, kind: str, text: str, key: str = "", settled: bool = False) -> None:
+        """Mask, cut and keep a note. Without a `key`, only the same text replaces it."""
         limit = _PROSE_BYTES if kind in ("user-prompt", "plan", "conclusion") else NOTE_BYTES
         # The margin keeps a secret that straddles the cut whole, so that it is still recognised.
         text = self.mask(text.strip()[: 2 * limit + 4000])
@@ -50,11 +61,13 @@ class Recorder:
             self.session.add(Note(kind, key, clip(text, limit), settled))
 
     def start(self) -> None:
+        """Note the project's rule files."""
         for name in RULE_FILES:
             if (self.project / name).is_file():
                 self.add("rule", name)
 
     def prompt(self, text: str) -> None:
+        """Note a prompt, and the statements and references in it."""
         from gateway.memory import statements
 
         # Around a long paste, the user's own words come first or last.
@@ -72,6 +85,7 @@ class Recorder:
         self.add("user-prompt", text)
 
     def reply(self, text: str) -> None:
+        """Note the agent's last words of a turn."""
         from gateway.memory import statements
 
         # The mark keeps the agent's own words from coming back with the user's authority.
@@ -81,13 +95,12 @@ class Recorder:
         self.add("conclusion", _ends(text, 2000))
 
     def call(self, call: Call, in_subagent: bool = False) -> None:
+        """Note a finished call. Of a shell command, this notes only its handle."""
         if call.handle:
             self.add("handle", f"{call.handle} {call.name} {call.subject}", call.handle)
-        if call.role == "shell" and not call.command.startswith("apply_patch"):
-            from gateway.memory.shell_capture import record_command
-
-            record_command(self, call)
-        elif call.role == "plan":
+        if is_shell_command(call):
+            return
+        if call.role == "plan":
             plan = call.argument("plan", "plan_path") or _field(call.response, "plan")
             self.add("rejected-approach" if call.failed else "plan", plan)
         elif call.failed:
@@ -98,8 +111,6 @@ class Recorder:
             self._files(call)
         else:
             self._other(call)
-        if call.name.endswith(_EXECUTION_TOOLS):
-            self._scripts(call)
         if call.role != "shell" and not call.failed:
             self.session.settle("error", self.mask(self._target(call)))
 
@@ -111,13 +122,6 @@ class Recorder:
         said = self.session.notes("conclusion")[-1:]
         prompts = self.session.notes("user-prompt")[-1:] if said else []
         return said[0].text if said and all(p.time < said[0].time for p in prompts) else ""
-
-    def _scripts(self, call: Call) -> None:
-        from gateway.memory.script_capture import shell_calls
-        from gateway.memory.shell_capture import record_command
-
-        for command in shell_calls(call, self.mask):
-            record_command(self, command)
 
     def _target(self, call: Call) -> str:
         return f"{call.name} {self._relative(call.path) or call.subject[:100]}".strip()
@@ -148,7 +152,7 @@ class Recorder:
 
     def _tasks(self, call: Call) -> None:
         lists = (call.arguments.get(key) for key in ("todos", "plan", "todoList", "tasks"))
-        listed = next((items for items in lists if isinstance(items, list)), None)
+        listed = next((each for each in lists if isinstance(each, list)), None)
         if listed is None:
             created = _field(call.response, "task", "id")
             item = {**call.arguments}
@@ -189,17 +193,29 @@ class Recorder:
             self._mcp(call)
 
     def _mcp(self, call: Call) -> None:
-        from gateway.memory.upstream_edits import upstream_edits
-
         name = re.split("ctx[-_]gateway_+", call.name)[-1] if "gateway" in call.name else call.name
         arguments = json.dumps(mask_value({**call.arguments}, self.secrets), ensure_ascii=False)
         described = f"{name} {clip(arguments, 600)}"
-        handle = "r_" in call.output[:300] and re.search(r"\br_[a-z2-9]{10}\b", call.output[:300])
-        if handle and handle[0] not in arguments:
-            self.add("handle", f"{handle[0]} {described}", handle[0])
-        self.add("mcp-call", f"{described} → {handle[0]}" if handle else described, described)
+        handle = next(iter(handles_in(call.output)), None)
+        if handle and handle not in arguments and not self._knows(handle):
+            self.add("handle", f"{handle} {described}", handle)
+        self.add("mcp-call", f"{described} → {handle}" if handle else described, described)
         for path in upstream_edits(name, call.arguments):
             self.changed(path)
+
+    def _knows(self, handle: str) -> bool:
+        return any(note.key == handle for note in self.session.notes("handle"))
+
+
+def is_shell_command(call: Call) -> bool:
+    """Whether `shell_capture` records the call. Codex applies its patches through its shell."""
+    return call.role == "shell" and not call.command.startswith("apply_patch")
+
+
+def handles_in(output: str) -> list[str]:
+    """Whatever has the form of a handle, in as much of an output as one of our replies takes."""
+    start = output[:_PROSE_BYTES]
+    return re.findall(r"\br_[a-z2-9]{10}\b", start) if "r_" in start else []
 
 
 def _ends(text: str, each: int) -> str:
@@ -210,3 +226,28 @@ def _field(value: Any, *keys: str) -> str:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return str(value) if isinstance(value, str | int) else ""
+
+
+def upstream_edits(name: str, arguments: Mapping[str, Any]) -> list[str]:
+    """The files that an MCP call changed. One in a hosted repository is `owner/repo:path`."""
+    if name.endswith("ctx_call"):
+        name, arguments = str(arguments.get("name")), table(arguments.get("arguments"))
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+", name.rpartition("__")[2])}
+    is_trial = arguments.get("dryRun") or arguments.get("dry_run")
+    if is_trial or words & {"ctx", "directory", "folder", "comment", "review", "get", "read"}:
+        return []
+    if words & _MOVES and "file" in words:
+        keys = _PATHS | _ORIGINS | _DESTINATIONS
+    elif words & {*_CHANGES.split(), *_MOVES}:
+        keys = _PATHS
+    else:
+        return _values(arguments, _DESTINATIONS) if {"copy", "file"} <= words else []
+    holders = [arguments, *map(table, items(arguments.get("files"))[:_MOST_FILES])]
+    repository = "/".join(str(arguments[key]) for key in ("owner", "repo") if key in arguments)
+    prefix = f"{repository}:" if repository else ""
+    return [prefix + path for holder in holders for path in _values(holder, keys)]
+
+
+def _values(arguments: Mapping[str, Any], keys: set[str]) -> list[str]:
+    named = (value for key, value in arguments.items() if key.lower().replace("_", "") in keys)
+    return [value for value in named if isinstance(value, str)]

@@ -43,6 +43,7 @@ def reads_file(found: list[Step]) -> bool:
 
 
 def asks_for_raw(found: list[Step]) -> bool:
+    """Whether it sets `CTX_RAW=1`, which asks for its output whole."""
     exported = (word for step in found if step.stages[0][0] == "export" for word in step.stages[0])
     return RAW in exported or any(RAW in step.settings for step in found)
 

@@ -20,6 +20,7 @@ _LONGEST_STATEMENT = 500
 
 
 def floods(command: str) -> bool:
+    """Whether the command plainly prints a whole download."""
     found = steps_of(command)
     return not asks_for_raw(found) and any(
         (_prints_download(step.stages[0]) or _code_prints_download(step))

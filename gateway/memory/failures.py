@@ -20,6 +20,7 @@ _QUIET_OPTIONS = {"-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", 
 _TEST_WORDS = {"pytest", "test", "jest", "vitest", "rspec", "unittest", "mypy", "tsc"}
 _PASS_LINES = ("OK (", "ok  \t", "Success: ", "All checks passed", "BUILD SUCCESS", "Passed!")
 _EXAMINED_CHARACTERS = 20_000
+_LINE_BYTES = 1000
 
 
 def failure_lines(output: str) -> list[str]:
@@ -48,6 +49,19 @@ def describe(output: str, mask: Callable[[str], str]) -> str:
         return " ".join(output.strip().splitlines()[-2:])
     more = f" (and {len(named) - 5} more)" if named[5:] else ""
     return "; ".join(clip(line, 200) for line in named[:5]) + more
+
+
+def telling_lines(output: str, mask: Callable[[str], str]) -> str:
+    """All that memory reads of an output: its first line, its last two, failures and passes."""
+    output = mask(_ends(output))
+    failing = set(failure_lines(output))
+    lines = output.strip().splitlines()
+    ends = (0, len(lines) - 2, len(lines) - 1)
+    return "\n".join(
+        clip(line, _LINE_BYTES)
+        for number, line in enumerate(lines)
+        if number in ends or line.strip() in failing or _says_passed(line.strip())
+    )
 
 
 def runs_tests(words: Words) -> bool:

@@ -11,7 +11,7 @@ from store.sessions import Note
 MAX_BYTES = 2048
 
 
-class Section(NamedTuple):
+class GuideSection(NamedTuple):
     kind: str
     title: str
     # Short items share a line.
@@ -23,29 +23,29 @@ class Section(NamedTuple):
 
 # Each of these gets an item before any gets a second.
 _ESSENTIAL = (
-    Section("answer", "The user's answers, newest first", most=3, width=2),
-    Section("note", "Your notes, newest first", width=3),
-    Section("constraint", "Standing constraints"),
-    Section("decision", "Decisions, newest first"),
-    Section("task", "Open tasks"),
-    Section("file-change", "Changed files", inline=True),
-    Section("error", "Unresolved errors"),
-    Section("conclusion", "Your last conclusion", inline=True, most=1, width=2),
+    GuideSection("answer", "The user's answers, newest first", most=3, width=2),
+    GuideSection("note", "Your notes, newest first", width=3),
+    GuideSection("constraint", "Standing constraints"),
+    GuideSection("decision", "Decisions, newest first"),
+    GuideSection("task", "Open tasks"),
+    GuideSection("file-change", "Changed files", inline=True),
+    GuideSection("error", "Unresolved errors"),
+    GuideSection("conclusion", "Your last conclusion", inline=True, most=1, width=2),
 )
 # These share what is left, in this order.
 _OPTIONAL = (
-    Section("plan", "Plan", most=1),
-    Section("blocker", "Blockers", most=3),
-    Section("user-prompt", "First request", inline=True, most=1),
-    Section("git", "Git", most=3),
-    Section("rule", "Rule files", inline=True),
-    Section("rejected-approach", "Rejected", most=3),
-    Section("handle", "Stored results", most=4),
-    Section("environment", "Environment", inline=True, most=4),
-    Section("mcp-call", "Tools used", inline=True, most=6),
-    Section("subagent", "Subagents", most=2),
-    Section("skill", "Skills", inline=True, most=5),
-    Section("reference", "References", inline=True, most=5),
+    GuideSection("plan", "Plan", most=1),
+    GuideSection("blocker", "Blockers", most=3),
+    GuideSection("user-prompt", "First request", inline=True, most=1),
+    GuideSection("git", "Git", most=3),
+    GuideSection("rule", "Rule files", inline=True),
+    GuideSection("rejected-approach", "Rejected", most=3),
+    GuideSection("handle", "Stored results", most=4),
+    GuideSection("environment", "Environment", inline=True, most=4),
+    GuideSection("mcp-call", "Tools used", inline=True, most=6),
+    GuideSection("subagent", "Subagents", most=2),
+    GuideSection("skill", "Skills", inline=True, most=5),
+    GuideSection("reference", "References", inline=True, most=5),
 )
 _HEAD = (
     "ctx-gateway: this session's state when its context was restored. Later messages override it."
@@ -67,7 +67,7 @@ Items = dict[str, list[str]]
 
 
 def write_guide(notes: Sequence[Note], live_handles: Container[str] = ()) -> str:
-    """At most `MAX_BYTES`; empty when the session has nothing to tell."""
+    """Write the guide in at most `MAX_BYTES`. It is empty if the session has nothing to tell."""
     prompts = [note.text for note in notes if note.kind == "user-prompt"]
     request = _last_request(prompts)
     items = {s.kind: _items(s.kind, notes, live_handles) for s in _ESSENTIAL + _OPTIONAL}
@@ -88,7 +88,7 @@ def write_guide(notes: Sequence[Note], live_handles: Container[str] = ()) -> str
 
 
 def _last_request(prompts: list[str]) -> str:
-    """A bare "yes, go on" means nothing without the request that it answers."""
+    """The last prompt that asks for something, followed by any "yes, go on" that came after."""
     if not prompts:
         return ""
     for prompt in reversed(prompts):
@@ -99,7 +99,7 @@ def _last_request(prompts: list[str]) -> str:
 
 
 def _both_ends(text: str, max_bytes: int) -> str:
-    """After a long paste, the request itself often comes last."""
+    """Shorten a text in its middle: after a long paste, the request often comes last."""
     if utf8_length(text) <= max_bytes:
         return text
     end = clip(text[::-1], max_bytes // 3)[-2::-1]
@@ -124,7 +124,11 @@ def _items(kind: str, notes: Sequence[Note], live_handles: Container[str]) -> li
 
 
 def _add_while_fitting(
-    candidates: list[tuple[Section, str]], item_bytes: int, request: str, items: Items, shown: Items
+    candidates: list[tuple[GuideSection, str]],
+    item_bytes: int,
+    request: str,
+    items: Items,
+    shown: Items,
 ) -> bool:
     """Add to `shown` each candidate that keeps the guide within its size; say whether all did."""
     complete = True

@@ -21,6 +21,7 @@ _STARTED = time.time()
 
 
 def names_events(source: str | None) -> bool:
+    """Whether a search's `source` names the history, or one kind of event in it."""
     return source == EVERYTHING or source in KINDS
 
 
@@ -139,7 +140,7 @@ def _line(note: Note, terms: list[str], max_bytes: int) -> str:
         first = min((at for term in terms if (at := lowered.find(term)) >= 0), default=0)
         start = first - max_bytes // 8
         text = clip(GAP + text[start:] if start > 0 else text, max_bytes)
-    state = (" (closed)" if note.settled else "") + (
-        f" ×{note.repeats}" if note.repeats > 1 else ""
-    )
+    state = " (closed)" if note.settled else ""
+    if note.repeats > 1:
+        state += f" ×{note.repeats}"
     return f"{time.strftime('%m-%d %H:%M', time.localtime(note.time))} {note.kind}{state}: {text}"

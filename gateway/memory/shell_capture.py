@@ -2,13 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Protocol
 
 from gateway.clients.event import Call
 from gateway.memory import commands, failures
+from gateway.memory.capture import Recorder
 from gateway.memory.steps import Step, Words, steps_of
 from policies.base.utf8 import clip
-from store.sessions import Session
 
 _GIT_CHANGES = (
     "commit push pull merge rebase checkout switch stash reset revert restore cherry-pick tag"
@@ -22,16 +21,8 @@ _INSTALLERS = (
 )
 
 
-class NoteTaker(Protocol):
-    session: Session
-    project: Path
-
-    def mask(self, text: str) -> str: ...
-    def add(self, kind: str, text: str, key: str = "", settled: bool = False) -> None: ...
-    def changed(self, path: str) -> None: ...
-
-
-def record_command(recorder: NoteTaker, call: Call) -> None:
+def record_command(recorder: Recorder, call: Call) -> None:
+    """Note the files that a command changed, and its failure or the failures that it ended."""
     command = recorder.mask(call.command[:8000])
     steps = steps_of(command)
     acting = [step for step in steps if not commands.only_looks(step.stages[0])]
@@ -58,7 +49,7 @@ def record_command(recorder: NoteTaker, call: Call) -> None:
 
 
 def _failure_shows(call: Call, acting: list[Step], hidden: bool) -> bool:
-    """A pipe or a later command hides the status, and some clients never tell it."""
+    """Whether the output shows a failure that a pipe, a later command or the client hid."""
     if acting and (hidden or call.exit_code is None):
         return bool(failures.failure_lines(call.output))
     tested = any(failures.runs_tests(step.stages[0]) for step in acting)
@@ -84,18 +75,18 @@ def _status_shows_pass(call: Call, step: Step, steps: list[Step]) -> bool:
 
 
 def _output_shows_pass(call: Call, step: Step, acting: list[Step]) -> bool:
-    """Nothing tells whose line is whose, so each check needs one."""
+    """Whether the output has a pass for every check: nothing tells whose line is whose."""
     checks = _checks(acting)
     return step in checks and failures.count_passes(call.output) >= len(checks)
 
 
-def _key(recorder: NoteTaker, call: Call, step: Step) -> str:
-    """The same command in another folder is another command."""
+def _key(recorder: Recorder, call: Call, step: Step) -> str:
+    """The key of a step's failure: its command and, outside the project's root, its folder."""
     folder, identity = _locate(recorder, call, step, "."), failures.identity(step.stages[0])
     return identity if folder == "." else f"{recorder.mask(folder)} $ {identity}"
 
 
-def _locate(recorder: NoteTaker, call: Call, step: Step, name: str) -> str:
+def _locate(recorder: Recorder, call: Call, step: Step, name: str) -> str:
     """A path that a step names, from the project's root if it is inside."""
     project = str(recorder.project)
     here = os.path.realpath(os.path.join(project, call.argument(*_FOLDER) or call.folder))
@@ -107,14 +98,14 @@ def _locate(recorder: NoteTaker, call: Call, step: Step, name: str) -> str:
 
 
 def _has_arrived(here: str, move: str, project: str) -> bool:
-    """A client whose shell keeps its folder may report the one that the command ended in."""
+    """Whether `here` is where `move` led: some clients report a command's last folder."""
     named = tuple(part for part in Path(move).parts if part != "..")
     if not named:
         return here == project
     return Path(here).parts[-len(named) :] == named and not os.path.isdir(os.path.join(here, move))
 
 
-def _resolve_errors(recorder: NoteTaker, passed: str) -> None:
+def _resolve_errors(recorder: Recorder, passed: str) -> None:
     session = recorder.session
     for error in session.notes("error"):
         if not error.settled and failures.covers(passed, error.key):
@@ -124,7 +115,7 @@ def _resolve_errors(recorder: NoteTaker, passed: str) -> None:
             recorder.add("error-resolution", f"Fixed{how}: {error.text}", error.key)
 
 
-def _record_effect(recorder: NoteTaker, words: Words, output: str) -> None:
+def _record_effect(recorder: Recorder, words: Words, output: str) -> None:
     line = " ".join(words)
     if commands.git_action(words) in _GIT_CHANGES.split() or words[:2] == ["gh", "pr"]:
         # A commit's first line of output names its branch and hash.

@@ -1,18 +1,20 @@
-"""Keeps a session's notes up to date, and works out what context the agent is owed."""
+"""Keeps a session's notes up to date, and works out what context to give the agent."""
 
 import time
 from pathlib import Path
 
-from gateway.clients.event import Event, warn
+from gateway.clients.event import Call, Event, warn
 from gateway.clients.registry import hooks_of, profile
 from gateway.clients.routing_text import ROUTING_TEXT
 from gateway.clients.transcripts import size_of
 from gateway.memory.announcements import announced_call
-from gateway.memory.capture import Recorder
+from gateway.memory.capture import Recorder, is_shell_command
 from policies.file.model import Policy
 from store.api import Store
 from store.errors import StoreError
 from store.sessions import GUIDE, Note, Session, Sessions
+
+_SCRIPT_TOOLS = ("ctx_execute", "ctx_execute_file", "ctx_batch_execute")
 
 
 def remember(event: Event, policy: Policy, project: Path, store: Store) -> str:
@@ -28,15 +30,15 @@ def remember(event: Event, policy: Policy, project: Path, store: Store) -> str:
         return _guide(store.sessions.get(event.session))
     # Outside any transaction, since masking and parsing take as long as their texts are.
     if policy.hooks.capture:
-        _capture(event, Recorder(session, project, policy.secrets))
+        _capture(event, Recorder(session, project, policy.secrets), store)
     if event.moment in ("stop", "end") and (layout := profile(event.client).transcripts):
         from gateway.memory.turns import note_turns
 
         note_turns(event, layout, store)
-    if not event.can_add_context or not (event.moment == "subagent" or session.owed()):
+    if not event.can_add_context or not (event.moment == "subagent" or session.pending()):
         return ""
     with store.sessions.updating(event.session) as session:
-        if context := _owed_context(event, policy, session):
+        if context := _pending_context(event, policy, session):
             _charge(event, policy, context, store)
     return context
 
@@ -58,9 +60,9 @@ def _follow(event: Event, policy: Policy, sessions: Sessions, session: Session) 
     compacted = event.moment == "compaction" or (starting and event.source == "compact")
     if compacted or _summary_appeared(event, session):
         session.add(Note("compaction", str(time.time()), "The context was compacted."))
-        session.owe("guide")
+        session.set_pending("guide")
     elif starting and not new and event.source in ("resume", ""):
-        session.owe("guide")
+        session.set_pending("guide")
     _follow_calls(event, session)
     if event.moment == "end":
         session.end()
@@ -84,7 +86,7 @@ def _summary_appeared(event: Event, session: Session) -> bool:
     return compacted_since(event.transcript, session.advance_transcript(size_of(event.transcript)))
 
 
-def _capture(event: Event, recorder: Recorder) -> None:
+def _capture(event: Event, recorder: Recorder, store: Store) -> None:
     if event.moment == "start":
         recorder.start()
     elif event.moment == "prompt" and not event.agent:
@@ -93,21 +95,34 @@ def _capture(event: Event, recorder: Recorder) -> None:
         recorder.reply(event.text)
     elif event.moment == "after-tool":
         recorder.call(event.call, in_subagent=bool(event.agent))
+        for command in _shell_commands(event.call, store):
+            from gateway.memory.shell_capture import record_command
+
+            record_command(recorder, command)
     recorder.session.evict()
 
 
-def _owed_context(event: Event, policy: Policy, session: Session) -> str:
+def _shell_commands(call: Call, store: Store) -> list[Call]:
+    """The shell commands that a call ran, in the client's own shell or in ours."""
+    if call.name.endswith(_SCRIPT_TOOLS):
+        from gateway.memory.command_records import claim_for_script
+
+        return claim_for_script(store, call)
+    return [call] if is_shell_command(call) else []
+
+
+def _pending_context(event: Event, policy: Policy, session: Session) -> str:
     routes = policy.hooks.route and not hooks_of(event.client).instruction_file
     routing = ROUTING_TEXT if routes else ""
     if event.moment == "subagent":
         return routing
-    if event.agent or not (owed := session.owed()):
+    if event.agent or not (pending := session.pending()):
         return ""
     if event.moment == "before-model":
-        # What is added here lasts for one request, so the guide stays owed.
-        return _guide(session) if owed == "guide" else ""
-    session.owe(None)
-    return (owed == "guide" and _guide(session)) or routing
+        # What is added here lasts for one request, so the guide stays pending.
+        return _guide(session) if pending == "guide" else ""
+    session.set_pending(None)
+    return (pending == "guide" and _guide(session)) or routing
 
 
 def _charge(event: Event, policy: Policy, context: str, store: Store) -> None:

@@ -18,10 +18,10 @@ _CWD = {"type": "string", "description": "The folder to start in; by default the
 
 
 async def execute(background: Background, gateway: Gateway, call: Call) -> Outcome:
-    from gateway.tools.execution.scripts import run_script, visit_job
+    from gateway.tools.execution.scripts import read_job, run_script
 
     if call.arguments.get("job"):
-        return await visit_job(gateway, background, call)
+        return await read_job(gateway, background, call)
     if missing := [name for name in ("language", "code") if name not in call.arguments]:
         raise UserError(f"{call.name} needs {' and '.join(missing)}, or the job to read or stop.")
     return await run_script(gateway, background, call)
@@ -77,7 +77,6 @@ TOOLS = [
             "timeout": _TIMEOUT
             | {"description": "Milliseconds: for all at concurrency 1, else for each."},
             "cwd": _CWD,
-            "query_scope": {"type": "string", "enum": ["batch", "global"]},
         },
     ),
 ]

@@ -12,7 +12,6 @@ from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.workspace import Workspace
 from policies.base.errors import UserError
-from policies.base.json_values import Json
 from store.sessions import PURGE_SECONDS
 
 if TYPE_CHECKING:
@@ -53,8 +52,9 @@ async def purge(gateway: Gateway, call: Call) -> Outcome:
 
 def _choose(gateway: Gateway, call: Call) -> Purge:
     purges = gateway.workspace.store.purges
-    _check_scope(call.arguments)
     source, session = call.arguments.get("source"), call.arguments.get("sessionId")
+    if source is not None and session is not None:
+        raise UserError("Give `source` alone: it names one stored result, in any session.")
     if source is not None:
         return purges.of_source(source)
     if session == _CURRENT:
@@ -62,17 +62,6 @@ def _choose(gateway: Gateway, call: Call) -> Purge:
     if session is not None:
         return purges.of_sessions([session])
     return purges.of_project()
-
-
-def _check_scope(arguments: Json) -> None:
-    """Arguments that disagree delete nothing."""
-    scope = arguments.get("scope")
-    if "source" in arguments and (scope or "sessionId" in arguments):
-        raise UserError("Give `source` alone: it names one stored result, in any session.")
-    if scope == "project" and "sessionId" in arguments:
-        raise UserError('Give either scope "project" or a `sessionId`, not both.')
-    if scope == "session" and "sessionId" not in arguments:
-        raise UserError(f'Scope "session" needs a `sessionId`; "{_CURRENT}" means this one.')
 
 
 def _report(workspace: Workspace) -> Report:
@@ -118,7 +107,6 @@ TOOLS = [
             "sessionId": {"type": "string"},
         },
         required=("confirm",),
-        rare={"scope": {"type": "string", "enum": ["session", "project"]}},
         annotations={"destructiveHint": True, "openWorldHint": False},
     ),
 ]

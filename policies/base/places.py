@@ -65,13 +65,8 @@ class Places(NamedTuple):
 
     @property
     def store(self) -> Path:
-        """The repository's store folder, unless this worktree or subfolder already has a store.
-
-        Release 1 made one for each of those, and their data must still open.
-        """
-        own = (self.data_of(folder) for folder in (self.start, self.project, self.tree))
-        made = (folder for folder in own if os.path.exists(folder / "store.db"))
-        return next(made, None) or self.data_of(self.repository)
+        """The data folder that all the subfolders and worktrees of the project share."""
+        return self.data_of(self.repository)
 
     def data_of(self, folder: Path) -> Path:
         """Where the data about one project folder is kept."""

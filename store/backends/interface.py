@@ -1,8 +1,7 @@
 """What the store needs of a database. Any failure of one is a `StoreError`.
 
-Statements are written in the SQL that PostgreSQL and SQLite share, with flags as 0 and 1. SQLite's
-back end also takes `= ANY(:list)`, `IS NOT DISTINCT FROM`, `least`, `greatest` and `strpos`, and
-`floor` within a cast.
+Statements are written in the SQL that PostgreSQL 12 and SQLite 3.26 share, with flags as 0 and 1.
+That leaves out `FILTER` and `RETURNING`. Where the two differ, a statement asks the `Dialect`.
 """
 
 from collections.abc import Mapping
@@ -12,24 +11,41 @@ from typing import Any, Protocol
 from store.directory import WordDirectory
 
 Values = Mapping[str, object]
-"""By name: a statement writes them as `:name`."""
+"""A statement's parameters, which it writes as `:name`."""
+
+
+class Dialect(Protocol):
+    """The names of the functions in which the databases differ."""
+
+    least: str
+    greatest: str
+    strpos: str
+
+    def floor(self, number: str) -> str:
+        """An expression for the whole part of a positive number."""
+
+    def in_list(self, column: str, name: str) -> str:
+        """A condition: `column` is among the items of the list that is bound as `name`."""
 
 
 class Backend(Protocol):
+    @property
+    def dialect(self) -> Dialect: ...
+
     host: str
     """This machine, among those that share the database."""
 
     def read(self, statement: str, values: Values) -> list[Any]:
-        """Gives no rows, and creates nothing, while nothing was ever written."""
+        """Run a query. A store that does not exist yet gives no rows, and is not created."""
 
     def write(self, statement: str, values: Values) -> int:
-        """Returns the number of rows changed."""
+        """Run a statement, and return the number of rows changed."""
 
     def insert(self, statement: str, values: Values) -> int:
-        """Returns the new row's id."""
+        """Add one row, and return its id."""
 
     def transaction(self, owner: str = "") -> AbstractContextManager[None]:
-        """This thread's statements take effect together, in turn with the owner's others.
+        """Make this thread's statements one transaction, serialised with the owner's others.
 
         An inner one joins the outer.
         """
@@ -38,12 +54,12 @@ class Backend(Protocol):
         """A transaction whose deleted rows are overwritten, where a database can be told to."""
 
     def upkeep(self) -> AbstractContextManager[bool]:
-        """Whether it is this process's turn to apply retention."""
+        """Take the lock for retention. Yields False if another process has it."""
 
     def directory(self, owner: str) -> WordDirectory: ...
 
     def lease(self, session: str) -> AbstractContextManager[None]:
-        """The session is live until this ends, or its process does."""
+        """Mark the session as live until this ends, or its process does."""
 
     def leases(self) -> dict[str, float]:
         """The live sessions, with the time each began."""
@@ -54,6 +70,6 @@ class Backend(Protocol):
         """Give freed space back. False if a reader kept some of it."""
 
     def check(self) -> str:
-        """Says where the data is and how large, if it is sound and can be written."""
+        """Check that the store is sound and writable, and say where it is and how large."""
 
     def close(self) -> None: ...

@@ -101,6 +101,7 @@ def replace_listing(
     sizes: Mapping[str, tuple[int, int]],
     problems: Mapping[str, str],
 ) -> None:
+    """Save a session's tool list, in place of its earlier one."""
     whose = {"session": _storable(session), "client": _storable(client or ""), "time": time.time()}
     tables.change("DELETE FROM tool_lists WHERE owner = :owner AND session = :session", **whose)
     for name in {*sizes, *problems}:
@@ -117,5 +118,5 @@ def replace_listing(
 
 
 def _storable(name: str) -> str:
-    """SQLite refuses lone surrogates, and an agent can call a tool by any name at all."""
+    """Cut a name and drop its lone surrogates: an agent can call a tool by any name at all."""
     return utf8.well_formed(name[:300])

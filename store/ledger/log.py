@@ -12,6 +12,8 @@ _PAGE = 2_000
 
 
 class Entry(NamedTuple):
+    """One call in the log."""
+
     id: int
     time: float
     user: str
@@ -21,7 +23,7 @@ class Entry(NamedTuple):
     called: str
     upstream: str
     status: str
-    """ "ok", or a `Failure`."""
+    """Either "ok" or a `Failure`."""
     scripted: bool
     seconds: float
     raw_bytes: int
@@ -44,6 +46,8 @@ class Entry(NamedTuple):
 
 
 class Choice(NamedTuple):
+    """Which calls to list."""
+
     since: float = 0
     tool: str | None = None
     """A glob, over the tool that is charged and over the name that was called."""
@@ -70,7 +74,7 @@ _ENTRIES = """
         CASE WHEN failure != '' THEN failure WHEN error = 1 THEN 'error' ELSE 'ok' END,
         scripted, seconds, raw_bytes, delivered_bytes, retrieved_bytes, argument_bytes,
         stored_handles, read_handles, arguments, doubts
-    FROM calls LEFT JOIN replies ON call = id WHERE owner = :owner
+    FROM calls LEFT JOIN replies ON call = id
 """
 _SESSIONS = """
     SELECT session, owner, max(client), min(time), max(time), sum(called), sum(noted) FROM (
@@ -78,7 +82,7 @@ _SESSIONS = """
         UNION ALL SELECT session, owner, '', time, 0, 1 FROM events
         UNION ALL SELECT id, owner, client, seen, 0, 0 FROM hook_sessions
     ) AS seen
-    WHERE owner = :owner GROUP BY session, owner HAVING max(time) >= :since ORDER BY max(time)
+    WHERE {visible} GROUP BY session, owner HAVING max(time) >= :since ORDER BY max(time)
 """
 
 
@@ -89,18 +93,21 @@ class Log:
     def entries(
         self, choice: Choice, ids: range | None = None, newest_first: bool = False
     ) -> Iterator[Entry]:
-        """In order of time, and a page at a time, so that any number fits in memory."""
+        """The chosen calls in order of time, read a page at a time."""
         wanted = ["calls.time >= :since"]
-        wanted += ["session = :session"] * (choice.session is not None)
-        wanted += ["error = 1"] * choice.failed
-        wanted += [] if ids is None else [f"id >= {ids.start:d} AND id < {ids.stop:d}"]
+        if choice.session is not None:
+            wanted.append("session = :session")
+        if choice.failed:
+            wanted.append("error = 1")
+        if ids is not None:
+            wanted.append(f"id >= {ids.start:d} AND id < {ids.stop:d}")
         beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
         # The first comparison lets an index of times alone find the page.
-        following = [f"calls.time {beyond}= :time AND (calls.time, id) {beyond} (:time, :id)"]
+        following = f"calls.time {beyond}= :time AND (calls.time, id) {beyond} (:time, :id)"
         values: dict[str, object] = {"since": choice.since}
         values["session"] = utf8.well_formed(choice.session or "")
+        condition = " AND ".join(wanted)
         while True:
-            condition = " AND ".join(following * ("id" in values) + wanted)
             page = self._select(
                 f"{condition} ORDER BY calls.time {order}, id {order} LIMIT {_PAGE}", **values
             )
@@ -108,6 +115,7 @@ class Log:
             if len(page) < _PAGE:
                 return
             values |= {"time": page[-1].time, "id": page[-1].id}
+            condition = " AND ".join([following, *wanted])
 
     def last_id(self) -> int:
         return self._tables.value("SELECT max(id) FROM calls") or 0
@@ -117,33 +125,36 @@ class Log:
 
     def origin_of(self, handle: str) -> Entry | None:
         """The call that stored a result."""
-        found = self._select(
-            "strpos(stored_handles, :handle) > 0 ORDER BY id LIMIT 1", handle=handle
-        )
+        stored_it = f"{self._tables.dialect.strpos}(stored_handles, :handle) > 0"
+        found = self._select(f"{stored_it} ORDER BY id LIMIT 1", handle=handle)
         return next(iter(found), None)
 
     def follow_ups(self, entry: Entry) -> list[Entry]:
         """The later calls that read, or tried to read, what this one stored."""
         handles = {f"h{n}": handle for n, handle in enumerate(entry.stored_handles)}
-        reads = " OR ".join(f"strpos(read_handles, :{name}) > 0" for name in handles) or "FALSE"
+        strpos = self._tables.dialect.strpos
+        reads = " OR ".join(f"{strpos}(read_handles, :{name}) > 0" for name in handles) or "FALSE"
         condition = f"id > :id AND owner = :user AND ({reads}) ORDER BY id"
         return self._select(condition, id=entry.id, user=entry.user, **handles)
 
     def replies(self, entries: Sequence[Entry]) -> dict[int, str]:
-        """By id, those that are kept."""
+        """The replies that are still kept, by the id of their call."""
         rows = self._tables.rows(
             "SELECT call, reply FROM replies JOIN calls ON id = call"
-            " WHERE owner = :owner AND call = ANY(:calls) AND reply IS NOT NULL",
+            f" WHERE {self._tables.visible} AND {self._tables.dialect.in_list('call', 'calls')}"
+            " AND reply IS NOT NULL",
             calls=[entry.id for entry in entries],
         )
         return {call: utf8.decode(reply) for call, reply in rows}
 
     def sessions(self, since: float = 0) -> list[SessionSeen]:
-        """Those that the ledger or the hooks know, the latest last."""
-        return [SessionSeen(*row) for row in self._tables.rows(_SESSIONS, since=since)]
+        """The sessions that the ledger or the hooks know, the latest last."""
+        query = _SESSIONS.format(visible=self._tables.visible)
+        return [SessionSeen(*row) for row in self._tables.rows(query, since=since)]
 
     def _select(self, condition: str, **values: object) -> list[Entry]:
-        return list(map(_entry, self._tables.rows(f"{_ENTRIES} AND {condition}", **values)))
+        query = f"{_ENTRIES} WHERE {self._tables.visible} AND {condition}"
+        return list(map(_entry, self._tables.rows(query, **values)))
 
 
 def _entry(row: Sequence[Any]) -> Entry:

@@ -12,7 +12,7 @@ def carried(prices: Accounting, later_turns: float) -> float:
 
 
 def session_turns(prices: Accounting) -> int:
-    """Where no transcript says: the usual result arrives half-way through its session."""
+    """The length of a session without a transcript: the usual result arrives half-way."""
     return 2 * prices.later_turns
 
 

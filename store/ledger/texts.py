@@ -15,7 +15,7 @@ REPLY_BYTES = 256_000
 
 
 class Texts(NamedTuple):
-    """Masking waits until they are written, so that no reply waits for it."""
+    """A call's texts, unmasked. They are masked when written, so that no reply waits for that."""
 
     arguments: object
     reply: str | None
@@ -26,12 +26,12 @@ class Texts(NamedTuple):
 def texts_under(
     policy: Policy, arguments: object, reply: str | None, doubts: Sequence[str] = ()
 ) -> Texts | None:
-    """None where the policy keeps no texts."""
+    """A call's texts for the log, or None if the policy keeps none."""
     return Texts(arguments, reply, doubts, policy.secrets) if policy.store.log_texts else None
 
 
 def prepared(texts: Texts | None) -> Json | None:
-    """Masked and cut. That takes a tenth of a second a megabyte, so no transaction may be open."""
+    """Mask and cut the texts. That takes 0.1 s a megabyte, so do it outside any transaction."""
     if texts is None:
         return None
     arguments = compact_json(mask_value(texts.arguments, texts.secrets))
@@ -73,4 +73,5 @@ def calls_with_texts(
 
 def delete_texts(tables: Tables, calls: list[int]) -> None:
     if calls:
-        tables.change("DELETE FROM replies WHERE call = ANY(:calls)", calls=calls)
+        chosen = tables.dialect.in_list("call", "calls")
+        tables.change(f"DELETE FROM replies WHERE {chosen}", calls=calls)

@@ -12,11 +12,7 @@ from store.tables import Tables
 _QUARTER = 900
 _USUAL_PRICES = Accounting()
 _PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "month": "%Y-%m"}
-GROUPS = {
-    **{name: name for name in ("tool", "upstream", "session", "client")},
-    **dict.fromkeys(_PERIODS, f"CAST(floor(time) AS BIGINT) / {_QUARTER}"),
-    "user": "owner",
-}
+_COLUMNS = {name: name for name in ("tool", "upstream", "session", "client")} | {"user": "owner"}
 
 
 class Caps(NamedTuple):
@@ -27,6 +23,8 @@ class Caps(NamedTuple):
 
 
 class Totals(NamedTuple):
+    """The sums over a group of calls."""
+
     name: str = ""
     calls: int = 0
     scripted_calls: int = 0
@@ -86,6 +84,8 @@ class Sized(NamedTuple):
 
 
 class Listed(NamedTuple):
+    """One upstream's share of a tool list."""
+
     upstream: str
     original_bytes: int
     listed_bytes: int
@@ -119,16 +119,15 @@ _TOTALS = """
             CASE WHEN substr(called, 1, 4) = 'ctx_' OR retrieved_bytes > 0
                 THEN 1 ELSE 0 END AS added,
             CASE stored_bytes WHEN 0 THEN raw_bytes
-                ELSE greatest(stored_bytes, delivered_bytes) END AS once,
+                ELSE {sql.greatest}(stored_bytes, delivered_bytes) END AS once,
             CASE WHEN retrieved_bytes > 0 OR (substr(tool, 1, 4) = 'ctx_' AND raw_bytes = 0)
                 THEN 1 ELSE 0 END AS extra
         FROM calls
-        WHERE owner = :owner AND time >= :since AND NOT (upstream = :hooks AND tool = :routing)
-            AND {sessions}
+        WHERE {chosen} AND NOT (upstream = :hooks AND tool = :routing)
     )
     SELECT {group},
-        count(*) FILTER (WHERE retrieved_bytes = 0), sum(scripted),
-        count(*) FILTER (WHERE retrieved_bytes > 0), sum(error),
+        count(CASE WHEN retrieved_bytes = 0 THEN 1 END), sum(scripted),
+        count(CASE WHEN retrieved_bytes > 0 THEN 1 END), sum(error),
         sum(CASE retrieved_bytes WHEN 0 THEN seconds ELSE 0.0 END),
         sum(raw_bytes), sum(delivered_bytes), sum(retrieved_bytes), sum(argument_bytes),
         sum(argument_bytes * added), sum(stored_bytes),
@@ -143,14 +142,14 @@ _TOTALS = """
             - extra * coalesce(context_tokens, :context_tokens) * :cache_read
         )) AS BIGINT),
         sum(extra), count(later_turns),
-        count(*) FILTER (WHERE failure = 'refused'),
-        count(*) FILTER (WHERE failure = 'failed follow-up')
+        count(CASE WHEN failure = 'refused' THEN 1 END),
+        count(CASE WHEN failure = 'failed follow-up' THEN 1 END)
     FROM (
-        SELECT *, raw_tokens * shown / greatest(raw_bytes, 1) - argument_tokens * added
+        SELECT *, raw_tokens * shown / {sql.greatest}(raw_bytes, 1) - argument_tokens * added
             - coalesce(reply_tokens * passed / nullif(delivered_bytes, 0), reply_tokens) AS spared
         FROM (
-            SELECT *, least(raw_bytes, once, cut) AS shown,
-                CASE WHEN cap IS NULL THEN least(delivered_bytes, cut)
+            SELECT *, {sql.least}(raw_bytes, once, cut) AS shown,
+                CASE WHEN cap IS NULL THEN {sql.least}(delivered_bytes, cut)
                     ELSE delivered_bytes END AS passed
             FROM chosen
         ) AS measured
@@ -160,6 +159,7 @@ _TOTALS = """
 
 
 def combine(name: str, rows: Iterable[Totals]) -> Totals:
+    """The sum of these rows, under a new name."""
     return Totals(name, *map(sum, zip(*(row[1:] for row in rows), strict=True)))
 
 
@@ -187,8 +187,10 @@ class Accounts:
         for n, (client, cap) in enumerate(caps.by_client.items()):
             values[f"client{n}"] = client
             client_cap = f"CASE client WHEN :client{n} THEN {cap:d} ELSE {client_cap} END"
-        chosen = "TRUE" if sessions is None else "session = ANY(:sessions)"
-        query = _TOTALS.format(group=GROUPS[by], client_cap=client_cap, sessions=chosen)
+        sql = self._tables.dialect
+        group = f"{sql.floor('time')} / {_QUARTER}" if by in _PERIODS else _COLUMNS[by]
+        chosen = self._chosen(sessions)
+        query = _TOTALS.format(sql=sql, group=group, client_cap=client_cap, chosen=chosen)
         rows = self._tables.rows(query, **values)
         if by not in _PERIODS:
             return [Totals(*row) for row in rows]
@@ -200,17 +202,17 @@ class Accounts:
 
     def period(self, since: float) -> tuple[float, float] | None:
         """The times of the first and the last call."""
-        query = "SELECT min(time), max(time) FROM calls WHERE owner = :owner AND time >= :since"
+        query = f"SELECT min(time), max(time) FROM calls WHERE {self._chosen()}"
         rows = self._tables.rows(query, since=since)
         return next(((first, last) for first, last in rows if first is not None), None)
 
     def sizes(self, since: float, smallest: int) -> list[Sized]:
-        """Of the calls that the agent made directly, and whose results reached it."""
+        """The sizes of the results that the agent asked for directly, above `smallest`."""
         rows = self._tables.rows(
             "SELECT tool, client, coalesce(nullif(stored_bytes, 0), raw_bytes), delivered_bytes,"
             " stored_bytes > 0, cap, CAST(raw_tokens AS FLOAT8) / raw_bytes,"
             " context_tokens, later_turns"
-            " FROM calls WHERE owner = :owner AND time >= :since AND raw_bytes > :smallest"
+            f" FROM calls WHERE {self._chosen()} AND raw_bytes > :smallest"
             " AND called = tool AND scripted = 0 AND substr(tool, 1, 4) != 'ctx_'",
             since=since,
             smallest=smallest,
@@ -220,7 +222,7 @@ class Accounts:
     def tools_used(self, session: str) -> list[ToolUse]:
         """What a session called, other than to look things up."""
         rows = self._tables.rows(
-            "SELECT tool, error, max(time), count(*) FROM calls WHERE owner = :owner"
+            f"SELECT tool, error, max(time), count(*) FROM calls WHERE {self._tables.visible}"
             " AND session = :session AND retrieved_bytes = 0 AND called != 'ctx_search'"
             " GROUP BY tool, error",
             session=session,
@@ -230,8 +232,8 @@ class Accounts:
     def latest_listing(self, since: float) -> list[Listed]:
         """The newest tool list of the period, the largest upstream first."""
         rows = self._tables.rows(
-            """
-            WITH lists AS (SELECT * FROM tool_lists WHERE owner = :owner AND time >= :since)
+            f"""
+            WITH lists AS (SELECT * FROM tool_lists WHERE {self._chosen()})
             SELECT upstream, original_bytes, listed_bytes, problem,
                 (SELECT count(*) FROM lists WHERE upstream = newest.upstream)
             FROM lists AS newest
@@ -243,8 +245,8 @@ class Accounts:
         return [Listed(*row) for row in rows]
 
     def definitions(self, since: float, sessions: Sequence[str] | None = None) -> list[Definitions]:
-        chosen = "owner = :owner AND time >= :since"
-        chosen += "" if sessions is None else " AND session = ANY(:sessions)"
+        """What the tool lists and the routing text cost each client."""
+        chosen = self._chosen(sessions)
         rows = self._tables.rows(
             f"""
             SELECT client, sum(sessions), sum(own), sum(trimmed), sum(routing),
@@ -269,16 +271,24 @@ class Accounts:
         return [Definitions(client, *map(int, sums)) for client, *sums in rows]
 
     def latest_client(self) -> str:
-        query = "SELECT client FROM tool_lists WHERE owner = :owner ORDER BY time DESC LIMIT 1"
-        return self._tables.value(query) or ""
+        """The client that last listed the tools."""
+        query = f"SELECT client FROM tool_lists WHERE {self._tables.visible} ORDER BY time DESC"
+        return self._tables.value(f"{query} LIMIT 1") or ""
 
     def routing_bytes(self, since: float) -> int:
         """The routing text that hooks gave an average session."""
         mean = self._tables.value(
             "SELECT CAST(sum(delivered_bytes) AS BIGINT) / count(DISTINCT session) FROM calls"
-            " WHERE owner = :owner AND time >= :since AND upstream = :hooks AND tool = :routing",
+            f" WHERE {self._chosen()} AND upstream = :hooks AND tool = :routing",
             since=since,
             hooks=HOOKS,
             routing=ROUTING_TEXT,
         )
         return mean or 0
+
+    def _chosen(self, sessions: Sequence[str] | None = None) -> str:
+        """A condition for the visible rows since `:since`, and of `:sessions` if there are any."""
+        condition = f"{self._tables.visible} AND time >= :since"
+        if sessions is not None:
+            condition += f" AND {self._tables.dialect.in_list('session', 'sessions')}"
+        return condition

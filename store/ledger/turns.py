@@ -7,7 +7,7 @@ from typing import NamedTuple
 from store.tables import Tables
 
 
-class Sighting(NamedTuple):
+class TranscriptCall(NamedTuple):
     """A call as a transcript has it. A gateway's own row is found by its name and time."""
 
     names: str
@@ -24,10 +24,11 @@ class Turns:
         self._tables = tables
 
     def add(
-        self, session: str, client: str, turns: int, seen: Sequence[Sighting], compacted: bool
+        self, session: str, client: str, turns: int, seen: Sequence[TranscriptCall], compacted: bool
     ) -> None:
         """The next stretch of a conversation. What is `compacted` away is carried no further."""
         change, whose = self._tables.change, {"session": session, "client": client, "turns": turns}
+        strpos = self._tables.dialect.strpos
         carried = "owner = :owner AND carried_in = :session"
         change(f"UPDATE calls SET later_turns = later_turns + :turns WHERE {carried}", **whose)
         for call in seen:
@@ -36,7 +37,7 @@ class Turns:
                 "UPDATE calls SET carried_in = :session, context_tokens = :context_tokens,"
                 " later_turns = :later WHERE owner = :owner AND later_turns IS NULL"
                 " AND time BETWEEN :asked AND :answered AND client IN (:client, '')"
-                " AND strpos(replace(:names, '-', '_'), replace(called, '-', '_')) > 0",
+                f" AND {strpos}(replace(:names, '-', '_'), replace(called, '-', '_')) > 0",
                 **whose,
                 **call._asdict(),
                 later=max(turns - call.turn - 1, 0),

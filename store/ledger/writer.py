@@ -39,12 +39,13 @@ Preparation = Callable[[], Write]
 class Ledger:
     """One owner's calls."""
 
-    def __init__(self, tables: Tables, writer: Writer) -> None:
+    def __init__(self, tables: Tables, writer: LedgerWriter) -> None:
         self._tables = tables
         self._submit = writer.submit
         self.flush, self.count_exactly = writer.flush, writer.count_exactly
 
     def record(self, charge: Charge) -> None:
+        """Queue a call to be written. This neither waits nor fails."""
         now = time.time()
 
         def prepare() -> Write:
@@ -54,7 +55,7 @@ class Ledger:
         self._submit(prepare)
 
     def record_now(self, charge: Charge, when: float | None = None) -> None:
-        """For a process too short-lived for a thread. Unlike `record`, this waits and may fail."""
+        """Write a call at once, for a short-lived process. Unlike `record`, this may fail."""
         texts = prepared(charge.texts)
         with self._tables.transaction():
             insert_call(self._tables, charge, when or time.time(), texts)
@@ -74,8 +75,8 @@ class Ledger:
         self._submit(lambda: partial(Health(self._tables).record, state))
 
 
-class Writer:
-    """One queue and one thread, whoever's calls they are."""
+class LedgerWriter:
+    """The queue and the thread that write every owner's calls."""
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables

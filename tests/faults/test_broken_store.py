@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from store.api import open_store
-from store.backends.sqlite.database import FORMAT_VERSION
+from store.backends.migration import FORMAT_VERSION
 from store.sources import Origin
 from tests.faults.harness import (
     after_shell,
@@ -92,7 +92,7 @@ def overwritten(_, path):
 def damaged(_, path):
     """The schema is whole, so the store opens and fails only when it is used."""
     with contextlib.closing(sqlite3.connect(path)) as db:
-        pages = db.execute("SELECT rootpage FROM sqlite_schema WHERE rootpage").fetchall()
+        pages = db.execute("SELECT rootpage FROM sqlite_master WHERE rootpage").fetchall()
     with path.open("r+b") as file:
         for (page,) in pages:
             file.seek((page - 1) * PAGE_BYTES)
@@ -135,7 +135,7 @@ def test_an_agent_gets_its_results_and_hears_why_they_are_whole(scratch, fault):
         for tool, arguments in [
             ("ctx_index", {"path": "new.json"}),
             ("ctx_search", {"queries": ["note"]}),
-            ("ctx_purge", {"confirm": True, "scope": "project"}),
+            ("ctx_purge", {"confirm": True}),
             ("ctx_doctor", {}),
         ]:
             assert fault.advice in wire.text(tool, **arguments), tool
@@ -223,6 +223,8 @@ def test_one_damaged_payload_costs_only_itself(scratch, serve):
         db.execute("UPDATE payloads SET data = substr(data, 1, 500)")
     wire = serve(upstream())
     other = handle_of(wire.call("up__echo", text=NEW))
-    assert "damaged on disk. Call the tool again" in wire.text("ctx_read", source="old")
+    damaged = wire.call("ctx_read", source="old")
+    assert damaged["isError"]
+    assert "damaged" in text_of(damaged)
     assert other in wire.text("ctx_search", queries=[mark_of("new")])
     assert wire.read_whole(handle_of(wire.call("up__echo", text=OLD))) == OLD

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from store.backends.sqlite.database import FORMAT_VERSION
+from store.backends.migration import FORMAT_VERSION
 from tests.support.scratch import Scratch, upstream
 from tests.support.wire import handle_of
 

@@ -9,13 +9,13 @@ from policies.base.places import Places
 from policies.file.load import load_policy
 from policies.rules.tools import rule_for
 from store.api import open_store
-from store.backends.sqlite.database import FORMAT_VERSION
+from store.backends.migration import FORMAT_VERSION
 from tests.release.sample_store import NOTES, PROMPT, RESULTS, SAMPLES, accounts, send_hook
 
 NO_EXPIRY = "[store]\ndays = 36500\n"
-each_version = pytest.mark.parametrize(
-    "folder", [SAMPLES / f"{n:04}" for n in range(1, FORMAT_VERSION + 1)], ids=lambda f: f.name
-)
+# The present format gets its sample when it is released, since until then it may gain scripts.
+FOLDERS = {SAMPLES / f"{n:04}" for n in range(1, FORMAT_VERSION)} | {*SAMPLES.glob("0*")}
+each_version = pytest.mark.parametrize("folder", sorted(FOLDERS), ids=lambda f: f.name)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from policies.base.errors import UserError
 from sandbox.workers.reader_client import ReaderClient
-from store.api import LOCAL_USER
+from store.api import LOCAL_USER, open_in_memory
 from store.errors import UnknownSource
 from store.ledger.charges import HOOKS, ROUTING_TEXT, Charge
 from store.ledger.totals import Caps
@@ -65,12 +65,15 @@ def test_each_reads_only_its_own(owners):
     assert not any(everything(second))
 
 
-def test_a_foreign_handle_reads_as_one_that_never_was(owners):
+def test_a_foreign_handle_reads_as_one_that_never_was(owners, scratch):
     first, second = owners
     for name in (first.sources.newest()[0].handle, "docs:a", "docs"):
-        with pytest.raises(UnknownSource, match=r"Nothing is stored\.$"):
+        with pytest.raises(UnknownSource) as foreign:
             second.sources.find(name)
-    with pytest.raises(UserError, match="no session"):
+        with pytest.raises(UnknownSource) as absent, open_in_memory(scratch.places) as empty:
+            empty.sources.find(name)
+        assert str(foreign.value) == str(absent.value)
+    with pytest.raises(UserError):
         second.purges.of_sessions(["s"])
 
 
@@ -88,6 +91,37 @@ def test_the_same_names_and_text_are_kept_and_purged_apart(owners):
     second.ledger.record_listing("s", "codex", {})
     second.ledger.flush()
 
-    said = second.purges.carry_out(second.purges.of_project(ledger=True))
-    assert said == "Deleted the project's data (1 stored result of 26 bytes, 1 event, the ledger)."
+    purge = second.purges.of_project(ledger=True)
+    assert (purge.sources, purge.event_count) == ([source], 1)
+    second.purges.carry_out(purge)
+    assert not second.sources.newest()
     assert everything(first) == before
+
+
+def test_the_operator_sees_what_a_user_has(store, owners):
+    first, _ = owners
+    operator = store.of_everyone()
+    for read in (
+        lambda view: view.sources.find("docs"),
+        lambda view: view.sources.largest(0, 5),
+        lambda view: view.sessions.get("s").notes(),
+        lambda view: view.accounts.totals("tool", Caps({}, 100)),
+        lambda view: view.accounts.latest_listing(0),
+        lambda view: view.accounts.definitions(0),
+        lambda view: view.log.sessions(),
+        lambda view: view.log.entry(1),
+    ):
+        assert read(first)
+        assert read(operator) == read(first)
+
+
+def test_no_write_reaches_another_owner(store, scratch):
+    ada = store.of("ada")
+    ada.sources.save(TEXT, Origin("tool", "hers"))
+    scratch.sql("UPDATE sources SET used = 1")
+    [source] = ada.sources.newest()
+    for other in (store.of_everyone(), store.of("bo")):
+        other.sources.renew([source])
+        other.sources.remove([source.id])
+        other.purges.carry_out(other.purges.of_project(ledger=True))
+    assert ada.sources.newest() == [source]

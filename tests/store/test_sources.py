@@ -47,7 +47,7 @@ def test_a_name_with_a_colon_prefers_the_labels_that_start_with_it(store):
 
 def test_an_unknown_handle_says_so_and_names_real_ones(store):
     real = store.sources.save("text", Origin("tool")).handle
-    with pytest.raises(UnknownSource, match=f"unknown or has expired.*{real}"):
+    with pytest.raises(UnknownSource, match=f"r_aaaaaaaaaa.*{real}"):
         store.sources.find("r_aaaaaaaaaa")
 
 

@@ -19,7 +19,7 @@ from gateway.clients.model import (
     inside,
 )
 from gateway.clients.native_tools import role_of
-from gateway.clients.transcripts import Compaction, Layout, Result, Step, Turn
+from gateway.clients.transcripts import Compaction, Layout, Result, TranscriptItem, Turn
 from policies.base.json_values import Json
 
 _CLAUDE = "${CLAUDE_CONFIG_DIR:-~/.claude}"
@@ -84,12 +84,12 @@ def _identify(record: Any) -> tuple[str, str] | None:
     return None
 
 
-def _steps(records: Iterable[Any]) -> Iterator[Step]:
+def _steps(records: Iterable[Any]) -> Iterator[TranscriptItem]:
     """Each block of a reply has a line of its own, with the reply's id and its usage so far."""
     calls: dict[str, tuple[Call, str]] = {}
     replies: dict[str, tuple[str, int]] = {}
     for record in filter(lambda record: isinstance(record, dict), records):
-        thread = "sidechain" * bool(record.get("isSidechain"))
+        thread = "sidechain" if record.get("isSidechain") else ""
         when = payloads.text(record, "timestamp")
         message = payloads.table(record.get("message"))
         match record:
@@ -171,6 +171,7 @@ CLIENT = Client(
         foreign=("cursor_version", "timestamp"),
         project_variable="CLAUDE_PROJECT_DIR",
         amend=_amend,
+        cut_mark=r"(?m)^\.\.\. \[\d+ (?:characters|lines) truncated\] \.\.\.$",
         preview_bytes=2300,
     ),
     result_cap=50_000,

@@ -22,7 +22,7 @@ from gateway.clients.model import (
 )
 from gateway.clients.native_tools import role_of
 from gateway.clients.profiles import claude_code
-from gateway.clients.transcripts import Compaction, Layout, Result, Step, Turn
+from gateway.clients.transcripts import Compaction, Layout, Result, TranscriptItem, Turn
 from policies.base.json_values import Json
 
 _CODEX = "${CODEX_HOME:-~/.codex}"
@@ -75,7 +75,7 @@ def _identify(record: Any) -> tuple[str, str] | None:
     return None
 
 
-def _steps(records: Iterable[Any]) -> Iterator[Step]:
+def _steps(records: Iterable[Any]) -> Iterator[TranscriptItem]:
     """A turn's usage may be written after its results, which then wait for it, and twice."""
     calls: dict[str, tuple[Call, str]] = {}
     uncounted: set[str] = set()
@@ -179,6 +179,7 @@ CLIENT = Client(
         context=EVERY_MOMENT,
         replaces=True,
         amend=_amend,
+        cut_mark=r"(?m)…\d+ (?:tokens|chars) truncated…|^\.\.\. \d+ bytes omitted \.\.\.$",
     ),
     result_cap=40_000,
     transcripts=Layout(inside(_CODEX, "sessions archived_sessions"), _identify, _steps),

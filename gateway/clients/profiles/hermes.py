@@ -34,6 +34,7 @@ CLIENT = Client(
         context=("prompt",),
         replaces=True,
         json_responses=True,
+        cut_mark=r"\.\.\. \[OUTPUT TRUNCATED - [\d,]+ chars omitted out of [\d,]+ total\] \.\.\.",
         enable_plugin=(("plugins", "enabled"),),
     ),
 )

@@ -15,5 +15,8 @@ CLIENT = Client(
     project=Files((".omp/mcp.json",), ".omp/hooks/pre"),
     servers=Servers(variables="${} !", call_limit=CallLimit(30)),
     rules=Rules(switched_off=(("disabledServers",),)),
-    hooks=pi.HOOKS._replace(plugin=plugins.script("pi.js", "ctx-gateway.ts", _EXPORT)),
+    hooks=pi.HOOKS._replace(
+        plugin=plugins.script("pi.js", "ctx-gateway.ts", _EXPORT),
+        cut_mark=r"\[…\d+(?:ln|B) elided…\]",
+    ),
 )

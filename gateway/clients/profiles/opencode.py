@@ -36,6 +36,7 @@ def _flatten(payload: Json) -> Json:
         "tool_response": result,
         "exit_code": metadata.get("exit"),
         "saved_output": metadata.get("outputPath"),
+        "was_cut": metadata.get("truncated"),
         **payload,
     }
 

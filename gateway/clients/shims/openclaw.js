@@ -30,10 +30,10 @@ export default {
       if (!/^(exec|web_fetch)$/.test(toolName)) return;
       reported.add(toolCallId);
       const texts = result.content.filter((block) => block.type === "text");
-      const cut = texts.some(({ text }) => text.length >= 99_999);
       const { output } = await send("after_tool_call", ctx, {
         ...call({ toolName, params: args }),
-        tool_response: [...texts, cut ? "[output truncated]" : ""],
+        tool_response: texts,
+        was_cut: texts.some(({ text }) => text.length >= 99_999),
         exit_code: result.details?.exitCode,
         is_error: isError,
       });

@@ -24,8 +24,8 @@ class Background:
         self._numbers = itertools.count(1)
 
     @contextmanager
-    def room_for_one(self) -> Iterator[None]:
-        """Holds a place while a job starts, since others may be starting beside it."""
+    def reserve(self) -> Iterator[None]:
+        """Hold a place while a job starts, since others may be starting beside it."""
         if len(self._jobs) + self._starting >= MOST_JOBS:
             running = ", ".join(self._jobs) or "those that are starting"
             raise UserError(f"The limit is {MOST_JOBS} background jobs. Stop one of: {running}.")

@@ -16,14 +16,15 @@ from gateway.pipeline import interception
 from gateway.pipeline.calls import HANDLE_KEY, Call, Outcome
 from gateway.pipeline.gateway import Gateway
 from gateway.tools.execution import jobs
-from gateway.tools.execution.jobs import Report
+from gateway.tools.execution.jobs import JobReport
 from gateway.tools.execution.scripts import (
     confinement_hint,
     join_lines,
+    leave_records,
     rules_and_folder,
     timeout_of,
 )
-from gateway.tools.search import budget_for, sources_for
+from gateway.tools.search import budget_for
 from policies.base.errors import UserError
 from policies.base.utf8 import clip, utf8_length
 from policies.redaction import mask_text
@@ -44,7 +45,7 @@ _PAST_THE_TOTAL = (
     "Exit code {}. A batch's output is limited to {:,} bytes in all, so only the start of this one"
     " is kept. Run it by itself, or write to a file."
 )
-_SKIPPED = Report("", "", None, "Skipped: the batch's time was used up.")
+_SKIPPED = JobReport("", "", None, "Skipped: the batch's time was used up.")
 
 
 class Command(NamedTuple):
@@ -52,9 +53,9 @@ class Command(NamedTuple):
     text: str
 
 
-class Result(NamedTuple):
+class CommandResult(NamedTuple):
     label: str
-    report: Report
+    report: JobReport
     output: str
 
     @property
@@ -63,11 +64,21 @@ class Result(NamedTuple):
 
 
 async def run_batch(gateway: Gateway, call: Call) -> Outcome:
+    """Run a call's commands, once every one of them is permitted."""
     commands = _commands(call.arguments["commands"], gateway)
     queries = [query for query in call.arguments.get("queries", []) if query.strip()]
     if len(queries) > MOST_QUERIES:
         raise UserError(f"The limit is {MOST_QUERIES} queries. Ask the rest with ctx_search.")
     results = await _run_all(gateway, call, commands)
+    reply = await _reply(gateway, call, results, queries)
+    ran = [(command.text, result.report) for command, result in zip(commands, results, strict=True)]
+    await leave_records(gateway, call, reply, ran)
+    return reply
+
+
+async def _reply(
+    gateway: Gateway, call: Call, results: list[CommandResult], queries: list[str]
+) -> Outcome:
     whole = join_lines(*(join_lines(result.heading, result.output) for result in results))
     try:
         text, stored, saved = await to_thread.run_sync(
@@ -103,7 +114,7 @@ def _commands(items: list[object], gateway: Gateway) -> list[Command]:
     return list(commands.values())
 
 
-async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> list[Result]:
+async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> list[CommandResult]:
     def prepare() -> tuple[Sandbox, Path]:
         rules, folder = rules_and_folder(gateway, call.arguments)
         for command in commands:
@@ -116,12 +127,12 @@ async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> lis
     deadline = time.monotonic() + allowed if concurrency == 1 else math.inf
     waiting, reports, room = iter(commands), {}, MOST_OUTPUT
 
-    async def run(script: Script) -> Report:
+    async def run(script: Script) -> JobReport:
         nonlocal room
         try:
             job = jobs.Job(await to_thread.run_sync(sandbox.start, script))
         except UserError as error:
-            return Report("", "", None, str(error))
+            return JobReport("", "", None, str(error))
         try:
             await job.wait()
             if (process := job.run.process).printed > room:
@@ -142,12 +153,13 @@ async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> lis
             workers.start_soon(work)
     ordered = ((command.label, reports.get(command, _SKIPPED)) for command in commands)
     return [
-        Result(label, report, join_lines(report.stdout, report.stderr)) for label, report in ordered
+        CommandResult(label, report, join_lines(report.stdout, report.stderr))
+        for label, report in ordered
     ]
 
 
 def _present(
-    gateway: Gateway, call: Call, results: list[Result], whole: str, queries: list[str]
+    gateway: Gateway, call: Call, results: list[CommandResult], whole: str, queries: list[str]
 ) -> tuple[str, Source | None, tuple[Source, ...]]:
     """The reply, the largest of the outputs that it leaves out, and all that were saved."""
     workspace = gateway.workspace
@@ -173,24 +185,22 @@ def _present(
             body = interception.summarise(workspace, source, result.output, digest_budget).text
         sections.append(join_lines(result.heading, body))
 
-    everywhere = call.arguments.get("query_scope") == "global"
-    if queries and (left_out or everywhere):
-        scope = sources_for(workspace, None) if everywhere else left_out
+    if queries and left_out:
         room = max(threshold, gateway.policy.results.page) - sum(map(utf8_length, sections))
         budget = max(min(budget_for(workspace, queries, None), room), _SMALLEST_DIGEST)
-        sections.append("\n" + workspace.reader.search(scope, queries, budget).text)
+        sections.append("\n" + workspace.reader.search(left_out, queries, budget).text)
     largest = max(left_out, key=lambda source: source.size, default=None)
     return join_lines(*sections), largest, tuple(sources.values())
 
 
-def _save(gateway: Gateway, call: Call, result: Result) -> Source:
+def _save(gateway: Gateway, call: Call, result: CommandResult) -> Source:
     origin = interception.origin_of(
         gateway.policy, call.name, call.arguments, gateway.session, f"batch:{result.label}"
     )
     return gateway.workspace.store.sources.save(result.output, origin)
 
 
-def _shown_whole(results: list[Result], room: int) -> set[str]:
+def _shown_whole(results: list[CommandResult], room: int) -> set[str]:
     """The short outputs, shortest first, while there is room."""
     shown = set()
     for length, label in sorted((utf8_length(result.output), result.label) for result in results):

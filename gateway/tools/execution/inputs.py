@@ -21,7 +21,7 @@ _LINE_BYTES = 100
 _LINE_CHARACTERS_MASKED = 5_000
 
 
-class Subject(NamedTuple):
+class InputData(NamedTuple):
     input: Input | None
     """None for several stored results, which are only files."""
     size: int
@@ -32,7 +32,7 @@ class Subject(NamedTuple):
     """What to say of its encoding."""
 
     def note(self, mask: Callable[[str], str]) -> str:
-        """Raw lines beside a script's summary let a wrong assumption about the format show."""
+        """Give the input's size and two raw lines, which show up a wrong guess at its format."""
         if self.input is None:
             return ""
         lines = f", {utf8.count_lines(self.input.text):,} lines" if self.input.text else ""
@@ -41,7 +41,8 @@ class Subject(NamedTuple):
         return "\n".join([head, *(f"> {line}" for line in quoted)])
 
 
-def from_store(gateway: Gateway, names: Sequence[str], code: str) -> Subject:
+def from_store(gateway: Gateway, names: Sequence[str], code: str) -> InputData:
+    """The stored results that a script is given."""
     workspace = gateway.workspace
     sources = dict.fromkeys(find_current(workspace, name, gateway.session) for name in names)
     size = sum(source.size for source in sources)
@@ -50,14 +51,14 @@ def from_store(gateway: Gateway, names: Sequence[str], code: str) -> Subject:
     data = {source: workspace.store.sources.load_bytes(source) for source in sources}
     if len(data) == 1:
         text = utf8.decode(*data.values())
-        return Subject(Input(text), size, text, data)
+        return InputData(Input(text), size, text, data)
     if named_in(code, CONTENT_NAMES):
         raise UserError("FILE_CONTENT holds one source. Read these as $CTX_SOURCES/HANDLE.")
-    return Subject(None, size, "", data)
+    return InputData(None, size, "", data)
 
 
-def from_file(path: Path, code: str) -> Subject:
-    """The text is loaded only for code that names it, so a file of any size can be streamed."""
+def from_file(path: Path, code: str) -> InputData:
+    """A script's file. Its text is loaded only for code that names it, so any size can stream."""
     try:
         if not path.is_file():
             problem = "is not a regular file" if path.exists() else "does not exist"
@@ -80,8 +81,8 @@ def from_file(path: Path, code: str) -> Subject:
     text = with_line_feeds(decoded.text)
     script_input = Input(text if whole else None, path)
     if decoded.is_binary:
-        return Subject(script_input, size, "")
-    return Subject(script_input, size, text, notice=decoded.notice)
+        return InputData(script_input, size, "")
+    return InputData(script_input, size, text, notice=decoded.notice)
 
 
 def _two_lines(text: str) -> list[str]:

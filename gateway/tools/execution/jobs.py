@@ -12,7 +12,7 @@ from anyio import to_thread
 from gateway.clients.registry import settings_paths
 from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.workspace import Workspace
-from gateway.tools.execution.inputs import Subject
+from gateway.tools.execution.inputs import InputData
 from gateway.tools.knowledge.files import find_current
 from policies.base.errors import UserError
 from policies.base.json_values import Json
@@ -29,7 +29,7 @@ CallTool = Callable[[str, Json], Awaitable[Json]]
 """Gives a script the whole result of an upstream tool."""
 
 
-class Report(NamedTuple):
+class JobReport(NamedTuple):
     """What a script has printed since the last report, and how it stands."""
 
     stdout: str
@@ -49,14 +49,17 @@ class Report(NamedTuple):
 
 
 class Job:
-    def __init__(self, run: Run, label: str = "", subject: Subject | None = None) -> None:
-        self.run, self.label, self.subject = run, label, subject
+    """A running script, and how much of its output has been reported."""
+
+    def __init__(self, run: Run, label: str = "", given: InputData | None = None) -> None:
+        self.run, self.label, self.given = run, label, given
         self._delivered = {run.process.stdout: 0, run.process.stderr: 0}
-        self._postman: asyncio.Task[None] | None = None
-        self.read: list[Source] = list(subject.sources) if subject else []
+        self._request_loop: asyncio.Task[None] | None = None
+        self.read: list[Source] = list(given.sources) if given else []
         """The stored results that it was given or has loaded."""
 
     def answer_requests(self, gateway: Gateway, call_tool: CallTool) -> None:
+        """Start serving the script's calls of `load` and `call_tool`."""
         workspace = gateway.workspace
 
         def load(name: str) -> Json:
@@ -71,7 +74,7 @@ class Job:
             return reply_for(await call_tool(request.name, request.arguments))
 
         if self.run.mailbox:
-            self._postman = asyncio.create_task(_serve(reply_to, self.run, self.run.mailbox))
+            self._request_loop = asyncio.create_task(_serve(reply_to, self.run, self.run.mailbox))
 
     async def wait(self, caller: Caller | None = None, seconds: float = math.inf) -> None:
         """Until it ends, or for `seconds`."""
@@ -81,27 +84,29 @@ class Job:
         with (caller or Caller()).progress_heartbeat("Still running"):
             await to_thread.run_sync(ended.wait, timeout, abandon_on_cancel=True, limiter=limiter)
 
-    def report(self) -> Report:
+    def report(self) -> JobReport:
         process = self.run.process
         has_ended = process.ended.is_set()
-        stdout = self.run.text(self._news(process.stdout, has_ended))
-        stderr = self.run.errors(self._news(process.stderr, has_ended))
+        stdout = self.run.text(self._unread(process.stdout, has_ended))
+        stderr = self.run.errors(self._unread(process.stderr, has_ended))
         if not has_ended:
-            return Report(stdout, stderr, None, None)
-        return Report(stdout, stderr, process.exit_code, process.interruption, self._loss())
+            return JobReport(stdout, stderr, None, None)
+        return JobReport(
+            stdout, stderr, process.exit_code, process.interruption, self._discarded_note()
+        )
 
     async def close(self) -> None:
         self.run.process.stop("It was cancelled.")
-        if self._postman:
-            self._postman.cancel()
+        if self._request_loop:
+            self._request_loop.cancel()
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(self.run.process.close)
 
-    def _loss(self) -> str:
+    def _discarded_note(self) -> str:
         names = ", ".join(self.run.discarded[:3])
         return names and f"[Not kept, as each script has its own /tmp: {names}]"
 
-    def _news(self, spool: Spool, has_ended: bool) -> bytes:
+    def _unread(self, spool: Spool, has_ended: bool) -> bytes:
         data = spool.read(self._delivered[spool])
         if not has_ended:
             # Half a line could be half a character, or half a credential that masking would miss.
@@ -111,6 +116,7 @@ class Job:
 
 
 def open_sandbox(workspace: Workspace, rules: Rules) -> Sandbox:
+    """A sandbox under these rules, in which no client's settings can be written."""
     places = workspace.places
     folders = {places.project, places.start, rules.project, *rules.more_folders}
     settings = [path for folder in folders for path in settings_paths(folder)]

@@ -4,20 +4,23 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import anyio
 from anyio import to_thread
 
+from gateway.memory import command_records
 from gateway.memory.commands import asks_for_raw, reads_file
 from gateway.memory.steps import steps_of
 from gateway.pipeline.calls import Call, Outcome, meta_of
 from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.interception import passed_on_notice
+from gateway.pipeline.results import readable_text
 from gateway.tools.execution import inputs, jobs
 from gateway.tools.execution.background import Background
-from gateway.tools.execution.jobs import Job, Report
+from gateway.tools.execution.jobs import Job, JobReport
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.worktrees import holds_home
@@ -26,10 +29,13 @@ from sandbox import confinement
 from sandbox.confinement import landlock
 from sandbox.scripts.runner import Sandbox, Script
 from sandbox.scripts.runtimes import language_named
+from store.command_records import CommandRecord
 from store.errors import StoreError
 from store.sources import Source
 
 _FIRST_WAIT_SECONDS = 1
+# A reply waits no longer than this for a store that is locked or unreachable.
+_RECORD_SECONDS = 0.5
 _STOPPED = "Stopped."
 _REFUSED_BY_SYSTEM = re.compile(
     "(?i)read-only file system|permission denied|not permitted|resource busy|EROFS|EACCES"
@@ -38,7 +44,7 @@ _REFUSED_BY_SYSTEM = re.compile(
 log = logging.getLogger(__name__)
 
 
-class Shown(NamedTuple):
+class ShownOutput(NamedTuple):
     """What the agent gets of one stream of output."""
 
     text: str
@@ -48,12 +54,13 @@ class Shown(NamedTuple):
 
 
 async def run_script(gateway: Gateway, background: Background, call: Call) -> Outcome:
+    """Run a script to its end or, in the background, until its first output is due."""
     in_background = call.arguments.get("background", False)
-    with background.room_for_one() if in_background else nullcontext():
-        sandbox, script, subject = await to_thread.run_sync(_prepare, gateway, call.arguments)
+    with background.reserve() if in_background else nullcontext():
+        sandbox, script, given = await to_thread.run_sync(_prepare, gateway, call.arguments)
         path = call.arguments.get("path")
         label = f"file:{path}" if path else f"execute:{script.language}"
-        job, handle = Job(await to_thread.run_sync(sandbox.start, script), label, subject), None
+        job, handle = Job(await to_thread.run_sync(sandbox.start, script), label, given), None
         job.answer_requests(gateway, gateway.call_from_script)
         try:
             wait = timeout_of(call.arguments, _FIRST_WAIT_SECONDS) if in_background else math.inf
@@ -65,10 +72,14 @@ async def run_script(gateway: Gateway, background: Background, call: Call) -> Ou
             if handle is None:
                 await job.close()
     advice = f'Read more with ctx_execute(job="{handle}"); add stop=true to end it.'
-    return await _reply(gateway, call, job, report, f"Running as {handle}. {advice}")
+    reply = await _reply(gateway, call, job, report, f"Running as {handle}. {advice}")
+    if script.language == "shell":
+        await leave_records(gateway, call, reply, [(script.code, report)])
+    return reply
 
 
-async def visit_job(gateway: Gateway, background: Background, call: Call) -> Outcome:
+async def read_job(gateway: Gateway, background: Background, call: Call) -> Outcome:
+    """Give what a background job has printed since it was last read, and stop it if asked."""
     handle = call.arguments["job"]
     job = background.find(handle)
     if stopping := call.arguments.get("stop", False):
@@ -81,7 +92,31 @@ async def visit_job(gateway: Gateway, background: Background, call: Call) -> Out
     return await _reply(gateway, call, job, report, f"{handle} is still running.")
 
 
+async def leave_records(
+    gateway: Gateway, call: Call, reply: Outcome, commands: Sequence[tuple[str, JobReport]]
+) -> None:
+    """Tell the hook that sees this call how its shell commands ended, but for those cut short."""
+    policy, store = gateway.policy, gateway.workspace.store
+    if not command_records.is_wanted(policy, store):
+        return
+
+    def leave() -> None:
+        folder = call.arguments.get("cwd", "")
+        records = [
+            CommandRecord(code, join_lines(report.stdout, report.stderr), report.exit_code, folder)
+            for code, report in commands
+            if not report.interruption
+        ]
+        text = readable_text(reply.result)
+        with suppress(StoreError):  # The hook, which has the same store, reports that.
+            command_records.leave_for_script(store, policy, call.arguments, text, records)
+
+    with anyio.move_on_after(_RECORD_SECONDS):
+        await to_thread.run_sync(leave, abandon_on_cancel=True)
+
+
 def timeout_of(arguments: Json, default: float) -> float:
+    """A call's `timeout`, in seconds."""
     return float(arguments["timeout"]) / 1000 if arguments.get("timeout") else default
 
 
@@ -97,7 +132,7 @@ def rules_and_folder(gateway: Gateway, arguments: Json) -> tuple[Rules, Path]:
 
 
 def confinement_hint(gateway: Gateway, stderr: str) -> str:
-    """A bare "permission denied" would send the agent looking for the wrong cause."""
+    """Explain a "permission denied" that confinement may have caused."""
     if not _REFUSED_BY_SYSTEM.search(stderr[-2000:]):
         return ""
     level = confinement.level(gateway.policy.sandbox)
@@ -116,48 +151,48 @@ def confinement_hint(gateway: Gateway, stderr: str) -> str:
 
 async def shorten(
     gateway: Gateway, call: Call, output: str, label: str = "", is_code: bool = False
-) -> Shown:
+) -> ShownOutput:
     """The output or its digest. The script has run, so no failure of ours may cost its output."""
     interceptor = gateway.interceptor(call, output, label, call.arguments.get("intent"))
     try:
         source, digest, doubts = await to_thread.run_sync(interceptor.text, output, 0, is_code)
     except StoreError as error:
-        return Shown(join_lines(output, passed_on_notice(error)))
+        return ShownOutput(join_lines(output, passed_on_notice(error)))
     except UserError as error:
-        return Shown(str(error), is_error=True)
+        return ShownOutput(str(error), is_error=True)
     except Exception:
         log.warning("The output of %s is passed on whole.", call.name, exc_info=True)
-        return Shown(output)
-    return Shown(digest or output, source, doubts)
+        return ShownOutput(output)
+    return ShownOutput(digest or output, source, doubts)
 
 
 def join_lines(*pieces: str) -> str:
-    """Each piece starts a line, and is otherwise left exact."""
+    """Join the pieces that are not empty, each on a new line and otherwise exact."""
     present = [piece for piece in pieces if piece]
     return "".join([p if p.endswith("\n") else p + "\n" for p in present[:-1]] + present[-1:])
 
 
-def _prepare(gateway: Gateway, arguments: Json) -> tuple[Sandbox, Script, inputs.Subject | None]:
+def _prepare(gateway: Gateway, arguments: Json) -> tuple[Sandbox, Script, inputs.InputData | None]:
     language = language_named(arguments["language"])
     code = arguments["code"].removeprefix("\ufeff").replace("\r\n", "\n")
     rules, folder = rules_and_folder(gateway, arguments)
     check_command(rules, code, language, folder)
-    subject = None
+    given = None
     if "path" in arguments:
-        subject = inputs.from_file(readable_path(rules, arguments["path"]), code)
-    elif given := arguments.get("source"):
-        names = [given] if isinstance(given, str) else given
-        subject = inputs.from_store(gateway, names, code)
+        given = inputs.from_file(readable_path(rules, arguments["path"]), code)
+    elif source := arguments.get("source"):
+        names = [source] if isinstance(source, str) else source
+        given = inputs.from_store(gateway, names, code)
     seconds = timeout_of(arguments, gateway.policy.sandbox.timeout)
     script = Script(
         language,
         code,
         folder,
         None if arguments.get("background") else seconds,
-        subject.input if subject else None,
-        {source.handle: data for source, data in subject.sources.items()} if subject else {},
+        given.input if given else None,
+        {source.handle: data for source, data in given.sources.items()} if given else {},
     )
-    return jobs.open_sandbox(gateway.workspace, rules), script, subject
+    return jobs.open_sandbox(gateway.workspace, rules), script, given
 
 
 def _reads_file(call: Call) -> bool:
@@ -170,16 +205,18 @@ def _reads_file(call: Call) -> bool:
     return asks_for_raw(steps) or (reads_file(steps) and not is_given_input)
 
 
-async def _reply(gateway: Gateway, call: Call, job: Job, report: Report, running: str) -> Outcome:
-    """The streams are intercepted apart, so that a warning cannot spoil the format of the data."""
+async def _reply(
+    gateway: Gateway, call: Call, job: Job, report: JobReport, running: str
+) -> Outcome:
+    """Write the reply. The streams are digested apart, so a warning cannot spoil the data."""
     stdout = await shorten(gateway, call, report.stdout, job.label, _reads_file(call))
     stderr = await shorten(gateway, call, report.stderr, f"{job.label}:error", _reads_file(call))
     notes = [running if report.exit_code is None else report.note]
     failed = report.failed and report.interruption != _STOPPED
     if report.failed or (report.exit_code is not None and call.arguments.get("job")):
         notes += [report.ending, confinement_hint(gateway, report.stderr)]
-    if job.subject and report.exit_code is not None:
-        notes.append(await to_thread.run_sync(job.subject.note, job.run.mask))
+    if job.given and report.exit_code is not None:
+        notes.append(await to_thread.run_sync(job.given.note, job.run.mask))
 
     def compose(output: str, errors: str) -> str:
         silence = "" if errors or report.failed else "(no output)"

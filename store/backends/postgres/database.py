@@ -1,4 +1,4 @@
-"""A pool of connections: migrating, transactions, and a server that may be away."""
+"""A pool of connections: migrating, transactions, and a server that may be unreachable."""
 
 import logging
 import re
@@ -15,8 +15,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import IntLoader
 from psycopg_pool import ConnectionPool, PoolTimeout
 
+from store.backends import migration
 from store.backends.interface import Values
-from store.backends.sqlite.database import FORMAT_VERSION
 from store.errors import StoreError
 
 Connection = psycopg.Connection[Any]
@@ -25,7 +25,7 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 _MOST_CONNECTIONS = 10
 _CONNECT_SECONDS = 3
 # After a failure to connect, callers are refused at once for this long.
-_REST_SECONDS = 2
+_BACKOFF_SECONDS = 2
 _DEFAULTS = {
     "application_name": "ctx-gateway",
     "client_encoding": "utf8",
@@ -46,8 +46,8 @@ class _PerThread(threading.local):
     in_transaction = False
 
 
-class Database:
-    def __init__(self, url: str, patience: float) -> None:
+class PostgresDatabase:
+    def __init__(self, url: str, timeout: float) -> None:
         try:
             self._settings: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
         except psycopg.Error:  # Its message would quote the password.
@@ -55,7 +55,7 @@ class Database:
         self.name = f"{self._settings.get('host', 'localhost')}/{self._settings.get('dbname', '')}"
         # Values are quoted by the driver, so that a NULL needs no type.
         self._settings |= {"autocommit": True, "cursor_factory": psycopg.ClientCursor}
-        self._patience = patience
+        self._timeout = timeout
         self._local = _PerThread()
         self._opening = threading.Lock()
         self._pool: ConnectionPool[Connection] | None = None
@@ -87,7 +87,7 @@ class Database:
 
     @contextmanager
     def connected(self) -> Iterator[Connection]:
-        """A thread keeps one connection for as long as it is inside this."""
+        """Lend this thread a connection, the same one for as long as it is inside this."""
         try:
             if self._local.connection:
                 yield self._local.connection
@@ -114,7 +114,7 @@ class Database:
             pool.close()
 
     def _borrow(self) -> tuple[ConnectionPool[Connection], Connection]:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._timeout
         while True:
             pool = self._open_pool()
             try:
@@ -154,28 +154,24 @@ class Database:
         try:
             return psycopg.connect(**self._settings)
         except psycopg.OperationalError as error:
-            self._failure = time.monotonic() + _REST_SECONDS, error
+            self._failure = time.monotonic() + _BACKOFF_SECONDS, error
             raise
 
     def _configure(self, db: Connection) -> None:
         db.adapters.register_loader("numeric", IntLoader)  # Sums of whole numbers.
-        db.execute("SET lock_timeout = %s", [max(1, int(self._patience * 1000))])
+        db.execute("SET lock_timeout = %s", [max(1, int(self._timeout * 1000))])
 
     def _migrate(self, db: Connection) -> None:
-        """Replicas that start together take turns, and the first does the work."""
+        """Bring the schema up to date. Of replicas that start together, the first does it."""
         with db.transaction():
             db.execute(f"SELECT pg_advisory_xact_lock({LOCK_KEY})", [" migration"])
             db.execute("CREATE TABLE IF NOT EXISTS formats (version INTEGER PRIMARY KEY)")
             (found,) = db.execute("SELECT coalesce(max(version), 0) FROM formats").fetchall()[0]
-            if found > FORMAT_VERSION:
-                raise StoreError(
-                    f"The store at {self.name} has format {found}, and this ctx-gateway reads up "
-                    f"to {FORMAT_VERSION}. It was left untouched; run `ctx-gateway upgrade`."
-                )
-            for script in sorted(_MIGRATIONS.glob("*.sql")):
-                if (version := int(script.stem)) > found:
-                    db.execute(script.read_bytes())
-                    db.execute("INSERT INTO formats VALUES (%s)", [version])
+            migration.check_readable(f"at {self.name}", found)
+            for version, scripts in migration.pending(_MIGRATIONS, found):
+                for script in scripts:
+                    db.execute(script.encode())
+                db.execute("INSERT INTO formats VALUES (%s)", [version])
 
 
 def _in_psycopg(statement: str, values: Values) -> tuple[str, dict[str, object]]:

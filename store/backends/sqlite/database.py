@@ -1,5 +1,6 @@
 """The database file: opening, migrating, and transactions that wait their turn."""
 
+import json
 import sqlite3
 import threading
 import time
@@ -9,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from policies.base.places import private_folder
-from store.backends.sqlite.dialect import in_sqlite
+from store.backends import migration
 from store.errors import StoreError
 
-FORMAT_VERSION = 2
-"""The folder `migrations/NNNN` takes a store from the version before to version NNNN."""
+OLDEST_SQLITE = (3, 26)
+"""That of Red Hat Enterprise Linux 8."""
 
 MOVE_ASIDE = "Move the file aside; a new store will be made."
+OTHER_PYTHON = "Install ctx-gateway on a Python with a newer SQLite, such as one that uv provides."
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _WAL_BYTES = 4_000_000
@@ -39,38 +41,38 @@ class _PerThread(threading.local):
     in_transaction = False
 
 
-class Database:
+class SqliteDatabase:
     """Opens nothing until it is used, and gives each thread a connection of its own."""
 
     def __init__(self, path: Path, patience: float) -> None:
         self.path = path
-        self._patience = patience
+        self._timeout = patience
         self._local = _PerThread()
 
     def read(self, statement: str, values: Mapping[str, object]) -> list[Any]:
-        with self._explaining():
+        with self._as_store_error():
             if not (self._local.in_transaction or self.path.exists()):
                 return []
             try:
                 db = self._connection()
             except sqlite3.Error as error:
-                if _code_of(error) not in _UNWRITABLE or not self._is_at_rest():
+                if _code_of(error) not in _UNWRITABLE or not self._is_checkpointed():
                     raise
                 with closing(self._open_unwritable()) as db:
-                    return db.execute(*in_sqlite(statement, values)).fetchall()
-            return db.execute(*in_sqlite(statement, values)).fetchall()
+                    return db.execute(statement, _bound(values)).fetchall()
+            return db.execute(statement, _bound(values)).fetchall()
 
     def write(self, statement: str, values: Mapping[str, object]) -> int:
-        with self._explaining():
-            return self._connection().execute(*in_sqlite(statement, values)).rowcount
+        with self._as_store_error():
+            return self._connection().execute(statement, _bound(values)).rowcount
 
     def insert(self, statement: str, values: Mapping[str, object]) -> int:
-        with self._explaining():
-            return self._connection().execute(*in_sqlite(statement, values)).lastrowid or 0
+        with self._as_store_error():
+            return self._connection().execute(statement, _bound(values)).lastrowid or 0
 
     @contextmanager
     def connected(self) -> Iterator[sqlite3.Connection]:
-        with self._explaining():
+        with self._as_store_error():
             yield self._connection()
 
     @contextmanager
@@ -94,30 +96,30 @@ class Database:
             connection.close()
 
     def _connection(self) -> sqlite3.Connection:
-        """Follows the path, since what is saved in a file that was deleted or moved is lost."""
+        """This thread's connection, opened again if the file has been deleted or moved."""
         local = self._local
         if local.connection and local.in_transaction:
             return local.connection
         try:
             inode = self.path.stat().st_ino
         except FileNotFoundError:
-            _create(self.path, self._patience)
+            _create(self.path, self._timeout)
             inode = self.path.stat().st_ino
         if local.connection is None or local.inode != inode:
             self.close()
             local.connection, local.inode = self._open(), inode
         return local.connection
 
-    def _is_at_rest(self) -> bool:
+    def _is_checkpointed(self) -> bool:
         """Whether the file holds everything, with nothing waiting in its write-ahead log."""
         files = self.path, Path(f"{self.path}-wal")
         stored, logged = (file.exists() and file.stat().st_size for file in files)
         return bool(stored and not logged)
 
     def _open_unwritable(self) -> sqlite3.Connection:
-        """Even a reader must make side files, unless it promises that nobody is writing."""
+        """Open the file as immutable, the only way to read it without making side files."""
         db = sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True, isolation_level=None)
-        if self._version(db) < FORMAT_VERSION:
+        if self._version(db) < migration.FORMAT_VERSION:
             # It cannot be migrated where it is, so a private, temporary copy is.
             with closing(db) as original:
                 original.backup(db := sqlite3.connect("", isolation_level=None))
@@ -125,10 +127,11 @@ class Database:
         return db
 
     def _open(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self.path, timeout=self._patience, isolation_level=None)
+        require_version()
+        db = sqlite3.connect(self.path, timeout=self._timeout, isolation_level=None)
         try:
-            if self._version(db) < FORMAT_VERSION:
-                _enter_wal_mode(db, self._patience)
+            if self._version(db) < migration.FORMAT_VERSION:
+                _enter_wal_mode(db, self._timeout)
                 self._migrate(db)
             db.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;"
@@ -141,25 +144,21 @@ class Database:
 
     def _version(self, db: sqlite3.Connection) -> int:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise StoreError(
-                f"The store {self.path} has format {version}, and this ctx-gateway reads up to "
-                f"{FORMAT_VERSION}. It was left untouched; run `ctx-gateway upgrade`."
-            )
+        migration.check_readable(str(self.path), version)
         return version
 
     def _migrate(self, db: sqlite3.Connection) -> None:
         with db:
             db.execute("BEGIN IMMEDIATE")
             # Another process may have migrated while this one waited for the lock.
-            for version in range(self._version(db) + 1, FORMAT_VERSION + 1):
-                for script in sorted((_MIGRATIONS / f"{version:04}").glob("*.sql")):
-                    for statement in _statements(script.read_text(encoding="utf-8")):
+            for version, scripts in migration.pending(_MIGRATIONS, self._version(db)):
+                for script in scripts:
+                    for statement in _statements(script):
                         db.execute(statement)
                 db.execute(f"PRAGMA user_version = {version}")
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _as_store_error(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
@@ -170,16 +169,31 @@ class Database:
             raise StoreError(f"The store {self.path} cannot be used: {error}. {step}") from error
 
 
+def _bound(values: Mapping[str, object]) -> dict[str, object]:
+    """SQLite has no arrays, so a list is bound as JSON."""
+    return {name: json.dumps(v) if isinstance(v, list) else v for name, v in values.items()}
+
+
+def require_version() -> None:
+    """Refuse a SQLite that is too old for the store's statements."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise StoreError(
+            f"The store needs SQLite {oldest} or later, and this Python has "
+            f"{sqlite3.sqlite_version}. {OTHER_PYTHON}"
+        )
+
+
 def _code_of(error: Exception) -> int:
     """SQLite's primary result code, which is the low byte of its extended one."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _create(path: Path, patience: float) -> None:
+def _create(path: Path, timeout: float) -> None:
     """An empty file for the owner alone; SQLite gives its side files the same mode."""
-    turn = private_folder(path.parent) / "store.lock"
-    with closing(sqlite3.connect(turn, timeout=patience)) as lock:
-        turn.chmod(0o600)
+    lock_file = private_folder(path.parent) / "store.lock"
+    with closing(sqlite3.connect(lock_file, timeout=timeout)) as lock:
+        lock_file.chmod(0o600)
         lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
         if path.exists():
             return
@@ -192,9 +206,9 @@ def _create(path: Path, patience: float) -> None:
         draft.replace(path)
 
 
-def _enter_wal_mode(db: sqlite3.Connection, patience: float) -> None:
-    """Changing the journal mode ignores the busy timeout, so this waits by itself."""
-    deadline = time.monotonic() + patience
+def _enter_wal_mode(db: sqlite3.Connection, timeout: float) -> None:
+    """Switch to WAL mode, retrying by hand, since that change ignores the busy timeout."""
+    deadline = time.monotonic() + timeout
     while True:
         try:
             db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
@@ -206,7 +220,7 @@ def _enter_wal_mode(db: sqlite3.Connection, patience: float) -> None:
 
 
 def _statements(script: str) -> Iterator[str]:
-    """One at a time, because `executescript` would commit the enclosing transaction."""
+    """Split a script, because `executescript` would commit the enclosing transaction."""
     pending = ""
     for line in script.splitlines(keepends=True):
         pending += line

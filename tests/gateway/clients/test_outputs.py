@@ -6,6 +6,7 @@ import pytest
 
 from gateway.clients.payloads import read_event
 from gateway.clients.registry import profile
+from gateway.hooks.oversized import WAS_CUT
 from store.api import open_store
 
 COMMAND = "./build\nOutput: a second line"
@@ -93,9 +94,25 @@ def test_a_digest_keeps_the_reason_of_a_failure_that_has_no_exit_code(
     assert json.loads(answer.stdout)["output"].endswith("Command timed out after 5 seconds")
 
 
-def test_output_with_an_elided_middle_is_said_to_be_cut(hook, serving, big_output):
-    given = payload("omp", f"{big_output[:9000]}\n[…4685ln elided…]\n{big_output[-9000:]}")
-    assert "already cut" in hook("omp", "tool_result", given).stdout
+CUT_MARKS = {
+    "claude-code": "... [20012 characters truncated] ...",
+    "codex": "…8454 tokens truncated…",
+    "hermes": "... [OUTPUT TRUNCATED - 57,806 chars omitted out of 107,732 total] ...",
+    "omp": "[…4685ln elided…]",
+}
+
+
+@pytest.mark.parametrize("client", CUT_MARKS)
+def test_only_the_clients_own_mark_means_a_cut(hook, serving, big_output, client):
+    def is_said_to_be_cut(*lines):
+        text = "\n".join([big_output[:9000], *lines, big_output[-9000:]])
+        answer = hook(client, "PostToolUse", payload(client, text)).stdout
+        assert "r_" in answer
+        return json.dumps(WAS_CUT)[1:-1] in answer
+
+    others = [mark for other, mark in CUT_MARKS.items() if other != client]
+    assert is_said_to_be_cut(CUT_MARKS[client])
+    assert not is_said_to_be_cut("mail body: 3 lines omitted", "output truncated", *others)
 
 
 def test_vs_codes_hooks_stand_back_when_copilot_cli_runs_them(hook, monkeypatch):

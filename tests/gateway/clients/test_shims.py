@@ -9,6 +9,7 @@ import pytest
 
 from gateway.clients.registry import profile
 from gateway.clients.routing_text import ROUTING_TEXT
+from gateway.hooks.oversized import WAS_CUT
 from tests.support.scratch import PROGRAM
 
 # Each host plays one story: a prompt, a denied command, a large output, compaction, a prompt.
@@ -119,10 +120,10 @@ def play_hermes(program, scratch, big, prompt, denied, build):
 def test_a_shim_routes_denies_and_restores(client, scratch, big_output):
     seen = play(client, PROGRAM, scratch, big_output)
     assert seen["routing"] == ROUTING_TEXT
-    assert "`make deploy` is denied" in seen["denial"]
+    assert "Bash(make deploy)" in seen["denial"]
     assert "- Never use tabs." in seen["guide"]
     # So much would not have reached OpenClaw's plugin.
-    assert ("already cut" if client == "openclaw" else f"{len(big_output):,} B") in seen["output"]
+    assert (WAS_CUT if client == "openclaw" else f"{len(big_output):,} B") in seen["output"]
     assert len(seen["output"].encode()) <= 2000
 
 

@@ -53,7 +53,7 @@ def test_a_broken_project_file_leaves_the_gateway_with_the_users_rules(policy, s
     policy(RULES)
     write(scratch.places.project_policy, "x = 1")
     gateway = serve(None)
-    assert "is denied by" in gateway.text("ctx_execute", language="shell", code="git push")
+    assert "Bash(git push" in gateway.text("ctx_execute", language="shell", code="git push")
     assert "ctx-gateway.toml" in gateway.stderr()
 
 
@@ -91,7 +91,7 @@ def test_show_does_not_print_a_copy_of_a_file_that_is_now_denied(policy, cli, sc
     assert cli("index", ".env").returncode == 0
     policy(RULES)
     shown = cli("show", ".env")
-    assert (shown.stdout, "is denied by" in shown.stderr) == ("", True)
+    assert (shown.stdout, "Read(" in shown.stderr) == ("", True)
 
 
 def test_a_rule_holds_while_the_store_is_locked(scratch, verdict):

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from gateway.hooks.oversized import WAS_CUT
 from gateway.memory.downloads import floods
 from store.api import open_store
 
@@ -30,7 +31,7 @@ def test_the_digest_is_of_the_clients_saved_file(claude, scratch, serving, big_o
 def test_if_that_file_is_gone_the_clients_own_notice_stays(claude, serving, big_output):
     answer = claude.shell("./build", big_output[:30_000], persistedOutputPath="gone.txt")
     assert "updatedToolOutput" not in answer
-    assert "already cut" in answer["additionalContext"]
+    assert WAS_CUT in answer["additionalContext"]
 
 
 @pytest.mark.parametrize(("tool", "field"), [("Grep", "content"), ("WebFetch", "result")])
@@ -269,4 +270,4 @@ def test_each_client_is_denied_in_its_own_words(hook, policy):
     antigravity = {"toolCall": {"name": "run_command", "args": {"CommandLine": "make deploy"}}}
     assert said("antigravity-cli", "PreToolUse", antigravity)["decision"] == "deny"
     kiro = before(hook, "kiro", "fs_read", {"operations": [{"path": ".env"}]}, "preToolUse")
-    assert (kiro.status, kiro.stdout, ".env is denied" in kiro.stderr) == (2, "", True)
+    assert (kiro.status, kiro.stdout, "Read(**/.env)" in kiro.stderr) == (2, "", True)

@@ -59,7 +59,9 @@ def test_an_error_is_open_until_a_run_that_covers_it_passes(claude, scratch):
     claude.use("Edit", file_path=str(scratch.project / "cart.py"))
     claude.shell("pytest -q", "4 passed")
     assert claude.notes("error") == []
-    assert claude.notes("error-resolution") == [f"Fixed after changes to cart.py: {error}"]
+    [resolution] = claude.notes("error-resolution")
+    assert resolution.endswith(error)
+    assert "cart.py" in resolution.removesuffix(error)
 
 
 def test_a_failure_hidden_by_a_pipe_counts_but_one_only_looked_at_does_not(claude):

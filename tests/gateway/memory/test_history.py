@@ -105,7 +105,7 @@ def test_a_purge_that_two_sessions_await_is_refused_until_one_moves_on(claude, o
     announce(claude, "ctx_purge", **PURGE)
     announce(other_claude, "ctx_purge", **PURGE)
     reply, left = purge()
-    assert "several are making this call" in reply
+    assert "stats --by session" in reply
     assert left == ["first", "second"]
     other_claude.say("No, keep it.")
     assert purge()[1] == ["second"]
@@ -113,5 +113,5 @@ def test_a_purge_that_two_sessions_await_is_refused_until_one_moves_on(claude, o
 
 def test_a_purge_that_no_hook_announced_is_refused(purge):
     reply, left = purge()
-    assert "no hook announced" in reply
+    assert "stats --by session" in reply
     assert left == ["first", "second"]

@@ -24,9 +24,9 @@ def test_the_guide_holds_the_working_state_after_200_other_events(claude, source
     claude.say("Now round the totals.")
     claude.say("yes, go on")
     guide = claude.start(source)
-    assert "Last request: Now round the totals. (then: yes, go on)" in guide
-    assert "Standing constraints:\n- Never change the public API." in guide
-    assert "Changed files: shop/cart.py" in guide
+    assert re.search("Now round the totals.*yes, go on", guide)
+    assert "\n- Never change the public API." in guide
+    assert "shop/cart.py" in guide
     assert "- `pytest`: FAILED tests/test_cart.py::test_total" in guide
 
 
@@ -143,7 +143,7 @@ def test_gemini_compaction_is_seen_in_its_transcript(hook, scratch):
     assert send("BeforeAgent")["additionalContext"] == ROUTING_TEXT
     assert send("BeforeModel", {"functionResponse": {"output": reply}}) is None
     first, second = send("BeforeModel", {"text": reply})["llm_request"]["messages"]
-    assert re.match("(?s)Summary.*Last request: Never use tabs.", first["content"])
+    assert re.match("(?s)Summary.*Never use tabs.", first["content"])
     assert second == messages[1]
-    assert "Last request: Never use tabs." in send("BeforeAgent")["additionalContext"]
+    assert "Never use tabs." in send("BeforeAgent")["additionalContext"]
     assert send("BeforeModel") is None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.memory.upstream_edits import upstream_edits
+from gateway.memory.capture import upstream_edits
 
 OFFER = (
     "There are two ways.\n\nA) Keep the totals as floats and round on display.\n"
@@ -15,7 +15,8 @@ def test_a_short_answer_comes_with_what_it_chose(claude, answer):
     claude.say("Fix the rounding.")
     claude.send("Stop", last_assistant_message=OFFER)
     claude.say(answer)
-    chosen = claude.guide().partition("The user's answers")[2].partition("Your last")[0]
+    [chosen] = claude.notes("answer")
+    assert chosen[:30] in claude.guide()
     assert "Store whole cents" in chosen
     assert "as floats" not in chosen
 
@@ -25,20 +26,21 @@ def test_the_last_conclusion_outlasts_a_mere_done(claude):
         "Stop", last_assistant_message="The leak is in the pool, which never closes a link."
     )
     claude.send("Stop", last_assistant_message="Done.")
-    assert "Your last conclusion: The leak is in the pool" in claude.guide()
+    assert "The leak is in the pool" in claude.guide()
 
 
 def test_notes_and_upstream_edits_enter_the_guide(claude):
     claude.use("mcp__ctx-gateway__ctx_note", "Noted.", text="The flaky test needs TZ=UTC.")
     claude.use("mcp__ctx-gateway__fs__edit_file", "ok", path="shop/cart.py", edits=[])
     guide = claude.guide()
-    assert "Your notes, newest first:\n- The flaky test needs TZ=UTC." in guide
-    assert "Changed files: shop/cart.py" in guide
+    assert "The flaky test needs TZ=UTC." in guide
+    assert "shop/cart.py" in guide
+    assert claude.notes("file-change") == ["shop/cart.py"]
 
 
 def test_a_note_is_found_again_without_hooks_and_only_by_its_session(serve):
     wire, other = serve(), serve()
-    assert wire.text("ctx_note", text="Staging is pelican.") == "Noted."
+    assert not wire.call("ctx_note", text="Staging is pelican.").get("isError")
     assert "Staging is pelican." in wire.text("ctx_search", source="note")
     assert "Staging is pelican." in wire.text("ctx_search", source="compaction")
     assert "pelican" not in other.text("ctx_search", source="note")

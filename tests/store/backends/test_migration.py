@@ -1,4 +1,4 @@
-"""Format 1 becomes format 2 with every row, also under a gateway that still has it open."""
+"""An older SQLite store becomes the present format with every row."""
 
 import shutil
 import sqlite3
@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from store.backends.sqlite.database import FORMAT_VERSION, Database
+from store.backends.migration import FORMAT_VERSION
+from store.backends.sqlite.database import SqliteDatabase
 from tests.release.sample_store import NOTES, SAMPLES
 
 TABLES = ("payloads", "sources", "indexed", "calls", "hook_sessions", "events", "directory_queue")
@@ -39,27 +40,19 @@ def test_every_row_is_kept(old, store, scratch):
     assert scratch.sql("PRAGMA foreign_key_check") == []
 
 
-def test_an_open_connection_of_format_1_still_writes(old, store):
+def test_what_format_1_listed_in_a_store_of_format_2_is_kept(store, scratch):
+    scratch.places.store.mkdir(parents=True)
+    shutil.copyfile(SAMPLES / "0002/store.db", scratch.database)
+    scratch.sql("INSERT INTO listings VALUES ('late', 'up', 5, 'codex', 900, 300, NULL)")
     store.check()
-    old.executescript("""
-        INSERT INTO payloads (sha256, size, stored, codec, data) VALUES (x'01', 1, 1, 'zstd', x'')
-            ON CONFLICT (sha256) DO NOTHING;
-        INSERT INTO sources (handle, payload, tool, label, session, arguments, created, used)
-            VALUES ('r_late', last_insert_rowid(), 'tool', 'late', 's', '{}', 1, 1);
-        INSERT INTO indexed VALUES (x'01', last_insert_rowid(), x'2f61', 'stamp');
-        INSERT OR REPLACE INTO listings VALUES ('s', 'up', 5, 'codex', 900, 300, NULL);
-        INSERT INTO hook_sessions (id, client, seen, owed) VALUES ('s', 'codex', 1, 'routing');
-        INSERT OR REPLACE INTO events (session, kind, key, text, settled, time, repeats)
-            VALUES ('s', 'task', 'k', 'first', 0, 1, 1), ('s', 'task', 'k', 'second', 0, 2, 2);
-    """)
-    assert [file.label for file in store.indexed.files()] == ["late"]
-    assert [note.text for note in store.sessions.get("s").notes()] == ["second"]
+    assert ("late", 900) in scratch.sql("SELECT session, original_bytes FROM tool_lists")
+    assert not scratch.sql("SELECT 1 FROM sqlite_master WHERE name = 'listings'")
 
 
 def test_a_store_that_cannot_be_written_is_read_without_migrating(old, store, scratch, monkeypatch):
     def refuse(database):
         sqlite3.connect(f"{scratch.database.as_uri()}?mode=ro", uri=True).execute("VACUUM")
 
-    monkeypatch.setattr(Database, "_open", refuse)
+    monkeypatch.setattr(SqliteDatabase, "_open", refuse)
     assert store.sources.load(store.sources.find("notes")) == NOTES
     assert old.execute("PRAGMA user_version").fetchone() == (1,)

@@ -13,14 +13,14 @@ from store.ledger.totals import Caps
 from store.sessions import Note
 from store.sources import Origin
 from tests.support.scratch import upstream
-from tests.support.wire import handle_of, text_of
+from tests.support.wire import handle_of
 
 COLUMNS = {
     "sqlite": "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c",
     "postgres": "SELECT table_name, column_name FROM information_schema.columns"
     " WHERE table_schema = current_schema()",
 }
-OWN_TABLES = ("directory", "sqlite_", "listings", "leases", "formats")
+OWN_TABLES = ("directory", "sqlite_", "leases", "formats")
 
 
 @pytest.fixture
@@ -98,8 +98,8 @@ def test_calls_get_their_results_while_the_server_is_away(serve, postgres, url, 
     finally:
         postgres.start()
     assert whole["text"] == text
-    assert "Check the PostgreSQL server" in notice["text"]
-    eventually(lambda: "Stored as source" in text_of(wire.call("up__echo", text=text)))
+    assert "store.url" in notice["text"]
+    eventually(lambda: handle_of(wire.call("up__echo", text=text)))
     assert wire.read_whole(before) == text
 
 

@@ -1,11 +1,15 @@
 import os
+import re
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from store import api
 from store.api import open_store
+from store.backends import migration
 from store.backends.sqlite import database
 from store.errors import StoreError
 from store.sources import Origin
@@ -41,11 +45,11 @@ def test_a_newer_store_is_refused_and_left_alone(scratch, store):
 def test_a_migration_is_applied_whole_or_not_at_all(scratch, store, tmp_path, monkeypatch):
     source = store.sources.save("kept", Origin("tool"))
     store.close()
-    version = database.FORMAT_VERSION
+    version = migration.FORMAT_VERSION
     script = shutil.copytree(database._MIGRATIONS, tmp_path / "m") / f"{version + 1:04}" / "a.sql"
     script.parent.mkdir()
     monkeypatch.setattr(database, "_MIGRATIONS", tmp_path / "m")
-    monkeypatch.setattr(database, "FORMAT_VERSION", version + 1)
+    monkeypatch.setattr(migration, "FORMAT_VERSION", version + 1)
 
     script.write_text("CREATE TABLE added (a);\nNONSENSE;\n", encoding="utf-8")
     with pytest.raises(StoreError):
@@ -55,3 +59,17 @@ def test_a_migration_is_applied_whole_or_not_at_all(scratch, store, tmp_path, mo
     script.write_text("CREATE TABLE added (a);\n", encoding="utf-8")
     assert store.sources.load(source) == "kept"
     assert scratch.sql("PRAGMA user_version")[0] == (version + 1,)
+
+
+def test_a_sqlite_that_is_too_old_is_refused_with_both_versions(store, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.22.0")
+    for use in (store.check, lambda: store.sources.save("text", Origin("tool"))):
+        with pytest.raises(StoreError, match=r"3\.26.*3\.22\.0"):
+            use()
+
+
+def test_no_statement_uses_what_the_oldest_sqlite_lacks():
+    later = re.compile(r"FILTER \(|NULLS (FIRST|LAST)|MATERIALIZED|DROP COLUMN|\biif\(|->>")
+    files = (f for f in Path(api.__file__).parent.rglob("*") if f.suffix in (".py", ".sql"))
+    assert [f.name for f in files if later.search(f.read_text("utf-8"))] == []

@@ -52,7 +52,8 @@ def test_calls_wait_for_an_unwritable_store_and_the_user_is_told_once(
         for _ in range(3):
             store.ledger.record(CALL)
             store.ledger.flush()
-        assert capsys.readouterr().err.count("the ledger cannot be written") == 1
+        [warning] = capsys.readouterr().err.splitlines()
+        assert str(scratch.database) in warning
         scratch.places.store.unlink()
     assert report().total.calls == 3
 

@@ -8,27 +8,30 @@ import psutil
 from gateway.clients.event import Call, Event
 from gateway.hooks.exit_trap import SHELL_TOOL, STDOUT, background_mark
 from gateway.hooks.oversized import read_saved, route
+from gateway.memory.command_records import condensed
 from gateway.memory.commands import git_action
 from gateway.memory.steps import steps_of
 from policies.base.places import Places
 from policies.file.model import Policy
 from policies.rules.commands import literal_word, syntax_tree
 from store.api import Store
+from store.command_records import CommandRecord
 
 # With a status of 1, the client takes these for a success, which the usual hook then handles.
 _ANSWER_WITH_1 = ("grep", "rg", "egrep", "fgrep", "find", "diff", "test", "[")
 
 
 def digest_failure(event: Event, policy: Policy, places: Places, store: Store) -> None:
-    """As the shell ends after a failure."""
+    """Store the output in the client's file, write its digest there, and leave a record."""
     if not (file := _clients_file()):
         return
     command = _evaluated(os.environ.get("CTX_SHELL_LINE", ""))
-    if not command or _counts_as_success(command):
+    status = int(os.environ.get("CTX_STATUS", "1"))
+    if not command or _counts_as_success(command, status):
         return
     read = file.stat().st_size
     call = Call(SHELL_TOOL, "shell", {"command": command}, read_saved(file), failed=True)
-    _, decision = route(event._replace(call=call), policy, places, store)
+    routed, decision = route(event._replace(call=call), policy, places, store)
     if decision.output:
         with file.open("r+b") as output:
             output.seek(read)
@@ -36,15 +39,18 @@ def digest_failure(event: Event, policy: Policy, places: Places, store: Store) -
             output.seek(0)
             output.write(f"{decision.output}\n".encode("utf-8", "replace") + later)
             output.truncate()
+        # Even without capture, the hook must learn that the output it is given is a digest.
+        ran = [CommandRecord(command, call.output, status)] if policy.hooks.capture else []
+        store.command_records.leave(routed.call.handle, condensed(ran, policy))
 
 
-def _counts_as_success(command: str) -> bool:
+def _counts_as_success(command: str, status: int) -> bool:
     last = next((step.stages[-1] for step in reversed(steps_of(command))), [""])
-    return os.environ.get("CTX_STATUS") == "1" and (git_action(last) or last[0]) in _ANSWER_WITH_1
+    return status == 1 and (git_action(last) or last[0]) in _ANSWER_WITH_1
 
 
 def _clients_file() -> Path | None:
-    """After `exec >build.log`, stdout is a file of the user's."""
+    """The client's file that stdout goes to, if any: after `exec >build.log`, it is the user's."""
     file = next((Path(f.path) for f in psutil.Process().open_files() if f.fd == STDOUT), None)
     is_theirs = file and file.match("tasks/*.output") and not background_mark(file).exists()
     return file if is_theirs else None

@@ -1,5 +1,6 @@
 """The EXIT trap in a real shell, run as Claude Code runs a command."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -55,3 +56,20 @@ def test_the_guide_names_the_error_of_the_whole_output(shell, claude):
     command = f"{FLOOD}; echo 'FAILED tests/test_cart.py::test_total'; exit 1"
     assert claude.fail(command, shell(command)[1]) == {}
     assert "tests/test_cart.py::test_total" in claude.guide()
+
+
+def test_a_reworded_digest_is_still_known_for_one(shell, claude):
+    command = f"{FLOOD}; echo 'FAILED test_total'; exit 1"
+    handle = re.search(r"r_\w{10}", shell(command)[1])[0]
+    claude.fail(command, f"Quite other words about {handle}.")
+    assert [error.rpartition(": ")[2] for error in claude.notes("error")] == ["FAILED test_total"]
+    assert [note.split()[0] for note in claude.notes("handle")] == [handle]
+
+
+def test_without_capture_the_trap_keeps_no_text_and_still_advises(shell, claude, policy, scratch):
+    policy("hooks.capture = false")
+    _, digest = shell(f"{FLOOD}; exit 1")
+    assert scratch.sql("SELECT commands FROM command_records") == [("[]",)]
+    call = {"tool_name": "Bash", "tool_input": {"command": FLOOD}, "error": digest}
+    answer = claude.send("PostToolUseFailure", agent_id="a", **call)
+    assert re.search(r"show r_\w{10}", answer["additionalContext"])
