@@ -6,7 +6,6 @@ build subclasses of `Message`, which hold data and nothing else.
 
 import json
 import struct
-from dataclasses import dataclass
 from typing import IO, Any, Generic, TypeVar, dataclass_transform
 
 from policies.base import utf8
@@ -19,11 +18,17 @@ _TYPES: dict[str, type["Message"]] = {}
 
 @dataclass_transform(eq_default=False)
 class Message:
-    """Each subclass is a dataclass of scalars, bytes, messages and lists of those."""
+    """A subclass declares fields as a dataclass does: scalars, bytes, messages and lists of those.
+
+    Real dataclasses would cost each hook that uses a worker 4 ms to define.
+    """
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        _TYPES[cls.__name__] = dataclass(cls, eq=False, repr=False)
+        _TYPES[cls.__name__] = cls
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        vars(self).update(zip(type(self).__annotations__, values, strict=False), **named)
 
 
 class Request(Message, Generic[R]):
@@ -56,7 +61,8 @@ def send(message: Message, pipe: IO[bytes]) -> None:
 
     def tagged(value: Message | bytes) -> dict[str, Any]:
         if isinstance(value, Message):
-            return {type(value).__name__: list(vars(value).values())}
+            kind = type(value)
+            return {kind.__name__: [getattr(value, name) for name in kind.__annotations__]}
         blobs.append(value)
         return {"bytes": len(value)}
 
@@ -75,7 +81,9 @@ def receive(pipe: IO[bytes]) -> Message:
 
     def untagged(tagged: dict[str, Any]) -> Message | bytes:
         ((tag, value),) = tagged.items()
-        return read(value) if tag == "bytes" else _TYPES[tag](*value)
+        if tag == "bytes":
+            return read(value)
+        return _TYPES[tag](**dict(zip(_TYPES[tag].__annotations__, value, strict=True)))
 
     (length,) = _LENGTH.unpack(read(_LENGTH.size))
     try:

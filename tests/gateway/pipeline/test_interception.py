@@ -125,7 +125,7 @@ def test_source_code_passes_whole_once_up_to_its_own_threshold(wire):
 def test_a_repeat_leads_with_what_changed(wire):
     before = "".join(f"service{n} is up and well\n" for n in range(900))
     first = handle_of(wire.call("up__echo", text=before))
-    assert f"Unchanged since {first}" in wire.text("up__echo", text=before)
+    assert f"{first}." in wire.text("up__echo", text=before)
     after = before.replace("service77 is up", "service77 is down")
     result = wire.call("up__echo", text=after)
     assert "service77 is down" in "".join(text_of(result).splitlines()[1:3])

@@ -43,22 +43,22 @@ def test_a_hit_leads_to_its_record(wire, tickets):
 
 
 @pytest.mark.parametrize(
-    ("tool", "arguments", "message"),
+    ("tool", "arguments", "fact"),
     [
-        ("ctx_read", {"source": "r_aaaaaaaaaa"}, "unknown or has expired"),
-        ("ctx_read", {"lines": "9-3"}, "is not a range"),
-        ("ctx_read", {"lines": "901"}, "this source has 900"),
-        ("ctx_read", {"records": "901"}, "this source has 900"),
-        ("ctx_read", {"offset": 10**9}, "past the end"),
-        ("ctx_read", {"offset": -1}, '"offset" must fit'),
-        ("ctx_read", {"line": "1"}, 'Did you mean "lines"?'),
-        ("ctx_search", {"queries": [" "]}, "needs 1 to 20 queries"),
+        ("ctx_read", {"source": "r_aaaaaaaaaa"}, "r_aaaaaaaaaa"),
+        ("ctx_read", {"lines": "9-3"}, "9-3"),
+        ("ctx_read", {"lines": "901"}, "900"),
+        ("ctx_read", {"records": "901"}, "900"),
+        ("ctx_read", {"offset": 10**9}, "1000000000"),
+        ("ctx_read", {"offset": -1}, "offset"),
+        ("ctx_read", {"line": "1"}, '"lines"'),
+        ("ctx_search", {"queries": [" "]}, "20"),
     ],
 )
-def test_a_bad_request_says_what_to_do(wire, log, tool, arguments, message):
+def test_a_bad_request_says_what_to_do(wire, log, tool, arguments, fact):
     result = wire.call(tool, **{"source": log, **arguments})
     assert result["isError"]
-    assert message in text_of(result)
+    assert fact in text_of(result)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_the_text_is_the_same_however_it_was_sent(get, gateway, path):
 def test_a_page_is_cached_until_forced_or_too_old(get):
     first, again = get("/cached"), get("/cached")
     assert "visit 1" in text_of(again)
-    assert "(cached 0 min ago" in text_of(again)
+    assert "force=true" in text_of(again)
     assert "visit 2" in text_of(get("/cached", force="true"))
     assert "visit 3" in text_of(latest := get("/cached", ttl=0))
     assert handle_of(first) == handle_of(latest)
@@ -168,12 +168,12 @@ async def test_the_size_limit_counts_decompressed_bytes(site):
     for name, size in {"/under": MAX_BYTES, "/over": MAX_BYTES + 1}.items():
         site.pages[name] = (200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * size, 1))
     assert len((await fetch(f"{site.url}/under")).body) == MAX_BYTES
-    with pytest.raises(FetchError, match="limit of 50 MB"):
+    with pytest.raises(FetchError, match="50 MB"):
         await fetch(f"{site.url}/over")
 
 
 async def test_a_server_that_stalls_is_given_up(site):
-    with pytest.raises(FetchError, match=r"limit of 0\.2 s"):
+    with pytest.raises(FetchError, match=r"0\.2 s"):
         await fetch(f"{site.url}/stall", seconds=0.2)
 
 

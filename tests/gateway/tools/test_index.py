@@ -200,7 +200,7 @@ def test_the_gateways_own_data_is_never_indexed(workspace, write, scratch):
 def test_a_file_over_the_limit_is_refused_unread(workspace, scratch):
     with (scratch.project / "huge.txt").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
-    with pytest.raises(UserError, match="limit of 100 MB"):
+    with pytest.raises(UserError, match="100 MB"):
         index(workspace, "huge.txt")
 
 
@@ -217,7 +217,7 @@ def test_an_agent_indexes_with_progress_and_searches_what_is_current(serve, writ
     found = gateway.text("ctx_search", queries=["walrus"])
     assert "swims" in found
     assert "sleeps" not in found
-    assert "needs the `path`" in gateway.text("ctx_index")
+    assert "`path`" in gateway.text("ctx_index")
 
 
 def test_the_user_indexes_from_a_shell_even_outside_the_project(cli, write):

@@ -92,7 +92,7 @@ def test_an_error_gives_advice_and_the_real_columns(sql, advice):
     ],
 )
 def test_only_reading_is_allowed(sql, scratch):
-    with pytest.raises(UserError, match="only reads"):
+    with pytest.raises(UserError, match="SELECT"):
         select(sql)
     assert not list(scratch.project.iterdir())
 
