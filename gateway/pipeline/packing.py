@@ -1,13 +1,16 @@
 """Decides which results are packed, and puts the packed texts in their place."""
 
 import re
+from typing import TYPE_CHECKING
 
 from gateway.pipeline import results
 from policies.base.json_values import Json
 from policies.file.model import Pack, Policy, ToolRule
 from sandbox.reader.packing import may_be_packed
 from sandbox.reader.packing import pack as pack
-from sandbox.workers.reader_client import ReaderClient
+
+if TYPE_CHECKING:
+    from sandbox.workers.reader_client import ReaderClient
 
 # A word of a name in snake, kebab or camel case.
 _WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
@@ -24,7 +27,7 @@ def mode_for(policy: Policy, rule: ToolRule, tool: str, arguments: Json) -> Pack
     return "off" if any(_FILE_ARGUMENT.search(_words(name)) for name in arguments) else mode
 
 
-def pack_result(result: Json, mode: Pack, reader: ReaderClient) -> Json:
+def pack_result(result: Json, mode: Pack, reader: "ReaderClient") -> Json:
     """The result with its text blocks packed, and any structured copy that only wraps one."""
     texts = {block["text"] for block in results.blocks_of(result) if results.is_text(block)}
     candidates = [text for text in texts if may_be_packed(text, mode)]

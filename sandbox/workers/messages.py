@@ -20,7 +20,7 @@ _TYPES: dict[str, type["Message"]] = {}
 class Message:
     """A subclass declares fields as a dataclass does: scalars, bytes, messages and lists of those.
 
-    Real dataclasses would cost each hook that uses a worker 4 ms to define.
+    Real dataclasses would cost each hook that uses a worker 2.5 ms to define.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
