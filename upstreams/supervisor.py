@@ -193,10 +193,8 @@ class Supervisor:
             over = remote.over_sse if plan.transport == "sse" else remote.over_http
             auth = oauth.auth_for(self._name, self._upstream, self._places, self._agent.sign_in)
             return over(self._name, self._upstream, auth)
-        if not process.HAS_PIPES:
-            return stdio.over_stock_stdio(self._name, self._upstream, self._log)
         child, self.prestarted = self.prestarted, None
-        return stdio.over_pipes(
+        return stdio.over_stdio(
             child or process.ChildProcess(self._name, self._upstream), self._log
         )
 

@@ -4,13 +4,11 @@ Clients wait a second or two for tools before their first model request, and imp
 takes about that. So nothing imported here may import more than the standard library.
 """
 
-import os
-import stat
 import sys
 
 from gateway.clients.registry import IDS, with_dialect
+from gateway.server.early_answers import EarlyAnswers
 from gateway.server.launch import Launch
-from gateway.server.opening import Opening
 from policies.base.errors import UserError
 from policies.base.places import locate
 
@@ -39,11 +37,11 @@ def main(argv: list[str]) -> int | None:
 
 
 def serve_stdio(launch: Launch) -> None:
+    """Serve, importing each part only once the more urgent ones are under way."""
     policy = launch.read_policy()
-    opening = Opening(launch, policy) if _stdio_is_piped() else None
-    if opening:
-        # Importing, and the upstreams' own start, would compete with those first answers.
-        opening.finished.wait(_HEAD_START_SECONDS)
+    early = EarlyAnswers(launch, policy)
+    # Importing, and the upstreams' own start, would compete with those first answers.
+    early.finished.wait(_HEAD_START_SECONDS)
 
     from upstreams.transports.process import start_all
 
@@ -57,11 +55,4 @@ def serve_stdio(launch: Launch) -> None:
 
     from gateway.server import stdio
 
-    stdio.run(launch, workspace, opening, started)
-
-
-def _stdio_is_piped() -> bool:
-    if os.name != "posix" or os.isatty(1):
-        return False
-    mode = os.fstat(0).st_mode
-    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+    stdio.run(launch, workspace, early, started)

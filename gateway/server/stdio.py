@@ -6,13 +6,12 @@ request. Real clients send `server/discover` and then `initialize` on the same p
 
 import asyncio
 import json
-import os
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import anyio
-from mcp.server.stdio import stdio_server
+from mcp.os.win32.utilities import rebind_std_handle_to_fd
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, ErrorData
@@ -20,8 +19,8 @@ from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, ErrorData
 from gateway.pipeline.workspace import Workspace
 from gateway.server import hello, lifecycle, snapshots
 from gateway.server.capabilities import server_hello
+from gateway.server.early_answers import EarlyAnswers
 from gateway.server.launch import Launch
-from gateway.server.opening import Opening
 from gateway.server.requests import AgentRequest
 from gateway.server.session import AgentSession, check_request
 from policies.base.errors import UserError
@@ -30,43 +29,22 @@ from policies.base.places import Places, locate
 from upstreams.caller import Agent, CannotAsk
 from upstreams.pool import Pool
 from upstreams.transports.process import ChildProcess
-from upstreams.wire.dispatcher import Channel, Dispatcher, Params, PipeDispatcher, over_streams
+from upstreams.wire.dispatcher import Channel, Params, StdioDispatcher
 from upstreams.wire.framing import Unreadable
-from upstreams.wire.pipes import PipeReader, PipeWriter
+from upstreams.wire.pipes import MessageReader, MessageWriter
 from upstreams.wire.tasks import TaskSet
 
 _ROOTS_SECONDS = 5
 
 
 def run(
-    launch: Launch, workspace: Workspace, opening: Opening | None, started: dict[str, ChildProcess]
+    launch: Launch, workspace: Workspace, early: EarlyAnswers, started: dict[str, ChildProcess]
 ) -> None:
+    """Take over from the early answers, and serve until the input ends or a signal comes."""
     with lifecycle.serving(workspace):
-        server = _Server(launch, workspace, started)
-        asyncio.run(_over_pipes(server, opening) if opening else _over_stock(server, workspace))
-
-
-async def _over_pipes(server: "_Server", opening: Opening) -> None:
-    async def refuse(problem: Exception) -> None:
-        if isinstance(problem, Unreadable):
-            error = ErrorData(code=INVALID_REQUEST, message=f"The message {problem.reason}")
-            dispatcher.refuse(None if problem.is_reply else problem.id, error)
-        else:
-            dispatcher.refuse(None, ErrorData(code=PARSE_ERROR, message="Parse error"))
-
-    reader = PipeReader(opening.input, opening.hand_over())
-    writer = PipeWriter(opening.output)
-    dispatcher = PipeDispatcher(reader, writer)
-    dispatcher.on_stream_exception, dispatcher.on_end_of_input = refuse, server.end_streams
-    await server.serve(dispatcher, opening)
-    await writer.flush()
-
-
-async def _over_stock(server: "_Server", workspace: Workspace) -> None:
-    async with stdio_server() as streams:
-        if await server.serve(over_streams(*streams), None):
-            workspace.close()
-            os._exit(0)  # Stock stdio has a thread that nothing but input would wake.
+        for fd in (0, 1):  # On Windows, children inherit these handles and not the descriptors.
+            rebind_std_handle_to_fd(fd)
+        asyncio.run(_Server(launch, workspace, started).serve(early))
 
 
 class _Server:
@@ -80,14 +58,15 @@ class _Server:
         self._is_located = asyncio.Event()
         self._is_located.set()
 
-    async def serve(self, dispatcher: Dispatcher, opening: Opening | None) -> bool:
-        """Until the input ends or a signal comes. Returns whether it was a signal."""
-        self._dispatcher = dispatcher
+    async def serve(self, early: EarlyAnswers) -> None:
+        reader, writer = MessageReader(early.input, early.hand_over()), MessageWriter(early.output)
+        self._dispatcher = StdioDispatcher(reader, writer)
+        self._dispatcher.on_stream_exception = self._on_unreadable
+        self._dispatcher.on_end_of_input = self._end_streams
         try:
             with anyio.CancelScope() as running:
                 lifecycle.on_stop_signal(running.cancel)
-                if opening:
-                    await self._take_over(opening)
+                await self._take_over(early)
                 self._tasks.start(
                     lifecycle.watch_policy(self._launch, self._workspace, self._sessions)
                 )
@@ -95,9 +74,9 @@ class _Server:
                 await self._dispatcher.run(self._on_request, self._on_notification)
         finally:
             await self._close()
-        return running.cancel_called
+        await writer.flush()
 
-    def end_streams(self) -> None:
+    def _end_streams(self) -> None:
         if self._session:
             self._session.outbox.end_streams()
 
@@ -107,14 +86,14 @@ class _Server:
     def _pools(self) -> list[Pool]:
         return [session.pool for session in self._sessions()]
 
-    async def _take_over(self, opening: Opening) -> None:
-        if not opening.client or not opening.snapshot:
+    async def _take_over(self, early: EarlyAnswers) -> None:
+        if not early.client or not early.snapshot:
             return
-        session = await self._open(opening.client, json.loads(opening.snapshot.upstream_tools))
-        if not opening.client.stateless:
-            await self._initialize(session, opening.client)
-        if opening.listed:
-            session.shown = opening.snapshot.listing
+        session = await self._open(early.client, json.loads(early.snapshot.upstream_tools))
+        if not early.client.stateless:
+            await self._initialize(session, early.client)
+        if early.listed:
+            session.shown = early.snapshot.listing
             self._tasks.start(self._verify_snapshot(session))
 
     async def _initialize(self, session: AgentSession, client: hello.ClientHello) -> None:
@@ -124,6 +103,7 @@ class _Server:
             self._tasks.start(self._locate(session))
 
     async def _locate(self, session: AgentSession) -> None:
+        """Move to the client's root, for a client that starts its servers in the home folder."""
         try:
             if places := await _project_from_roots(session, self._workspace.places):
                 self._workspace.move(places, self._launch._replace(places=places).read_policy())
@@ -179,6 +159,13 @@ class _Server:
     async def _on_notification(self, _: Channel, method: str, __: Params) -> None:
         if self._session:
             await self._session.handle_notification(method)
+
+    async def _on_unreadable(self, problem: Exception) -> None:
+        if isinstance(problem, Unreadable):
+            error = ErrorData(code=INVALID_REQUEST, message=f"The message {problem.reason}")
+            self._dispatcher.refuse(None if problem.is_reply else problem.id, error)
+        else:
+            self._dispatcher.refuse(None, ErrorData(code=PARSE_ERROR, message="Parse error"))
 
     async def _keep_snapshot(self, session: AgentSession) -> None:
         await session.pool.settle()

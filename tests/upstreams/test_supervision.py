@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 
+import psutil
 import pytest
 
 from policies.file.model import Policy, Upstream
@@ -11,14 +12,21 @@ from tests.support.protocol import StatelessAgent, call, linked, puppet, until, 
 from tests.support.wire import text_of
 from upstreams import log, pool
 from upstreams.errors import UpstreamError
-from upstreams.transports import process
+from upstreams.wire import descriptors
 
 REPLY = '{"jsonrpc":"2.0","id":ID,"result":%s}'
 ID_LAST = '{"result":%s,"jsonrpc":"2.0","id":ID}'
 
 
+@pytest.fixture(params=["polled", "threaded"])
+def io(request, monkeypatch):
+    """Both ways of moving bytes. Windows has only the second."""
+    if request.param == "threaded":
+        monkeypatch.setattr(descriptors, "can_poll", lambda _: False)
+
+
 @pytest.fixture
-async def link(scratch):
+async def link(scratch, io):
     async with linked(scratch, puppet(), secrets=("hunter2-secret",)) as link:
         yield link
 
@@ -60,7 +68,7 @@ async def test_crash_fails_pending_calls_with_masked_last_words_and_repeats_noth
     assert mark.read_text(encoding="utf-8") == "ran\n"
 
 
-async def test_crash_is_noticed_while_a_grandchild_holds_the_pipe(scratch):
+async def test_crash_is_noticed_while_a_grandchild_holds_the_pipe(scratch, io):
     server = puppet()
     launcher = ("-c", 'sleep 120 & exec "$@"', "sh", server.command, *server.args)
     async with linked(scratch, Upstream(command="sh", args=launcher)) as link:
@@ -77,7 +85,7 @@ async def test_crash_loop_backs_off(link, monkeypatch):
         await call(link, "pid")
 
 
-async def test_failure_at_start_is_explained(scratch):
+async def test_failure_at_start_is_explained(scratch, io):
     server = Upstream(command="sh", args=("-c", "echo 'needs API_URL' >&2; exit 2"))
     async with linked(scratch, server) as link:
         assert link.problem == "Upstream up exited with status 2. Its last output:\nneeds API_URL"
@@ -173,12 +181,18 @@ async def test_endless_output_fails_its_call_and_then_costs_the_process(link):
     assert await value(link, "pid") != before
 
 
-async def test_stock_stdio_stands_in_where_pipes_cannot_work(scratch, monkeypatch):
-    monkeypatch.setattr(process, "HAS_PIPES", False)
-    async with linked(scratch, puppet(banner="Welcome!\n")) as link:
+async def test_a_last_reply_arrives_though_the_server_exits_at_once(scratch, io):
+    server = puppet()
+    # The filter ends the server's output, and so its process, after the call's reply.
+    launcher = ("-c", 'exec 3<&0; { "$@" <&3 & } | sed -u "/last-reply/q"', "sh", server.command)
+    async with linked(scratch, Upstream(command="sh", args=(*launcher, *server.args))) as link:
+        assert text_of(await call(link, "sleep", seconds=0, say="last-reply")) == "last-reply"
+
+
+async def test_a_closed_upstream_leaves_no_descriptor_open(scratch, io):
+    async with linked(scratch, puppet()):  # The first use loads modules and starts threads.
+        pass
+    before = psutil.Process().num_fds()
+    async with linked(scratch, puppet()) as link:
         assert await value(link, "pid")
-        with pytest.raises(UpstreamError, match="not valid"):
-            await call(link, "raw", line=REPLY % '{"content":[')
-        with pytest.raises(UpstreamError, match="closed its connection"):
-            await call(link, "crash")
-        assert await value(link, "pid")
+    await until(lambda: psutil.Process().num_fds() <= before)

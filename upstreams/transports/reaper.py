@@ -14,6 +14,8 @@ import psutil
 
 from upstreams.transports import TREE_VARIABLE
 
+assert sys.platform != "win32"
+
 _GRACE_SECONDS = 1
 
 

@@ -1,8 +1,8 @@
 """Matches JSON-RPC requests with their replies, on either side of the gateway.
 
 The SDK's `Dispatcher` interface sits below everything that is MCP. Its own implementation serves
-its transports. On our pipes this one does, at half the cost a call: it takes each message as it
-is read, and waits on plain futures.
+HTTP. Ours serves stdio at half the cost a call: it takes each message as it is read, and waits
+on plain futures.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ from mcp_types import (
 
 from policies.base.json_values import Json
 from upstreams.wire.framing import Item
-from upstreams.wire.pipes import PipeReader, PipeWriter
+from upstreams.wire.pipes import MessageReader, MessageWriter
 from upstreams.wire.sdk_private import ReadStream, WriteStream
 from upstreams.wire.tasks import TaskSet
 
@@ -40,6 +40,10 @@ CLOSED = "Connection closed"
 """What both implementations say when the whole connection has ended."""
 _LINGER_SECONDS = 1.5
 _CLEAN_UP_SECONDS = 5
+_INPUT_ENDED = (
+    "The gateway's input ended, so the request was cancelled. It may have taken effect. "
+    "Keep standard input open until the reply arrives."
+)
 
 Params = Mapping[str, Any] | None
 
@@ -71,14 +75,15 @@ class Dispatcher(Outbound, Protocol):
 def over_streams(
     reader: ReadStream[SessionMessage | Exception], writer: WriteStream[SessionMessage]
 ) -> Dispatcher:
+    """The SDK's dispatcher, for one of its HTTP transports."""
     return JSONRPCDispatcher(reader, writer)
 
 
-class PipeDispatcher:
-    def __init__(self, reader: PipeReader, writer: PipeWriter) -> None:
+class StdioDispatcher:
+    def __init__(self, reader: MessageReader, writer: MessageWriter) -> None:
         self.on_stream_exception: Callable[[Exception], Awaitable[None]] | None = None
         self.on_end_of_input: Callable[[], None] | None = None
-        """If set, requests in hand then get a moment to finish, so that piped ones are answered."""
+        """If set, it is called then, and unanswered requests get `_LINGER_SECONDS` to finish."""
         self._reader, self._writer = reader, writer
         self._ids = count(1)
         self._awaited: dict[RequestId, asyncio.Future[Json]] = {}
@@ -100,8 +105,7 @@ class PipeDispatcher:
             self._close()
             if self.on_end_of_input:
                 self.on_end_of_input()
-                with anyio.move_on_after(_LINGER_SECONDS):
-                    await self._handlers.wait()
+                await self._linger()
         finally:
             self._close()
             for scope in self._unanswered.values():
@@ -132,6 +136,7 @@ class PipeDispatcher:
         self._send(method, params)
 
     def refuse(self, request_id: RequestId | None, error: ErrorData) -> None:
+        """Answer a request with an error."""
         details = {key: value for key, value in vars(error).items() if value is not None}
         self._writer.write({"jsonrpc": "2.0", "id": request_id, "error": details})
 
@@ -180,6 +185,14 @@ class PipeDispatcher:
             if self._unanswered.get(request.id) is scope:
                 del self._unanswered[request.id]
 
+    async def _linger(self) -> None:
+        """The end of input is how a client asks us to exit, so the wait for answers is short."""
+        with anyio.move_on_after(_LINGER_SECONDS):
+            await self._handlers.wait()
+        for request_id, scope in self._unanswered.items():
+            if not scope.cancel_called:
+                self.refuse(request_id, ErrorData(code=CONNECTION_CLOSED, message=_INPUT_ENDED))
+
     def _close(self) -> None:
         self._closed = True
         for reply in self._awaited.values():
@@ -190,7 +203,7 @@ class PipeDispatcher:
 class _Channel:
     """A pipe has one way back, whichever request a message belongs to."""
 
-    def __init__(self, dispatcher: PipeDispatcher, request_id: RequestId | None) -> None:
+    def __init__(self, dispatcher: StdioDispatcher, request_id: RequestId | None) -> None:
         self.request_id = request_id
         self.send_raw_request = dispatcher.send_raw_request
         self.notify = dispatcher.notify

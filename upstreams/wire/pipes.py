@@ -1,45 +1,39 @@
-"""Messages directly on POSIX descriptors, with no thread or task between.
-
-The descriptors stay their owner's to close.
-"""
+"""Reads and writes whole messages on a descriptor, from the event loop."""
 
 import asyncio
-import os
 from collections import deque
 from collections.abc import Callable
 
 import anyio
 
 from policies.base.json_values import Json
+from upstreams.wire.descriptors import Descriptor
 from upstreams.wire.framing import MAX_MESSAGE_BYTES, Framer, Item, encode
 
-CHUNK = 65536
 _ENDLESS = 3 * MAX_MESSAGE_BYTES
 _MAX_BACKLOG = 256
 _FLUSH_SECONDS = 2
 
 
-class PipeReader:
-    def __init__(self, fd: int, unread: bytes = b"") -> None:
-        self._fd = fd
+class MessageReader:
+    def __init__(self, source: Descriptor, unread: bytes = b"") -> None:
+        self._source = source
         self._unread = unread
-        self._lines = Framer()
+        self._framer = Framer()
         self._take: Callable[[Item], None] | None = None
         self._ended = asyncio.Event()
-        os.set_blocking(fd, False)
 
     async def read_into(self, take: Callable[[Item], None]) -> None:
         """Hand over each message as it arrives, until the input ends."""
-        loop = asyncio.get_running_loop()
         self._take = take
         self._feed(self._unread)
-        loop.add_reader(self._fd, self._read)
+        self._source.watch(asyncio.get_running_loop(), self._read)
         try:
             await self._ended.wait()
         finally:
-            loop.remove_reader(self._fd)
+            self._source.unwatch()
             self._take = None
-        for item in self._lines.finish():
+        for item in self._framer.finish():
             take(item)
 
     def finish(self) -> None:
@@ -51,36 +45,35 @@ class PipeReader:
 
     def _read(self) -> bool:
         try:
-            chunk = os.read(self._fd, CHUNK)
+            chunk = self._source.read()
         except BlockingIOError:
             return False
         except OSError:
             chunk = b""
         self._feed(chunk)
-        if not chunk or self._lines.discarded > _ENDLESS:
+        if not chunk or self._framer.discarded > _ENDLESS:
             self._ended.set()
         return True
 
     def _feed(self, chunk: bytes) -> None:
         assert self._take
-        for item in self._lines.feed(chunk):
+        for item in self._framer.feed(chunk):
             self._take(item)
 
 
-class PipeWriter:
+class MessageWriter:
     """Each message is queued whole, so a cancelled sender never leaves half a line."""
 
-    def __init__(self, fd: int) -> None:
-        self._fd = fd
+    def __init__(self, sink: Descriptor) -> None:
+        self._sink = sink
         self._backlog: deque[memoryview] = deque()
         self._drained = asyncio.Event()
         self._drained.set()
         self._closed = False
         self._loop = asyncio.get_running_loop()
-        os.set_blocking(fd, False)
 
     def write(self, message: Json) -> bool:
-        """Returns whether anyone is still there to read it."""
+        """Send or queue a message. Returns whether the other end is still open."""
         if not self._closed:
             self._backlog.append(memoryview(encode(message)))
             self._write_backlog()
@@ -97,22 +90,23 @@ class PipeWriter:
     def close(self) -> None:
         self._closed = True
         self._backlog.clear()
-        self._write_backlog()
+        self._sink.release()
+        self._drained.set()
 
     def _write_backlog(self) -> None:
         try:
             while self._backlog:
-                self._backlog[0] = self._backlog[0][os.write(self._fd, self._backlog[0]) :]
+                self._backlog[0] = self._backlog[0][self._sink.write(self._backlog[0]) :]
                 if not self._backlog[0]:
                     self._backlog.popleft()
         except BlockingIOError:
             if self._drained.is_set():
                 self._drained.clear()
-                self._loop.add_writer(self._fd, self._write_backlog)
+                self._sink.watch(self._loop, self._write_backlog)
             return
         except OSError:
             self._closed = True
             self._backlog.clear()
         if not self._drained.is_set():
-            self._loop.remove_writer(self._fd)
+            self._sink.unwatch()
             self._drained.set()

@@ -2,9 +2,12 @@
 
 import json
 import signal
+import subprocess
 import sys
+from functools import partial
 
 import pytest
+from mcp_types import CONNECTION_CLOSED
 
 from tests.support.protocol import (
     ASKABLE,
@@ -15,6 +18,7 @@ from tests.support.protocol import (
     puppet_table,
     wait_until,
 )
+from tests.support.scratch import PROGRAM
 from tests.support.wire import DEADLINE, ProtocolError, Wire
 from upstreams.wire import eras
 
@@ -99,24 +103,58 @@ def test_wrapped_server_keeps_its_names_and_environment(serve):
     assert json.loads(gateway.text("environment"))["MEANT_FOR_IT"] == "1"
 
 
-def test_piped_requests_are_answered_before_the_end(cli):
-    requests = [{"id": 1, "method": "initialize", "params": HELLO}, {"id": 2, "method": "ping"}]
-    lines = "\n".join(json.dumps({"jsonrpc": "2.0", **request}) for request in requests)
-    replies = {
-        r["id"]: r["result"] for r in map(json.loads, cli("serve", stdin=lines).stdout.splitlines())
-    }
-    assert replies[2] == {}
-    assert replies[1]["capabilities"].keys() == {"tools", "logging"}
+def replies_to(scratch, requests, through):
+    """Run the gateway to the end of these requests. The last one has no line break."""
+    lines = "\n".join(json.dumps({"jsonrpc": "2.0", **request}) for request in requests).encode()
+    run = partial(subprocess.run, env=scratch.env, timeout=DEADLINE, check=True)
+    command = [PROGRAM, "serve", "--policy", scratch.policy]
+    if through == "pipes":
+        output = run(command, input=lines, stdout=subprocess.PIPE).stdout
+    else:
+        source, sink = scratch.root / "requests", scratch.root / "replies"
+        source.write_bytes(lines)
+        with source.open("rb") as stdin, sink.open("wb") as stdout:
+            run(command, stdin=stdin, stdout=stdout)
+        output = sink.read_bytes()
+    replies = [message for message in map(json.loads, output.splitlines()) if "id" in message]
+    assert sorted(reply["id"] for reply in replies) == [request["id"] for request in requests]
+    return {reply["id"]: reply for reply in replies}
 
 
-@pytest.mark.parametrize("piped", [True, False], ids=["pipes", "stock"])
-def test_stray_output_never_reaches_the_client(scratch, piped):
+@pytest.mark.parametrize("through", ["pipes", "files"])
+def test_every_request_is_answered_once_at_a_cold_start_and_a_warm_one(scratch, through):
+    write(scratch, "")
+    requests = [
+        {"id": 1, "method": "initialize", "params": HELLO},
+        {"id": 2, "method": "tools/list"},
+        *({"id": n, "method": "ping", "params": {"pad": "x" * 9000}} for n in range(3, 200)),
+    ]
+    cold, warm = (replies_to(scratch, requests, through) for _ in range(2))
+    assert cold == warm
+    assert cold[1]["result"]["capabilities"].keys() == {"tools", "logging"}
+    assert "ctx_read" in [tool["name"] for tool in cold[2]["result"]["tools"]]
+    assert cold[199]["result"] == {}
+
+
+@pytest.mark.parametrize("through", ["pipes", "files"])
+def test_a_call_that_outlasts_the_input_gets_an_error(scratch, through):
+    write(scratch, puppet_table())
+    requests = [
+        {"id": 1, "method": "initialize", "params": HELLO},
+        {"id": 2, "method": "tools/call", "params": {"name": "up__hang"}},
+    ]
+    assert replies_to(scratch, requests, through)[2]["error"]["code"] == CONNECTION_CLOSED
+
+
+@pytest.mark.parametrize("polled", [True, False], ids=["polled", "threaded"])
+def test_stray_output_never_reaches_the_client(scratch, polled):
     noisy = f"""
 import os
 from gateway.server import quickstart, session
-answer = session.Session.answer
-session.Session.answer = lambda *given: os.write(1, b"stray\\n") and answer(*given)
-quickstart._stdio_is_piped = lambda: {piped}
+from upstreams.wire import descriptors
+answer = session.AgentSession.answer
+session.AgentSession.answer = lambda *given: os.write(1, b"stray\\n") and answer(*given)
+descriptors.can_poll = lambda _: {polled}
 quickstart.main([])
 """
     with Wire([sys.executable, "-I", "-c", noisy], env=scratch.env) as gateway:

@@ -2,22 +2,25 @@
 
 import json
 import os
-import select
 import threading
+from contextlib import suppress
 
 from gateway.server import hello, snapshots
 from gateway.server.launch import Launch
 from policies.base.json_values import Json
 from policies.file.model import Policy
 from upstreams.wire import eras
+from upstreams.wire.descriptors import non_blocking
+
+_MAX_UNREAD_BYTES = 1_000_000
 
 
-class Opening:
+class EarlyAnswers:
     """Answers on a thread what a snapshot can answer, and keeps all else for the real server."""
 
     def __init__(self, launch: Launch, policy: Policy) -> None:
         # From here on a stray print goes to stderr, and no child can read the client's messages.
-        self.input, self.output = os.dup(0), os.dup(1)
+        self.input, self.output = non_blocking(os.dup(0), "r"), non_blocking(os.dup(1), "w")
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
@@ -28,43 +31,49 @@ class Opening:
         self.listed = False
         self._launch, self._policy = launch, policy
         self._unread = bytearray()
-        self._stop, self._stop_signal = os.pipe()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+        self._examined = 0
+        self._reading = threading.Lock()
+        self._is_handed_over = False
+        threading.Thread(target=self._run, daemon=True).start()
 
     def hand_over(self) -> bytes:
-        """Stop, and return the input that is still to be dealt with."""
-        os.close(self._stop_signal)
-        self._thread.join()
-        os.close(self._stop)
+        """Stop answering, and return the input that has not been answered."""
+        with self._reading:
+            self._is_handed_over = True
         return bytes(self._unread)
 
     def _run(self) -> None:
-        examined = 0
         try:
-            while self._stop not in select.select([self.input, self._stop], [], [])[0]:
-                chunk = os.read(self.input, 65536)
-                self._unread += chunk
-                while (end := self._unread.find(b"\n", examined) + 1) > 0:
-                    if self._take(json.loads(self._unread[examined:end])):
-                        del self._unread[examined:end]
-                    elif self.snapshot:
-                        examined = end
-                    else:
+            while True:
+                self.input.wait()
+                with self._reading, suppress(BlockingIOError):
+                    if self._is_handed_over or not self._read_chunk():
                         return
-                if not chunk or len(self._unread) > 1_000_000:
-                    return
         except (OSError, ValueError, RecursionError):
-            pass  # The real server reads the same input, and knows what to say.
+            pass  # The real server reads the same input, and reports what is wrong with it.
         finally:
             self.finished.set()
 
-    def _take(self, message: Json) -> bool:
+    def _read_chunk(self) -> bool:
+        """Answer the lines that it completes. Returns whether to read on."""
+        chunk = self.input.read()
+        self._unread += chunk
+        while (end := self._unread.find(b"\n", self._examined) + 1) > 0:
+            if self._answer(json.loads(self._unread[self._examined : end])):
+                del self._unread[self._examined : end]
+            elif self.snapshot:
+                self._examined = end
+            else:
+                return False
+        return bool(chunk) and len(self._unread) <= _MAX_UNREAD_BYTES
+
+    def _answer(self, message: Json) -> bool:
+        """Returns whether the snapshot had the answer."""
         if not isinstance(message, dict) or not isinstance(message.get("id"), int | str):
             return False
         method, params = message.get("method"), eras.part(message, "params")
-        stateless = method != "initialize" and _is_sound_envelope(eras.part(params, "_meta"))
-        if method == "initialize" and _is_sound_handshake(params):
+        stateless = method != "initialize" and _is_valid_envelope(eras.part(params, "_meta"))
+        if method == "initialize" and _is_valid_handshake(params):
             self._set_client(hello.from_handshake(params))
         elif stateless and not self.client:
             self._set_client(hello.from_envelope(params))
@@ -94,13 +103,14 @@ class Opening:
         reply = {"jsonrpc": "2.0", "id": request_id, "result": result}
         line = memoryview(json.dumps(reply, separators=(",", ":")).encode() + b"\n")
         while line:
-            select.select([], [self.output], [])
-            line = line[os.write(self.output, line) :]
+            self.output.wait()
+            with suppress(BlockingIOError):
+                line = line[self.output.write(line) :]
 
 
-def _is_sound_handshake(params: Json) -> bool:
+def _is_valid_handshake(params: Json) -> bool:
     return "protocolVersion" in params and "name" in eras.part(params, "clientInfo")
 
 
-def _is_sound_envelope(meta: Json) -> bool:
+def _is_valid_envelope(meta: Json) -> bool:
     return meta.get(eras.VERSION) == eras.STATELESS_VERSION and eras.CAPABILITIES in meta
