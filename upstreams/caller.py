@@ -71,6 +71,8 @@ class Agent(Caller):
 
     shared = False
     """Whether several clients that cannot be told apart may be behind it."""
+    starts_from_cache = False
+    """Whether its next start wants every upstream's offer cached, and not only the lazy ones'."""
     sign_in: SignIn | None = None
     """A user's own OAuth tokens, in place of those of `ctx-gateway login`."""
 

@@ -21,13 +21,13 @@ from policies.redaction import names_secret
 from upstreams.caller import Agent, Caller
 from upstreams.connection import PendingRequest
 from upstreams.errors import SessionLost, UpstreamError
-from upstreams.laziness import OTHER_LISTS, IdleTimer, Known, Memory
 from upstreams.log import UpstreamLog
+from upstreams.offers import Offer, OfferCache, program_times
 from upstreams.questions import Questions, supply_input
 from upstreams.session import UpstreamSession
 from upstreams.state_store import UpstreamStateStore
 from upstreams.subscriptions import Subscriptions
-from upstreams.supervisor import Supervisor
+from upstreams.supervisor import IdleTimer, Supervisor
 from upstreams.transports.process import environment
 from upstreams.wire import eras
 from upstreams.wire.tasks import TaskSet
@@ -36,6 +36,12 @@ logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 60
 _REFRESH_PAUSE_SECONDS = 0.2
+# Clients ask for these as they start. Each has its key in the result, and its items' identity.
+_OTHER_LISTS = {
+    "prompts/list": ("prompts", "name"),
+    "resources/list": ("resources", "uri"),
+    "resources/templates/list": ("resourceTemplates", "uriTemplate"),
+}
 _OTHER_LIST_SECONDS = 3
 # Between unasked listings, doubling while nothing changes.
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1, 300
@@ -67,10 +73,13 @@ class ManagedUpstream:
         self.instructions: str | None = None
         self.problem: str | None = f"Upstream {name} is still starting."
         self.starting = True
+        self.offer: Offer | None = None
+        """Its record in the cache, once that has been read or written."""
         self.log = UpstreamLog(name, places, [*secrets, *_credentials(upstream)])
         self.supervisor = Supervisor(name, upstream, places, agent, self.log, self)
         self._agent, self._state_store = agent, state_store
-        self._memory = Memory(upstream, places, agent)
+        self._places = places
+        self._reading_cache: asyncio.Task[Offer | None] | None = None
         self._idle = IdleTimer(upstream.idle, self._stop_if_idle)
         self._lists: dict[str, list[Json]] = {}
         self._reviewing = asyncio.Lock()
@@ -89,8 +98,19 @@ class ManagedUpstream:
     def start(self) -> asyncio.Future[Any]:
         """Connect, or read a lazy upstream's cached offer. Done once it is ready or failed."""
         if self.upstream.lazy:
-            return self._tasks.start(self._recall())
+            return self._tasks.start(self._start_lazily())
         return self.supervisor.start()
+
+    def read_cache(self) -> asyncio.Task[Offer | None]:
+        """Offer the cached tools, as far as they are approved, until the server lists its own."""
+        if not self._reading_cache:
+            self._reading_cache = self._tasks.start(self._read_cache())
+        return self._reading_cache
+
+    async def write_cache(self, offer: Offer) -> None:
+        if cache := self._cache:
+            await asyncio.to_thread(cache.save, self.upstream, offer)
+        self.offer = offer
 
     async def review(self) -> None:
         """Offer the listed tools, as far as they are approved."""
@@ -100,6 +120,8 @@ class ManagedUpstream:
             held = (
                 await self._state_store.unapproved(self.name, listed) if self.upstream.pin else {}
             )
+            if not self._lists:  # They were cached, and the server has since failed to start.
+                return
             tools, self.unapproved = [tool for tool in listed if tool["name"] not in held], held
         if tools != self.tools:
             self.tools, self._poll_seconds = tools, _SHORTEST_POLL_SECONDS
@@ -127,7 +149,7 @@ class ManagedUpstream:
         return result
 
     async def list_all(self, method: str, key: str, identity: str) -> list[Json]:
-        if self.upstream.lazy and not self.supervisor.current and method in OTHER_LISTS:
+        if self.upstream.lazy and not self.supervisor.current and method in _OTHER_LISTS:
             return self._lists.get(method, [])
         return await self._in_session(lambda session: session.list_all(method, key, identity))
 
@@ -177,15 +199,23 @@ class ManagedUpstream:
         self._note_state()
         if self.upstream.lazy:
             self._idle.connected()
-            await self._learn(session)
+            with self._idle.paused():
+                await self._list_others(session)
+                await self._cache_lists()
+        else:
+            await self._cache_lists()
         self._agent.upstreams_changed()
 
     def failed(self, problem: str) -> None:
         if problem.partition("\n")[0] != (self.problem or "").partition("\n")[0]:
             logger.warning("%s", problem)
-        if self.starting and self.tools:  # They were remembered from an earlier run.
-            self.tools = []
-            self._tools_changed()
+        if self.starting:  # Any tools came from the cache, and the next start must not list them.
+            if cache := self._cache:
+                cache.forget(self.upstream)
+            self._lists, self.offer = {}, None
+            if self.tools:
+                self.tools = []
+                self._tools_changed()
         self.problem, self.starting, self.is_idle = problem, False, False
         self._note_state()
         self._agent.upstreams_changed()
@@ -209,29 +239,51 @@ class ManagedUpstream:
         else:
             self._state_store.note(self.name, "idle" if self.is_idle else "up", len(self.tools))
 
-    async def _recall(self) -> None:
-        known = await asyncio.to_thread(self._memory.recall)
-        if not known or not self.starting or self._lists:
+    @property
+    def _cache(self) -> OfferCache | None:
+        agent = self._agent
+        is_personal = self.upstream.url and agent.sign_in  # Such a list is one user's alone.
+        if is_personal or not (self.upstream.lazy or agent.starts_from_cache):
+            return None
+        return OfferCache(self._places, agent.version, agent.info, agent.capabilities)
+
+    async def _read_cache(self) -> Offer | None:
+        cache = self._cache
+        offer = await asyncio.to_thread(cache.load, self.upstream) if cache else None
+        if not offer or not self.starting or self._lists:
+            return None
+        self.offer, self._lists = offer, dict(offer.lists)
+        await self.review()
+        return offer
+
+    async def _start_lazily(self) -> None:
+        offer = await self.read_cache()
+        is_current = offer and offer.program_times == await self._program_times()
+        if not offer or not is_current or not self.starting:
             await asyncio.shield(self.supervisor.start())
             return
-        _, self.stateless, self.capabilities, self.instructions, self._lists = known
-        self.is_idle, self.problem = True, None
-        await self.review()
-        self.starting = False
+        self.capabilities, self.instructions = offer.capabilities, offer.instructions
+        self.stateless, self.problem, self.starting = offer.stateless, None, False
+        self.is_idle = True
+        self._note_state()
         self._agent.upstreams_changed()
-        if known.is_stale:
+        if (cache := self._cache) and not cache.is_fresh(self.upstream):
             self.supervisor.start()
 
-    async def _learn(self, session: UpstreamSession) -> None:
-        with self._idle.paused():
-            for method, (key, identity) in OTHER_LISTS.items():
-                if method.partition("/")[0] in session.capabilities:
-                    with anyio.move_on_after(_OTHER_LIST_SECONDS), suppress(MCPError):
-                        self._lists[method] = await session.list_all(method, key, identity)
-            known = Known(
-                time.time(), self.stateless, self.capabilities, self.instructions, self._lists
-            )
-            await asyncio.to_thread(self._memory.keep, known)
+    async def _list_others(self, session: UpstreamSession) -> None:
+        """Fetch the lists that a lazy upstream will be asked for while it is stopped."""
+        for method, (key, identity) in _OTHER_LISTS.items():
+            if method.partition("/")[0] in session.capabilities:
+                with anyio.move_on_after(_OTHER_LIST_SECONDS), suppress(MCPError):
+                    self._lists[method] = await session.list_all(method, key, identity)
+
+    async def _cache_lists(self) -> None:
+        lists, times = dict(self._lists), await self._program_times()
+        offer = Offer(self.stateless, self.capabilities, self.instructions, lists, times)
+        await self.write_cache(offer)
+
+    async def _program_times(self) -> list[float]:
+        return await asyncio.to_thread(program_times, self.upstream) if self.upstream.lazy else []
 
     def _stop_if_idle(self) -> None:
         if not self._subscriptions.uris and self.supervisor.disconnect():

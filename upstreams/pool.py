@@ -2,17 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import anyio
 
-from policies.base.json_values import Json
 from policies.base.places import Places
 from policies.file.model import Policy, Upstream
 from policies.rules import roles
 from upstreams.caller import Agent
 from upstreams.managed import ManagedUpstream
+from upstreams.offers import connection_settings
 from upstreams.state_store import UpstreamStateStore
 from upstreams.transports.process import ChildProcess
 
@@ -32,14 +31,10 @@ class Pool:
         agent: Agent | None = None,
         *,
         started: dict[str, ChildProcess] | None = None,
-        remembered: Mapping[str, list[Json]] | None = None,
         common: "Pool | None" = None,
         state_store: UpstreamStateStore | None = None,
     ) -> None:
-        """Takes over `started` processes, and offers `remembered` tools until it knows better.
-
-        It borrows the `shared` upstreams from `common`, if given.
-        """
+        """Takes over `started` processes, and borrows the `shared` upstreams of `common`."""
         self.upstreams: dict[str, ManagedUpstream] = {}
         self.own: dict[str, ManagedUpstream] = {}
         """Those that it does not borrow."""
@@ -47,7 +42,6 @@ class Pool:
         self._policy, self._places, self._agent = policy, places, agent or Agent()
         self._state_store = state_store or UpstreamStateStore()
         self._started = {} if started is None else started
-        self._remembered = dict(remembered or {})
         self._first_attempts: set[asyncio.Future[Any]] = set()
         self._started_at = 0.0
 
@@ -140,7 +134,6 @@ class Pool:
         managed = ManagedUpstream(
             name, upstream, self._places, secrets, self._agent, self._state_store, self._note_change
         )
-        managed.tools = self._remembered.pop(name, [])
         managed.supervisor.prestarted = self._started.pop(name, None)
         self._first_attempts.add(managed.start())
         lead = _HEAD_START_SECONDS if managed.supervisor.prestarted else 0
@@ -159,5 +152,4 @@ def _prefix(managed: ManagedUpstream) -> str:
 
 
 def _same_server(before: Upstream, after: Upstream) -> bool:
-    presentation = ("prefix", "timeout", "mode", "read_only", "allow", "deny")
-    return before._replace(**{key: getattr(after, key) for key in presentation}) == after
+    return connection_settings(before) == connection_settings(after)

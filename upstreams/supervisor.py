@@ -3,7 +3,8 @@
 import asyncio
 import math
 import time
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import NamedTuple, Protocol
 
 import anyio
@@ -25,6 +26,8 @@ _FIRST_PAUSE_SECONDS = 0.25
 _MAX_PAUSE_SECONDS = 120
 _WAIT_SECONDS = 2
 _CLOSE_SECONDS = 3
+# For a lazy upstream that was started only to learn what it offers.
+_UNCALLED_SECONDS = 5
 
 Attempt = asyncio.Future[UpstreamSession | str]
 """Of an attempt to connect: the session, or the problem."""
@@ -226,6 +229,45 @@ class Supervisor:
         self._failures += 1
         self._retry_at = time.monotonic() + pause
         return pause
+
+
+class IdleTimer:
+    """Calls `expired` when a lazy upstream has gone unused, unless it may hold state."""
+
+    def __init__(self, seconds: float, expired: Callable[[], None]) -> None:
+        self._seconds, self._expired = seconds, expired
+        self._timer: asyncio.TimerHandle | None = None
+        self._requests = 0
+        self._was_called = self._may_hold_state = False
+
+    def connected(self) -> None:
+        self._was_called = self._may_hold_state = False
+        self._restart()
+
+    def called(self, may_leave_state: bool) -> None:
+        self._was_called = True
+        if may_leave_state:
+            self._may_hold_state = True
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._requests += 1
+        self.cancel()
+        try:
+            yield
+        finally:
+            self._requests -= 1
+            self._restart()
+
+    def cancel(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _restart(self) -> None:
+        self.cancel()
+        if not self._requests and not self._may_hold_state:
+            seconds = self._seconds if self._was_called else min(self._seconds, _UNCALLED_SECONDS)
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._expired)
 
 
 def _plans(upstream: Upstream, stateless: bool) -> list[ConnectPlan]:

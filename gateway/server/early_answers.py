@@ -1,18 +1,50 @@
-"""Answers a client's opening from a snapshot while the SDK loads. Standard library only."""
+"""Answers a client's first requests from the cache while the SDK loads. Standard library only."""
 
 import json
 import os
 import threading
 from contextlib import suppress
+from typing import NamedTuple
 
-from gateway.server import hello, snapshots
+from gateway import __version__
+from gateway.server import hello
 from gateway.server.launch import Launch
 from policies.base.json_values import Json
 from policies.file.model import Policy
+from upstreams.offers import OfferCache
 from upstreams.wire import eras
 from upstreams.wire.descriptors import non_blocking
 
 _MAX_UNREAD_BYTES = 1_000_000
+
+
+class Snapshot(NamedTuple):
+    """The answers that a policy makes of the cached offers, which are too slow to work out here.
+
+    It is served only while that policy and each of those records is unchanged.
+    """
+
+    server: hello.ServerHello
+    listing: list[Json]
+
+
+def load_snapshot(launch: Launch, policy: Policy, client: hello.ClientHello) -> Snapshot | None:
+    cache = OfferCache(launch.places, *client)
+    if saved := cache.load_derived(_key(launch, policy), policy.upstreams.values()):
+        server, listing = saved
+        return Snapshot(hello.ServerHello(*server), listing)
+    return None
+
+
+def save_snapshot(
+    launch: Launch, policy: Policy, client: hello.ClientHello, snapshot: Snapshot
+) -> None:
+    cache = OfferCache(launch.places, *client)
+    cache.save_derived(_key(launch, policy), policy.upstreams.values(), snapshot)
+
+
+def _key(launch: Launch, policy: Policy) -> object:
+    return __version__, launch.client, launch.command, launch.comparable(policy)
 
 
 class EarlyAnswers:
@@ -27,7 +59,7 @@ class EarlyAnswers:
         self.finished = threading.Event()
         """Set once the client has its tools, or can only wait."""
         self.client: hello.ClientHello | None = None
-        self.snapshot: snapshots.Snapshot | None = None
+        self.snapshot: Snapshot | None = None
         self.listed = False
         self._launch, self._policy = launch, policy
         self._unread = bytearray()
@@ -82,26 +114,28 @@ class EarlyAnswers:
         if not self.client or not self.snapshot or self.client.stateless != stateless:
             return False
         if method == ("server/discover" if stateless else "initialize"):
-            result = hello.opening_result(self.client, self.snapshot.offer)
+            result = hello.opening_result(self.client, self.snapshot.server)
         elif (
             method == "tools/list" and params.get("cursor") is None and not eras.is_chained(params)
         ):
             result = {"tools": self.snapshot.listing, **(hello.UNCACHED if stateless else {})}
-            self.listed = True
         else:
             return False
         self._reply(message["id"], hello.stateless_result(result) if stateless else result)
-        if self.listed:
+        if method == "tools/list":
+            self.listed = True
             self.finished.set()
         return True
 
     def _set_client(self, client: hello.ClientHello) -> None:
-        self.snapshot = snapshots.load(snapshots.path_for(self._launch, self._policy, client))
+        self.snapshot = load_snapshot(self._launch, self._policy, client)
         self.client = client if self.snapshot else None
 
     def _reply(self, request_id: int | str, result: Json) -> None:
         reply = {"jsonrpc": "2.0", "id": request_id, "result": result}
-        line = memoryview(json.dumps(reply, separators=(",", ":")).encode() + b"\n")
+        line = memoryview(
+            json.dumps(reply, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+        )
         while line:
             self.output.wait()
             with suppress(BlockingIOError):

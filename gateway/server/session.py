@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
 from contextlib import AsyncExitStack, nullcontext, suppress
 
 from mcp.shared.dispatcher import Outbound
@@ -39,7 +38,6 @@ class AgentSession(Agent):
         client_id: str | None,
         client_hello: hello.ClientHello,
         started: dict[str, ChildProcess] | None = None,
-        remembered: Mapping[str, list[Json]] | None = None,
         common: Pool | None = None,
         name: str = "",
     ) -> None:
@@ -50,7 +48,6 @@ class AgentSession(Agent):
             workspace.places,
             self,
             started=started,
-            remembered=remembered,
             common=common,
             state_store=UpstreamRecords(workspace),
         )
@@ -59,7 +56,7 @@ class AgentSession(Agent):
         self.tasks = TaskSet()
         self.shown: list[Json] | None = None
         """The tool list as the client last had it."""
-        self._knows_tools = remembered is not None
+        self._knows_tools = False
         self._prompts, self._resources = Prompts(self.pool), Resources(self.gateway)
         self._paused_calls = PausedCalls()
         self._listed: dict[str, set[str]] = {}
@@ -71,6 +68,11 @@ class AgentSession(Agent):
         await self._exits.enter_async_context(self.pool)
         await self._exits.enter_async_context(self.gateway.exits)
 
+    async def read_cache(self) -> None:
+        """List and route by the cached offers, instead of waiting for the upstreams to start."""
+        await asyncio.gather(*(managed.read_cache() for managed in self.pool.own.values()))
+        self._knows_tools = True
+
     async def close(self) -> None:
         self._paused_calls.close()
         await self.tasks.close()
@@ -78,11 +80,14 @@ class AgentSession(Agent):
 
     async def initialize(self, client_hello: hello.ClientHello, connection: Outbound) -> None:
         """Enter the handshake era, even if the client began with `server/discover`."""
-        known = eras.relayable(self.capabilities)
+        before = self.client_hello
         self._set_client(client_hello)
         self.tasks.start(self.outbox.deliver_on(connection))
-        if eras.relayable(self.capabilities) != known:
+        if eras.relayable(self.capabilities) != eras.relayable(before.capabilities):
             await self.pool.reconnect()
+        elif client_hello != before:  # The cache is by client, and the next start will be this one.
+            own = self.pool.own.values()
+            await asyncio.gather(*(each.write_cache(each.offer) for each in own if each.offer))
 
     async def apply_policy(self) -> None:
         """Bring the upstreams in line with an edited policy, and announce what changed."""

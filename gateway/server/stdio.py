@@ -5,7 +5,6 @@ request. Real clients send `server/discover` and then `initialize` on the same p
 """
 
 import asyncio
-import json
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -17,9 +16,9 @@ from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, ErrorData
 
 from gateway.pipeline.workspace import Workspace
-from gateway.server import hello, lifecycle, snapshots
+from gateway.server import hello, lifecycle
 from gateway.server.capabilities import server_hello
-from gateway.server.early_answers import EarlyAnswers
+from gateway.server.early_answers import EarlyAnswers, Snapshot, save_snapshot
 from gateway.server.launch import Launch
 from gateway.server.requests import AgentRequest
 from gateway.server.session import AgentSession, check_request
@@ -89,7 +88,8 @@ class _Server:
     async def _take_over(self, early: EarlyAnswers) -> None:
         if not early.client or not early.snapshot:
             return
-        session = await self._open(early.client, json.loads(early.snapshot.upstream_tools))
+        session = await self._open(early.client)
+        await session.read_cache()
         if not early.client.stateless:
             await self._initialize(session, early.client)
         if early.listed:
@@ -121,12 +121,9 @@ class _Server:
         await session.listing()
         session.upstreams_changed()
 
-    async def _open(
-        self, client: hello.ClientHello, remembered: dict[str, list[Json]] | None = None
-    ) -> AgentSession:
-        self._session = session = AgentSession(
-            self._workspace, self._launch.client, client, self._started, remembered
-        )
+    async def _open(self, client: hello.ClientHello) -> AgentSession:
+        session = AgentSession(self._workspace, self._launch.client, client, self._started)
+        self._session, session.starts_from_cache = session, True
         await session.open()
         self._tasks.start(self._keep_snapshot(session))
         return session
@@ -174,23 +171,18 @@ class _Server:
             await asyncio.sleep(1)
 
     async def _save_snapshot(self, session: AgentSession) -> None:
-        """Only as upstreams arrive: the next start will not find what calls have changed."""
-        gateway, upstreams = session.gateway, session.pool.upstreams
-        path = snapshots.path_for(self._launch, gateway.policy, session.client_hello)
-        arrived = [
-            (name, [*managed.unapproved])
-            for name, managed in upstreams.items()
-            if not managed.problem
-        ]
-        if self._saved == (path, arrived) or any(
-            managed.starting for managed in upstreams.values()
-        ):
+        """Save only as upstreams connect: the next start will not find what calls have changed."""
+        gateway, client = session.gateway, session.client_hello
+        policy, upstreams = gateway.policy, session.pool.upstreams.values()
+        offers = [(each.offer, [*each.unapproved]) for each in upstreams if not each.problem]
+        inputs = policy, client, offers
+        if inputs == self._saved or any(each.starting for each in upstreams):
             return
-        self._saved = path, arrived
-        tools = {name: managed.tools for name, managed in upstreams.items()}
-        offer = server_hello(gateway, with_problems=False)
-        catalog = gateway.catalog
-        await asyncio.to_thread(lambda: snapshots.save(path, offer, catalog.listing, tools))
+        self._saved = inputs
+        server, catalog = server_hello(gateway, with_problems=False), gateway.catalog
+        await asyncio.to_thread(
+            lambda: save_snapshot(self._launch, policy, client, Snapshot(server, catalog.listing))
+        )
 
     async def _close(self) -> None:
         await self._tasks.close()

@@ -1,5 +1,7 @@
 import json
+import os
 import sys
+import time
 
 import psutil
 import pytest
@@ -64,8 +66,9 @@ def test_a_lazy_servers_list_is_refreshed(serve, scratch, listing, eventually):
     assert "new" in serve(policy).text("up__new")
 
     listing(TOOL | {"name": "newer"})
-    (memory,) = scratch.data.rglob("offers/*")
-    memory.write_text(json.dumps([0, *json.loads(memory.read_bytes())[1:]]))
+    two_days_ago = time.time() - 2 * 86_400
+    for record in scratch.data.rglob("upstream-cache/*"):
+        os.utime(record, (two_days_ago, two_days_ago))
     wire = serve(policy)
     eventually(lambda: "up__newer" in wire.tools())
 

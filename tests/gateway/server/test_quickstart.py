@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.protocol import ERAS, Client, puppet_table, wait_until
+from tests.support.protocol import ERAS, Client, puppet_command, puppet_table, wait_until
 from upstreams.wire import eras
 
 # Holds every import of the SDK until a file appears, so the test needs no clock.
@@ -19,8 +19,13 @@ sys.meta_path.insert(0, Gate)
 """
 
 
+def cached(scratch, holding):
+    files = scratch.places.store.glob("upstream-cache/[!.]*")
+    return [path for path in files if holding in path.read_bytes()]
+
+
 def snapshots(scratch):
-    return [path for path in scratch.places.store.glob("catalogues/*") if path.name[0] != "."]
+    return cached(scratch, b"ctx_read")
 
 
 def first_run(scratch, era):
@@ -31,10 +36,10 @@ def first_run(scratch, era):
 
 
 @contextlib.contextmanager
-def without_the_sdk(scratch, era):
+def without_the_sdk(scratch, era, *arguments):
     gate = scratch.root / "gate"
     (scratch.home / "sitecustomize.py").write_text(SLOW_SDK.format(gate=str(gate)), "utf-8")
-    with Client(scratch, era, env={"PYTHONPATH": str(scratch.home)}) as client:
+    with Client(scratch, era, *arguments, env={"PYTHONPATH": str(scratch.home)}) as client:
         try:
             yield client, gate.touch
         finally:
@@ -86,3 +91,41 @@ def test_changed_policy_or_damaged_snapshot_is_never_served(scratch):
     scratch.policy.write_text(puppet_table() + 'deny = ["pid"]\n', encoding="utf-8")
     with Client(scratch, "handshake") as client:
         assert "up__pid" not in client.greet().tools()
+
+
+def test_a_snapshot_goes_with_the_record_that_it_was_made_from(scratch):
+    more = scratch.root / "more"
+    more.write_text("early", encoding="utf-8")
+    policy = puppet_table(more=more)
+    scratch.policy.write_text(policy, encoding="utf-8")
+    first_run(scratch, "handshake")
+    more.write_text("late", encoding="utf-8")
+    scratch.policy.write_text(f"results.digest = 900\n{policy}", encoding="utf-8")
+    first_run(scratch, "handshake")
+    scratch.policy.write_text(policy, encoding="utf-8")
+    with Client(scratch, "handshake") as client:
+        assert {"up__early", "up__late"} & client.greet().tools().keys() == {"up__late"}
+
+
+def test_a_wrapped_server_is_cached_whatever_the_environment(scratch):
+    scratch.policy.write_text("", encoding="utf-8")
+    with Client(scratch, "handshake", "--", *puppet_command()) as client:
+        before = client.greet().tools()
+        wait_until(lambda: snapshots(scratch))
+    with without_the_sdk(scratch, "handshake", "--", *puppet_command()) as (client, _):
+        assert client.greet().tools() == before
+
+
+def test_a_client_that_probes_before_its_handshake_is_answered_early(scratch):
+    def probe_then_list(client):
+        client.greet()
+        wait_until(lambda: snapshots(scratch))
+        client.stateless = False
+        return client.greet().tools()
+
+    scratch.policy.write_text(puppet_table(), encoding="utf-8")
+    with Client(scratch, "stateless") as client:
+        before = probe_then_list(client)
+        wait_until(lambda: len(snapshots(scratch)) == 2)
+    with without_the_sdk(scratch, "stateless") as (client, _):
+        assert probe_then_list(client) == before
