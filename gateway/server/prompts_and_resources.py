@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from urllib.parse import quote
 
 import anyio
@@ -12,11 +13,14 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.uri_template import UriTemplate
 from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
 
-from gateway.pipeline.calls import Call
+from gateway.pipeline.calls import Call, Outcome, meta_of
 from gateway.pipeline.gateway import Gateway
+from gateway.pipeline.interception import Intercepted
 from gateway.server.hello import UNCACHED
 from policies.base.errors import UserError, did_you_mean
 from policies.base.json_values import Json
+from sandbox.reader.formats import attachments
+from store.errors import StoreError
 from upstreams.caller import Caller
 from upstreams.managed import ManagedUpstream
 from upstreams.pool import SETTLE_SECONDS, Pool
@@ -134,6 +138,7 @@ class Resources:
         return await self._list(self._templates)
 
     async def read(self, params: Json, caller: Caller) -> Json:
+        """Read a resource from its owner, with a digest in place of large text."""
         started, uri = time.perf_counter(), params["uri"]
         managed, original, result = await self._read_from_owner(params, caller)
         contents = result.get("contents")
@@ -146,17 +151,18 @@ class Resources:
         if not (texts := [item for item in contents if _is_for_the_model(item)]):
             return result
         call = Call(f"{managed.name}__resources/read", {"uri": uri}, caller)
-        blocks = [{"type": "resource", "resource": item} for item in texts]
-        outcome = await self._gateway.intercept({"content": blocks}, call)
-        self._gateway.record(call, outcome, started)
-        if not outcome.stored:
+        raw = "".join(item["text"] for item in texts)
+        source, digest, doubts = await self._intercept(call, texts)
+        outcome = Outcome.text(digest or raw)._replace(raw=raw, stored=source, doubts=doubts)
+        caller.after_reply(partial(self._gateway.record, call, outcome, started))
+        if not source:
             return result
-        text = outcome.result["content"][0]["text"]
-        digest = {"uri": uri, "mimeType": "text/plain", "text": text}
-        others = [item for item in contents if not _is_for_the_model(item)]
-        # A cached digest could outlive its handle.
-        result = {**result, **hints, "contents": [digest, *others]}
-        return eras.with_meta(result, eras.part(outcome.result, "_meta"))
+        if digest:
+            others = [item for item in contents if not _is_for_the_model(item)]
+            contents = [{"uri": uri, "mimeType": "text/plain", "text": digest}, *others]
+        # A cached reply could outlive its handle.
+        result = {**result, **hints, "contents": contents}
+        return eras.with_meta(result, meta_of(source.handle, doubts))
 
     async def subscribe(self, uri: str) -> None:
         if not self._subscribers[uri]:
@@ -199,6 +205,17 @@ class Resources:
         owner = self._owner(uri)
         owners = [managed for managed in upstreams if managed.name == owner]
         return [(managed, uri) for managed in owners or upstreams]
+
+    async def _intercept(self, call: Call, texts: list[Json]) -> Intercepted:
+        """Store and digest a resource's texts as one, if they are large. Never raises."""
+        distinct = {item["text"]: str(item.get("uri", "resource")) for item in texts}
+        text = attachments.join([attachments.Part(uri, text) for text, uri in distinct.items()])
+        try:
+            return await asyncio.to_thread(self._gateway.interceptor(call, text).text, text)
+        except Exception as error:
+            is_bug = not isinstance(error, UserError | StoreError)
+            logger.warning("%s is passed on whole: %s", call.name, error, exc_info=is_bug)
+            return Intercepted()
 
     async def _list(self, listings: Listings) -> Json:
         items, owners = [], {}

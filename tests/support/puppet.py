@@ -27,10 +27,12 @@ CAPABILITIES = {
     "extensions": {KEY + "ui": {}},
 }
 FILTERS = {f"notifications/{k}/list_changed": f"{k}ListChanged" for k in CAPABILITIES}
+CODE = "import os\n" + "".join(f"\n\ndef f{n}(x):\n    return os.sep * {n}\n" for n in range(400))
 RESOURCES = {
     f"note://{NAME}": ("text/plain", f"a note of {NAME}"),
     "note://shared": ("text/plain", f"shared by {NAME}"),
     f"big://{NAME}": ("text/plain", "".join(f"line {n}\n" for n in range(9000))),
+    f"code://{NAME}": ("text/x-python", CODE),
     f"ui://{NAME}": ("text/html;profile=mcp-app", "<p>app</p>" * 9000),
 }
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.protocol import ASKABLE, ERAS, Client, puppet_table, wait_until
-from tests.support.scratch import Scratch
+from tests.support.scratch import Scratch, write
 from tests.support.wire import ProtocolError, handle_of, text_of
 from upstreams.wire import eras
 
@@ -232,6 +232,19 @@ def test_large_resource_is_stored_but_an_app_is_not(agent, up):
     assert agent.read_whole(handle_of(result)) == "".join(f"line {n}\n" for n in range(9000))
     app = agent.request("resources/read", {"uri": f"ui://{up}"})
     assert app["contents"][0]["text"] == "<p>app</p>" * 9000
+
+
+def test_resource_of_source_code_is_stored_and_arrives_whole(agent, up):
+    result = agent.request("resources/read", {"uri": f"code://{up}"})
+    [item] = result["contents"]
+    assert item["mimeType"] == "text/x-python"
+    assert item["text"] == agent.read_whole(handle_of(result))
+
+
+def test_resource_arrives_whole_when_the_store_is_broken(scratch, serve):
+    write(scratch.places.store)  # A file, where the store's folder should be.
+    result = serve(puppet_table()).request("resources/read", {"uri": "big://up"})
+    assert result["contents"][0]["text"] == "".join(f"line {n}\n" for n in range(9000))
 
 
 def test_subscription_survives_a_crash(agent, up):
