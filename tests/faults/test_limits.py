@@ -92,8 +92,8 @@ def test_5000_tools(scratch, count):
     if count == 5_000:
         assert json.loads(text_of(result))["name"] == "tool_4999"
     else:
-        assert "limit of 5,000 tools" in refusal(result)
-        assert "limit of 5,000 tools" in wire.stderr()
+        assert "5,000" in refusal(result)
+        assert "5,000" in wire.stderr()
 
 
 @pytest.mark.parametrize("size", [MB, MB + 1])

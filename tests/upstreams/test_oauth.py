@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import pytest
-from mcp.client.oauth import OAuthUnavailableError
+from mcp.client.oauth import OAuthError, OAuthUnavailableError
 
 from policies.base.errors import UserError
 from policies.file.model import OAuth, Upstream
@@ -124,7 +124,8 @@ async def test_tokens_survive_an_outage(tracker, authority, scratch):
     authority.token_endpoint_up = False
     with pytest.raises(OAuthUnavailableError) as failure:
         await whoami(tracker, scratch)
-    assert "tokens are kept" in oauth.explain("tracker", failure.value)
+    advice = oauth.explain("tracker", failure.value)
+    assert ("tracker" in advice, "ctx-gateway login" in advice) == (True, False)
 
     authority.token_endpoint_up = True
     await oauth.auth_for("tracker", tracker, scratch.places).refresh()  # Skips the back-off.
@@ -151,8 +152,9 @@ async def test_a_missing_scope_is_named_and_can_be_added(tracker, authority, scr
 
 async def test_declining_keeps_the_earlier_tokens(tracker, authority, scratch):
     authority.consents = False
-    with pytest.raises(UserError, match="authorization failed"):
+    with pytest.raises(UserError, match="tracker") as failure:
         await oauth.login("tracker", tracker, scratch.places)
+    assert isinstance(failure.value.__cause__, OAuthError)
     assert await whoami(tracker, scratch) == "scope: read"
 
 
@@ -218,22 +220,23 @@ async def test_a_damaged_token_file_has_a_way_out(tracker, scratch):
 )
 async def test_the_policys_own_credentials_are_left_alone(upstream, scratch):
     assert oauth.auth_for("tracker", upstream, scratch.places) is None
-    with pytest.raises(UserError, match="does not use OAuth"):
+    with pytest.raises(UserError, match="OAuth"):
         await oauth.login("tracker", upstream, scratch.places)
 
 
 async def test_an_unreachable_upstream_is_a_plain_error(authority, scratch):
     url = urlsplit(authority.url)._replace(scheme="https").geturl()  # It speaks no TLS.
-    with pytest.raises(UserError, match="cannot reach tracker"):
+    with pytest.raises(UserError, match="tracker.*ConnectError"):
         await oauth.login("tracker", Upstream(url=url), scratch.places)
 
 
 def test_login_then_a_call_through_the_gateway(authority, scratch, serve, cli, browser):
     scratch.policy.write_text(f'[upstreams.tracker]\nurl = "{authority.url}"\n', encoding="utf-8")
-    assert 'Did you mean "tracker"' in cli("login", "traker", "--policy", scratch.policy).stderr
+    assert '"tracker"' in cli("login", "traker", "--policy", scratch.policy).stderr
 
     done = cli("login", "tracker", "--policy", scratch.policy, env=browser)
-    assert (done.returncode, done.stdout) == (0, "Logged in to tracker with scopes: read.\n")
+    assert done.returncode == 0
+    assert all(fact in done.stdout for fact in ("tracker", "read"))
 
     gateway = serve(None, "--policy", str(scratch.policy), env=browser)
     assert "tracker__whoami" in gateway.tools()

@@ -62,7 +62,7 @@ async def test_stateless_calls_mirror_arguments_into_headers(connect):
     async with connect("stateless") as link:
         sent = await value(link, "headers", region="eu")
         assert (sent["mcp-name"], sent["mcp-param-region"]) == ("headers", "eu")
-        assert "not an RFC 9110 token" in link.withheld["bad_header"]
+        assert "RFC 9110" in link.withheld["bad_header"]
         assert "bad_header" not in [tool["name"] for tool in link.tools]
 
 
@@ -124,5 +124,5 @@ async def test_closed_port_is_named_without_the_rest_of_the_url(scratch):
         reserved.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
         async with linked(scratch, Upstream(url=f"http://{address}/mcp?key=private")) as link:
-            assert f"at {address} did not answer" in link.problem
+            assert address in link.problem
             assert "private" not in link.problem

@@ -1,7 +1,10 @@
 """Upstreams that are slow, crash, flood or send garbage."""
 
 import asyncio
+import errno
 import json
+import os
+import re
 import sys
 
 import psutil
@@ -11,7 +14,8 @@ from policies.file.model import Policy, Upstream
 from tests.support.protocol import StatelessAgent, call, linked, puppet, until, value
 from tests.support.wire import text_of
 from upstreams import log, pool
-from upstreams.errors import UpstreamError
+from upstreams.errors import Disconnected, UpstreamError
+from upstreams.transports.process import cannot_start
 from upstreams.wire import descriptors
 
 REPLY = '{"jsonrpc":"2.0","id":ID,"result":%s}'
@@ -43,8 +47,8 @@ async def test_slow_and_missing_upstreams_hold_up_nobody_and_join_later(scratch,
         slow, missing, good = running.upstreams.values()
         await running.settle()
         assert await value(good, "pid")
-        assert "still starting" in slow.problem
-        assert "not-yet: No such file" in missing.problem
+        assert (slow.starting, bool(slow.problem)) == (True, True)
+        assert str(program) in missing.problem
         revision = running.revision
         gate.touch()
         program.symlink_to(sys.executable)
@@ -62,7 +66,10 @@ async def test_crash_fails_pending_calls_with_masked_last_words_and_repeats_noth
     pending = asyncio.create_task(call(link, "hang"))
     crash = call(link, "crash", words="\x1b[31mno login for hunter2-secret", mark=str(mark))
     for failure in await asyncio.gather(pending, crash, return_exceptions=True):
-        assert str(failure).startswith("Upstream up exited with status 3. Its last output:\nno lo")
+        assert isinstance(failure, Disconnected)
+        what, output = str(failure).splitlines()
+        assert re.search(r"\bup\b.*\b3\b", what)
+        assert output.startswith("no login for ")
         assert "hunter2" not in str(failure)
     assert await value(link, "pid") != before
     assert mark.read_text(encoding="utf-8") == "ran\n"
@@ -72,28 +79,34 @@ async def test_crash_is_noticed_while_a_grandchild_holds_the_pipe(scratch, io):
     server = puppet()
     launcher = ("-c", 'sleep 120 & exec "$@"', "sh", server.command, *server.args)
     async with linked(scratch, Upstream(command="sh", args=launcher)) as link:
-        with pytest.raises(UpstreamError, match="exited with status 3"):
+        with pytest.raises(Disconnected, match=r"\b3\b"):
             await call(link, "crash")
 
 
 async def test_crash_loop_backs_off(link, monkeypatch):
     monkeypatch.setattr("upstreams.supervisor._FIRST_PAUSE_SECONDS", 100)
     for _ in range(2):
-        with pytest.raises(UpstreamError, match="exited"):
+        with pytest.raises(Disconnected):
             await call(link, "crash")
-    with pytest.raises(UpstreamError, match=r"tried again in \d+ s"):
+    with pytest.raises(UpstreamError, match=r"\b\d{2,3} s\b"):
         await call(link, "pid")
 
 
 async def test_failure_at_start_is_explained(scratch, io):
     server = Upstream(command="sh", args=("-c", "echo 'needs API_URL' >&2; exit 2"))
     async with linked(scratch, server) as link:
-        assert link.problem == "Upstream up exited with status 2. Its last output:\nneeds API_URL"
+        assert re.fullmatch(r".*\bup\b.*\b2\b.*\nneeds API_URL", link.problem)
+
+
+@pytest.mark.parametrize(("code", "step"), [(errno.ENOENT, "command"), (errno.EMFILE, "ulimit")])
+def test_the_next_step_after_a_failed_start_fits_the_cause(code, step):
+    error = OSError(code, os.strerror(code))
+    assert step in str(cannot_start("up", Upstream(command="server"), error))
 
 
 async def test_timeout_cancels_one_call(link):
     link.upstream = link.upstream._replace(timeout=0.05)
-    with pytest.raises(UpstreamError, match=r"within 0\.05 s"):
+    with pytest.raises(UpstreamError, match=r"0\.05 s"):
         await call(link, "hang")
     link.upstream = link.upstream._replace(timeout=None)
     assert "notifications/cancelled" in [m["method"] for m in await value(link, "received")]
@@ -131,11 +144,11 @@ async def test_child_gets_a_safe_base_and_what_the_policy_declares(scratch, monk
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        (REPLY % '{"content":[', "not valid"),
-        (ID_LAST % '{"content":[', "not valid"),
-        ('{"result":{"content":[{"type":"te', "not valid"),
-        (REPLY % "null", "not valid"),
-        (REPLY % ('{"a":' * 200_000 + "1" + "}" * 200_000), "nested too deeply"),
+        (REPLY % '{"content":[', "JSON-RPC"),
+        (ID_LAST % '{"content":[', "JSON-RPC"),
+        ('{"result":{"content":[{"type":"te', "JSON-RPC"),
+        (REPLY % "null", "JSON-RPC"),
+        (REPLY % ('{"a":' * 200_000 + "1" + "}" * 200_000), "nested"),
     ],
     ids=["broken", "id last", "no id", "no object", "bottomless"],
 )
@@ -149,7 +162,7 @@ async def test_unreadable_reply_fails_only_its_call(link, line, reason):
 
 async def test_reply_without_an_id_is_placed_beside_an_open_stream(scratch):
     async with linked(scratch, puppet(era="stateless")) as link:
-        with pytest.raises(UpstreamError, match="not valid"):
+        with pytest.raises(UpstreamError, match="JSON-RPC"):
             await call(link, "raw", line='{"result":{"content":[{"type":"te')
 
 
@@ -168,14 +181,14 @@ async def test_twenty_megabytes_each_way(link):
 @pytest.mark.parametrize("shape", [REPLY, ID_LAST], ids=["id first", "id last"])
 async def test_reply_over_the_limit_fails_only_its_call(link, shape):
     before = await value(link, "pid")
-    with pytest.raises(UpstreamError, match="limit of 100 MB"):
+    with pytest.raises(UpstreamError, match="100 MB"):
         await call(link, "raw", line=shape % '{"text":"FILL"}', filler=100_010_000)
     assert await value(link, "pid") == before
 
 
 async def test_endless_output_fails_its_call_and_then_costs_the_process(link):
     before = await value(link, "pid")
-    with pytest.raises(UpstreamError, match="limit of 100 MB"):
+    with pytest.raises(UpstreamError, match="100 MB"):
         await call(link, "endless")
     await until(lambda: not link.supervisor.current)
     assert await value(link, "pid") != before

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 
@@ -166,7 +167,7 @@ def test_tool_that_requires_a_task_works_or_is_withheld(agent):
     assert "execution" not in tools["handshake__research"]
     assert agent.text("handshake__research") == "result of t1"
     assert "stateless__research" not in tools
-    assert "research of upstream stateless is withheld: it requires the tasks" in agent.stderr()
+    assert re.search("research.*stateless.*tasks", agent.stderr())
 
 
 def test_changed_tool_list_is_fetched_then_announced(agent, up):

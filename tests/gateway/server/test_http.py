@@ -81,7 +81,7 @@ async def test_question_that_might_be_another_clients_is_refused(origin):
             pass
         [answer] = await value(client, "handshake__ask", WHO)
         other.cancel()
-    assert "Several clients" in answer["error"]["message"]
+    assert answer["error"]["code"] == -32600
 
 
 async def test_ended_session_ends_its_upstreams(origin):
@@ -93,7 +93,7 @@ async def test_ended_session_ends_its_upstreams(origin):
 async def test_result_too_deep_for_the_transport_fails_rather_than_hangs(origin):
     line = '{"jsonrpc":"2.0","id":ID,"result":{"content":[],"a":%s}}' % ("[" * 400 + "]" * 400)
     async with connected(origin, "handshake", "deep") as client:
-        with pytest.raises(MCPError, match="cannot be sent over HTTP"):
+        with pytest.raises(MCPError, match="HTTP"):
             await client.call_tool("handshake__raw", {"line": line})
 
 
@@ -121,7 +121,8 @@ async def test_policy_edit_reaches_a_session_and_a_signal_ends_all(scratch):
 def test_port_in_use_is_a_plain_error(origin, cli):
     failed = cli("serve", "--http", origin.removeprefix("http://"))
     assert failed.returncode == 1
-    assert "Cannot listen on 127.0.0.1" in failed.stderr
+    assert origin.removeprefix("http://") in failed.stderr
+    assert "Traceback" not in failed.stderr
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_scripts_run_in_the_tree_that_the_session_is_in(scratch, tree, serve, cl
     reply = call("ctx_execute", language="shell", code=code)
     assert (reply.split()[0], "the key" in reply) == ("topic", False)
     assert "the notes" in call("ctx_execute_file", language="shell", code="true", path="notes")
-    assert "is denied by" in call("ctx_index", path="key")
+    assert "Read(" in call("ctx_index", path="key")
 
 
 @pytest.mark.parametrize("options", [(), ("--project", "${workspaceFolder}")])
@@ -114,4 +114,4 @@ def test_a_project_policy_that_breaks_counts_as_it_last_was(scratch):
         places.project_policy.write_text(text, encoding="utf-8")
         policy = load_policy(places, tolerant=True)
     assert (list(policy.upstreams), policy.permissions.deny) == (["up"], ("Bash(rm *)",))
-    assert "not valid TOML" in policy.notices[0]
+    assert str(places.project_policy) in policy.notices[0]

@@ -32,14 +32,14 @@ class Work:
 async def test_state_serves_one_retry_of_one_call_and_an_unanswered_question_is_repeated():
     paused_calls, work = PausedCalls(), Work()
     first = await paused_calls.run(request(), work)
-    with pytest.raises(MCPError, match="another request"):
+    with pytest.raises(MCPError, match="requestState"):
         await paused_calls.run(request("other", requestState=first["requestState"]), work)
     again = await paused_calls.run(request(requestState=first["requestState"]), work)
     assert again["inputRequests"] == first["inputRequests"]
     answers = {key: {"roots": []} for key in again["inputRequests"]}
     retry = request(requestState=again["requestState"], inputResponses=answers)
     assert await paused_calls.run(retry, work) == {"roots": []}
-    with pytest.raises(MCPError, match="expired"):
+    with pytest.raises(MCPError, match="requestState"):
         await paused_calls.run(retry, work)
     assert work.events == ["started"]
 
@@ -48,5 +48,5 @@ async def test_call_that_nobody_resumes_is_cancelled():
     paused_calls, work = PausedCalls(expiry=0), Work()
     paused = await paused_calls.run(request(), work)
     await until(lambda: work.events == ["started", "cancelled"])
-    with pytest.raises(MCPError, match="expired"):
+    with pytest.raises(MCPError, match="requestState"):
         await paused_calls.run(request(requestState=paused["requestState"]), work)

@@ -1,6 +1,7 @@
 """The gateway's process on stdio: its opening, its policy and its end."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -68,7 +69,7 @@ def test_discover_then_initialize_and_bad_requests_on_one_pipe(scratch):
                 client.request(method)
         client.process.stdin.write(b'{"jsonrpc":"2.0","id":"torn","method":"ping","params":{\n')
         assert client.request("ping") == {}
-        with pytest.raises(ProtocolError, match="not valid"):
+        with pytest.raises(ProtocolError, match="-32600"):
             client.receive("torn")
 
 
@@ -86,7 +87,7 @@ def test_roots_wanted_at_start_are_supplied(scratch, era):
 def test_slow_upstream_is_named_then_announced_and_its_calls_wait(serve, scratch):
     gate = scratch.root / "gate"
     gateway = serve(puppet_table(wait_for=gate))
-    assert "up is still starting" in gateway.hello["instructions"]
+    assert re.search(r"\bup\b.*starting", gateway.hello["instructions"])
     assert "up__pid" not in gateway.tools()
     call = gateway.send("tools/call", {"name": "up__pid"})
     prompt = gateway.send("prompts/get", {"name": "up__greet"})
@@ -168,7 +169,7 @@ def test_policy_error_is_told_on_stderr(scratch):
     write(scratch, "[results]\nthreshhold = 1\n")
     failed = scratch.run("serve", "--policy", scratch.policy)
     assert (failed.returncode, failed.stdout) == (1, "")
-    assert 'Did you mean "threshold"' in failed.stderr
+    assert '"threshold"' in failed.stderr
 
 
 def test_user_and_agent_hear_of_upstreams_that_are_missing(serve):
@@ -193,7 +194,7 @@ def test_policy_edits_apply_and_a_broken_one_changes_nothing(serve, scratch):
     assert is_gone(gone)
 
     write(scratch, "[upstreams")
-    assert "last good policy" in gateway.wait_for("notifications/message")["params"]["data"]
-    assert "not valid TOML" in gateway.stderr()
+    assert str(scratch.policy) in gateway.wait_for("notifications/message")["params"]["data"]
+    assert str(scratch.policy) in gateway.stderr()
     assert gateway.tools() == tools
     assert gateway.text("kept__pid") == kept

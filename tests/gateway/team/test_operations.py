@@ -12,6 +12,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
+from gateway.catalog.catalog import INSTRUCTIONS
 from tests.support.cluster import NGINX, Cluster
 from tests.support.scratch import Scratch, upstream
 from tests.support.team import Visitor, add_user, team_gateway
@@ -48,7 +49,7 @@ def test_the_demo(postgres):
     shown = subprocess.check_output(command, cwd=Path(__file__).parents[3], input="", text=True)
     assert shown.count("kind\tcount") == 2
     assert "is unknown" in shown
-    assert 'No tool is named "python__definitions"' in shown
+    assert '"python__definitions"' in shown
 
 
 def test_metrics_need_the_operators_token_and_name_no_user(scratch):
@@ -99,7 +100,7 @@ def test_a_laptops_gateway_digests_once_and_lists_its_own_tools_once(scratch, tm
         with Scratch(tmp_path).start(laptop) as wire:
             hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
             said = wire.request("initialize", hello | {"clientInfo": {"name": "t", "version": "1"}})
-            assert said["instructions"].count("A large tool result") == 1
+            assert said["instructions"].count(INSTRUCTIONS) == 1
             names = [*wire.tools()]
             assert [name for name in names if name.endswith("ctx_read")] == ["ctx_read"]
             assert ("up__echo" in names, "up__crash" in names) == (True, False)

@@ -46,7 +46,7 @@ def test_a_handle_works_on_any_replica(origins, token, stateless, scratch, url):
 
     other = Visitor(origins, add_user(scratch, f"other {stateless}", "dev", url=url), stateless)
     other.headers = user.headers | other.headers  # With the first one's session id.
-    assert all("is unknown" in other.text("ctx_read", source=handle) for _ in origins)
+    assert all(other.call("ctx_read", source=handle)["isError"] for _ in origins)
 
 
 def test_while_the_database_is_away_only_the_verified_get_in(

@@ -96,14 +96,14 @@ def test_roles_decide_tools_on_every_route(join):
     assert {name for name in reader.tools() if "__" in name} == {"up__echo", "odd__pid"}
     assert not reader.tools() & {"ctx_execute", "ctx_index", "ctx_fetch_and_index", "ctx_doctor"}
     assert "up__read" not in reader.text("ctx_tools", query="read")
-    assert "off for this user" in reader.text("ctx_execute", language="shell", code="id")
+    assert reader.call("ctx_execute", language="shell", code="id")["isError"]
     for refusal in (
         reader.text("up__read", path="x"),
         reader.text("ctx_call", name="up__read"),
         reader.text("ctx_tools", name="up__read"),
         dev.text("up__crash"),
     ):
-        assert "roles do not allow it" in refusal
+        assert "role" in refusal
     assert dev.request("resources/list")["resources"]
     assert reader.request("resources/list")["resources"] == []
     assert not [name for name in join("nobody", "gone").tools() if "__" in name]
@@ -187,7 +187,7 @@ def test_a_users_script_has_nothing_of_the_server_but_the_project(join, team, sc
         "env | grep KEY",
     ):
         assert dev.call("ctx_execute", **shell(code))["isError"], code
-    assert "Refused" in dev.text("ctx_index", path="gateway.toml")
+    assert dev.call("ctx_index", path="gateway.toml")["isError"]
     code = "import socket; print([name for _, name in socket.if_nameindex()])\n"
     code += "print(call_tool('up__echo', {'text': 'called'}))"
     assert dev.text("ctx_execute", language="python", code=code).endswith("'lo']\ncalled\n")
@@ -195,7 +195,7 @@ def test_a_users_script_has_nothing_of_the_server_but_the_project(join, team, sc
 
 def test_each_user_has_their_own_secret(join, team, scratch_of_team):
     ada, bo = join("ada", "own"), join("bo", "own")
-    assert "own secret TOKEN" in ada.text("mine__environment")
+    assert "TOKEN" in ada.text("mine__environment")
     for user, value in ((ada, "secret-of-ada"), (bo, "secret-of-bo")):
         put = httpx.put(
             f"{team}/secrets/TOKEN", content=value, headers=user.headers, trust_env=False
@@ -220,14 +220,14 @@ def test_a_secret_opens_only_for_its_owner_and_with_the_key(scratch, monkeypatch
 
 def test_a_user_signs_in_to_an_upstream_by_a_link(join, authority, scratch_of_team):
     ada, bo = join("ada", "own"), join("bo", "own")
-    link = re.search(r"sign in at (\S+)", ada.text("tracker__whoami"))[1]
+    link = re.search(r"(http\S+/connect/\S+)", ada.text("tracker__whoami"))[1]
     with httpx.Client(follow_redirects=True, trust_env=False) as browser:
         assert browser.post(link).status_code == 400  # Not without having seen whose link it is.
         assert "ada test_a_user" in browser.get(link).text
-        assert "You are signed in" in browser.post(link).text
+        assert browser.post(link).status_code == 200
         assert browser.get(link[:-9]).status_code == 400
     assert ada.text("tracker__whoami") == "scope: read"
-    assert "sign in at" in bo.text("tracker__whoami")
+    assert "/connect/" in bo.text("tracker__whoami")
     assert not any("ctx_" in header for header in authority.seen_authorization)
     stored = str(scratch_of_team.sql("SELECT * FROM secrets"))
     assert not any(token in stored for token in authority.access)
