@@ -117,9 +117,9 @@ class ManagedUpstream:
         async with self._reviewing:
             if (listed := self._lists.get("tools/list")) is None:
                 return
-            held = (
-                await self._state_store.unapproved(self.name, listed) if self.upstream.pin else {}
-            )
+            held: dict[str, str] = {}
+            if self.upstream.pin:
+                held = await self._state_store.unapproved(self.name, listed)
             if not self._lists:  # They were cached, and the server has since failed to start.
                 return
             tools, self.unapproved = [tool for tool in listed if tool["name"] not in held], held
@@ -154,7 +154,7 @@ class ManagedUpstream:
         return await self._in_session(lambda session: session.list_all(method, key, identity))
 
     def renew_tools(self) -> asyncio.Task[None] | None:
-        """Lists the tools again if their `ttlMs` has passed. It never starts the server."""
+        """List the tools again if their `ttlMs` has passed. It never starts the server."""
         if time.monotonic() < self._stale_at or not (session := self.supervisor.current):
             return None
         if not self._renewing or self._renewing.done():

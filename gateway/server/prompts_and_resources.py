@@ -13,7 +13,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.uri_template import UriTemplate
 from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
 
-from gateway.pipeline.calls import Call, Outcome, meta_of
+from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.interception import Intercepted
 from gateway.server.hello import UNCACHED
@@ -162,7 +162,7 @@ class Resources:
             contents = [{"uri": uri, "mimeType": "text/plain", "text": digest}, *others]
         # A cached reply could outlive its handle.
         result = {**result, **hints, "contents": contents}
-        return eras.with_meta(result, meta_of(source.handle, doubts))
+        return eras.with_meta(result, ReplyMeta(source.handle, doubts).to_json())
 
     async def subscribe(self, uri: str) -> None:
         if not self._subscribers[uri]:

@@ -226,7 +226,7 @@ async def test_the_policys_own_credentials_are_left_alone(upstream, scratch):
 
 async def test_an_unreachable_upstream_is_a_plain_error(authority, scratch):
     url = urlsplit(authority.url)._replace(scheme="https").geturl()  # It speaks no TLS.
-    with pytest.raises(UserError, match="tracker.*ConnectError"):
+    with pytest.raises(UserError, match=r"tracker.*ConnectError"):
         await oauth.login("tracker", Upstream(url=url), scratch.places)
 
 

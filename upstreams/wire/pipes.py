@@ -41,7 +41,7 @@ class MessageReader:
         for _ in range(16):
             if not self._take or not self._read():
                 break
-        self._ended.set()
+        asyncio.get_running_loop().call_later(self._source.lag, self._ended.set)
 
     def _read(self) -> bool:
         try:
