@@ -42,7 +42,7 @@ class Call(NamedTuple):
 
     @property
     def reads_whole_file(self) -> bool:
-        """Whether it reads with no range. Clients name ranges variously, so any argument is one."""
+        """Whether it reads with no range. Clients' names vary, so any second argument is one."""
         given = [value for value in self.arguments.values() if value is not None]
         return self.role == "read" and len(given) == 1
 

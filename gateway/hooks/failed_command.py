@@ -22,7 +22,7 @@ _ANSWER_WITH_1 = ("grep", "rg", "egrep", "fgrep", "find", "diff", "test", "[")
 
 
 def digest_failure(event: Event, policy: Policy, places: Places, store: Store) -> None:
-    """Store the output in the client's file, write its digest there, and leave a record."""
+    """Store what is in the client's output file, put its digest there, and leave a record."""
     if not (file := _clients_file()):
         return
     command = _evaluated(os.environ.get("CTX_SHELL_LINE", ""))

@@ -20,6 +20,7 @@ _QUIET_OPTIONS = {"-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", 
 _TEST_WORDS = {"pytest", "test", "jest", "vitest", "rspec", "unittest", "mypy", "tsc"}
 _PASS_LINES = ("OK (", "ok  \t", "Success: ", "All checks passed", "BUILD SUCCESS", "Passed!")
 _EXAMINED_CHARACTERS = 20_000
+_EXAMINED_LINES = 500
 _LINE_BYTES = 1000
 
 
@@ -53,9 +54,10 @@ def describe(output: str, mask: Callable[[str], str]) -> str:
 
 def telling_lines(output: str, mask: Callable[[str], str]) -> str:
     """All that memory reads of an output: its first line, its last two, failures and passes."""
-    output = mask(_ends(output))
-    failing = set(failure_lines(output))
-    lines = output.strip().splitlines()
+    lines = mask(_ends(output)).strip().splitlines()
+    if len(lines) > 2 * _EXAMINED_LINES:  # A script's reply waits for this.
+        lines = lines[:_EXAMINED_LINES] + lines[-_EXAMINED_LINES:]
+    failing = set(failure_lines("\n".join(lines)))
     ends = (0, len(lines) - 2, len(lines) - 1)
     return "\n".join(
         clip(line, _LINE_BYTES)

@@ -1,7 +1,7 @@
 """What the store needs of a database. Any failure of one is a `StoreError`.
 
 Statements are written in the SQL that PostgreSQL 12 and SQLite 3.26 share, with flags as 0 and 1.
-That leaves out `FILTER` and `RETURNING`. Where the two differ, a statement asks the `Dialect`.
+That leaves out `FILTER` and `RETURNING`. Where the two differ, a statement asks the `SqlDialect`.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ Values = Mapping[str, object]
 """A statement's parameters, which it writes as `:name`."""
 
 
-class Dialect(Protocol):
+class SqlDialect(Protocol):
     """The names of the functions in which the databases differ."""
 
     least: str
@@ -30,7 +30,7 @@ class Dialect(Protocol):
 
 class Backend(Protocol):
     @property
-    def dialect(self) -> Dialect: ...
+    def dialect(self) -> SqlDialect: ...
 
     host: str
     """This machine, among those that share the database."""

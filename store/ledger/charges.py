@@ -118,5 +118,5 @@ def replace_listing(
 
 
 def _storable(name: str) -> str:
-    """Cut a name and drop its lone surrogates: an agent can call a tool by any name at all."""
+    """Cut a name and replace its lone surrogates: an agent can call a tool by any name at all."""
     return utf8.well_formed(name[:300])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from policies.base.errors import UserError
 
 if TYPE_CHECKING:
-    from gateway.tools.execution.jobs import Job
+    from gateway.tools.execution.jobs import ScriptJob
 
 MOST_JOBS = 16
 
@@ -19,7 +19,7 @@ class Background:
     """Jobs by handle. A job goes when its end has been reported, or with the session."""
 
     def __init__(self) -> None:
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, ScriptJob] = {}
         self._starting = 0
         self._numbers = itertools.count(1)
 
@@ -35,12 +35,12 @@ class Background:
         finally:
             self._starting -= 1
 
-    def add(self, job: Job) -> str:
+    def add(self, job: ScriptJob) -> str:
         handle = f"job{next(self._numbers)}"
         self._jobs[handle] = job
         return handle
 
-    def find(self, handle: str) -> Job:
+    def find(self, handle: str) -> ScriptJob:
         if handle not in self._jobs:
             known = ", ".join(self._jobs) or "none"
             raise UserError(f'There is no job "{handle[:40]}", or it has ended. Jobs now: {known}.')

@@ -130,7 +130,7 @@ async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> lis
     async def run(script: Script) -> JobReport:
         nonlocal room
         try:
-            job = jobs.Job(await to_thread.run_sync(sandbox.start, script))
+            job = jobs.ScriptJob(await to_thread.run_sync(sandbox.start, script))
         except UserError as error:
             return JobReport("", "", None, str(error))
         try:

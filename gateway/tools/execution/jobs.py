@@ -48,7 +48,7 @@ class JobReport(NamedTuple):
         return self.interruption or f"Exit code {self.exit_code}."
 
 
-class Job:
+class ScriptJob:
     """A running script, and how much of its output has been reported."""
 
     def __init__(self, run: Run, label: str = "", given: InputData | None = None) -> None:

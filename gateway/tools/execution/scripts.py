@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from gateway.pipeline.interception import passed_on_notice
 from gateway.pipeline.results import readable_text
 from gateway.tools.execution import inputs, jobs
 from gateway.tools.execution.background import Background
-from gateway.tools.execution.jobs import Job, JobReport
+from gateway.tools.execution.jobs import ScriptJob, JobReport
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.worktrees import holds_home
@@ -60,7 +60,7 @@ async def run_script(gateway: Gateway, background: Background, call: Call) -> Ou
         sandbox, script, given = await to_thread.run_sync(_prepare, gateway, call.arguments)
         path = call.arguments.get("path")
         label = f"file:{path}" if path else f"execute:{script.language}"
-        job, handle = Job(await to_thread.run_sync(sandbox.start, script), label, given), None
+        job, handle = ScriptJob(await to_thread.run_sync(sandbox.start, script), label, given), None
         job.answer_requests(gateway, gateway.call_from_script)
         try:
             wait = timeout_of(call.arguments, _FIRST_WAIT_SECONDS) if in_background else math.inf
@@ -108,8 +108,10 @@ async def leave_records(
             if not report.interruption
         ]
         text = readable_text(reply.result)
-        with suppress(StoreError):  # The hook, which has the same store, reports that.
+        try:
             command_records.leave_for_script(store, policy, call.arguments, text, records)
+        except Exception as error:  # The commands have run, so this may not cost their output.
+            log.warning("The commands of %s were not recorded for hooks: %s", call.name, error)
 
     with anyio.move_on_after(_RECORD_SECONDS):
         await to_thread.run_sync(leave, abandon_on_cancel=True)
@@ -206,7 +208,7 @@ def _reads_file(call: Call) -> bool:
 
 
 async def _reply(
-    gateway: Gateway, call: Call, job: Job, report: JobReport, running: str
+    gateway: Gateway, call: Call, job: ScriptJob, report: JobReport, running: str
 ) -> Outcome:
     """Write the reply. The streams are digested apart, so a warning cannot spoil the data."""
     stdout = await shorten(gateway, call, report.stdout, job.label, _reads_file(call))
