@@ -20,7 +20,7 @@ from gateway.pipeline.interception import passed_on_notice
 from gateway.pipeline.results import readable_text
 from gateway.tools.execution import inputs, jobs
 from gateway.tools.execution.background import Background
-from gateway.tools.execution.jobs import ScriptJob, JobReport
+from gateway.tools.execution.jobs import JobReport, ScriptJob
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.worktrees import holds_home
