@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 from gateway.catalog.catalog import Catalog
-from gateway.catalog.measure import size
-from gateway.catalog.signatures import signatures
+from gateway.catalog.listing import signatures
+from gateway.catalog.schemas import definition_bytes
 from gateway.tools.toolbox import OWN_TOOLS
 from policies.base.files import read_text
 from policies.base.json_values import Json
@@ -35,9 +35,11 @@ def report_sizes(catalogues: Catalogues) -> None:
     print(f"{'':14}{'original':>10}{'compact':>10}")
     for name, (original, listed) in sizes.items():
         print(f"{name:14}{original:10,}{listed:10,}{listed / original:6.0%}")
-    print(f"ctx_* tools alone: {sum(map(size, build({}, 'auto').listing)):,} B")
+    print(f"ctx_* tools alone: {sum(map(definition_bytes, build({}, 'auto').listing)):,} B")
     for mode in ("auto", "deferred"):
-        print(f"whole list, {mode}: {sum(map(size, build(catalogues, mode).listing)):,} B")
+        print(
+            f"whole list, {mode}: {sum(map(definition_bytes, build(catalogues, mode).listing)):,} B"
+        )
 
 
 def report_search(catalogues: Catalogues, needs: list[Json], verbose: bool) -> None:
@@ -74,7 +76,7 @@ def report_scale(catalogues: Catalogues) -> None:
         marks = [time.process_time()]
         catalog = build(many, "auto")
         marks.append(time.process_time())
-        listed = sum(map(size, catalog.listing))
+        listed = sum(map(definition_bytes, catalog.listing))
         marks.append(time.process_time())
         for _ in range(2):
             catalog.finder.find("show the comments on a pull request")

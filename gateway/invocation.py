@@ -7,7 +7,7 @@ import sysconfig
 from pathlib import Path
 
 from policies.base.places import APPLICATION
-from policies.base.python import module_command
+from policies.base.programs import module_command
 
 
 def program() -> list[str]:

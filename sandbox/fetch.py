@@ -34,7 +34,7 @@ class FetchError(UserError):
     """A fetch failed. The message leaves out the address, which may hold a secret."""
 
 
-class Page(NamedTuple):
+class FetchedPage(NamedTuple):
     """A response's decompressed body, with the type that the server declared."""
 
     url: str
@@ -44,7 +44,7 @@ class Page(NamedTuple):
     body: bytes
 
 
-async def fetch(url: str, strict: bool = False, seconds: float = MAX_SECONDS) -> Page:
+async def fetch(url: str, strict: bool = False, seconds: float = MAX_SECONDS) -> FetchedPage:
     """GET a URL, following redirects. If `strict`, private addresses are refused too."""
     transport = _GuardedTransport(strict, await to_thread.run_sync(_tls_context))
     try:
@@ -100,7 +100,7 @@ def _to_address(request: httpx.Request, host: str, address: str) -> httpx.Reques
     return httpx.Request(request.method, url, headers=request.headers, extensions=extensions)
 
 
-async def _follow_redirects(client: httpx.AsyncClient, request: httpx.Request) -> Page:
+async def _follow_redirects(client: httpx.AsyncClient, request: httpx.Request) -> FetchedPage:
     """Send the request and its redirects, whose bodies httpx would read without a limit."""
     for _ in range(MAX_REDIRECTS + 1):
         async with contextlib.aclosing(await client.send(request, stream=True)) as response:
@@ -110,7 +110,7 @@ async def _follow_redirects(client: httpx.AsyncClient, request: httpx.Request) -
     raise FetchError(f"It redirects more than {MAX_REDIRECTS} times. Give the final address.")
 
 
-async def _read_page(response: httpx.Response) -> Page:
+async def _read_page(response: httpx.Response) -> FetchedPage:
     if not response.is_success:
         private = response.status_code in (401, 403)
         advice = "Use a tool that can log in." if private else "Check the address, or try later."
@@ -127,7 +127,7 @@ async def _read_page(response: httpx.Response) -> Page:
     _check_size(len(body))
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     url = response.url.copy_with(userinfo=b"", query=None)
-    return Page(str(url), media_type, response.charset_encoding, body)
+    return FetchedPage(str(url), media_type, response.charset_encoding, body)
 
 
 def _decompress(data: bytes, coding: str) -> bytes:

@@ -194,7 +194,7 @@ class Store:
 
         return Vault(self._tables)
 
-    def tidy(self, settings: Retention) -> None:
+    def apply_retention(self, settings: Retention) -> None:
         """Expire and evict, for all owners alike."""
         from store.retention import tidy
 

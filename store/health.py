@@ -9,7 +9,7 @@ from store.tables import Tables
 Action = Literal["restart", "review"]
 
 
-class State(NamedTuple):
+class UpstreamState(NamedTuple):
     upstream: str
     time: float
     state: str
@@ -22,15 +22,15 @@ class Health:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
 
-    def states(self) -> dict[str, State]:
+    def states(self) -> dict[str, UpstreamState]:
         """The latest state of each upstream."""
         rows = self._tables.rows(
             "SELECT upstream, time, state, tools, problem FROM upstream_states"
             f" WHERE {self._tables.visible} ORDER BY time"
         )
-        return {row[0]: State(*row) for row in rows}
+        return {row[0]: UpstreamState(*row) for row in rows}
 
-    def record(self, state: State, replace: bool = True) -> None:
+    def record(self, state: UpstreamState, replace: bool = True) -> None:
         """Save a state. Without `replace`, one that is there already stays."""
         update = "UPDATE SET time = :time, state = :state, tools = :tools, problem = :problem"
         self._tables.change(
@@ -40,7 +40,7 @@ class Health:
             **state._replace(problem=state.problem and well_formed(state.problem))._asdict(),
         )
 
-    def order(self, upstream: str, action: Action) -> None:
+    def request(self, upstream: str, action: Action) -> None:
         """Ask every running gateway to do this to an upstream."""
         self._tables.change(
             "INSERT INTO upstream_orders VALUES (:upstream, :action, :now)"
@@ -50,6 +50,6 @@ class Health:
             now=time.time(),
         )
 
-    def orders(self) -> set[tuple[str, Action, float]]:
+    def requests(self) -> set[tuple[str, Action, float]]:
         """The latest request of each kind for each upstream, with its time."""
         return set(map(tuple, self._tables.rows("SELECT * FROM upstream_orders")))

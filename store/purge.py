@@ -74,7 +74,7 @@ class Purges:
         count = self._sessions.count_notes()
         return Purge("the project's data", self._sources.newest(), [None], count, ledger)
 
-    def carry_out(self, purge: Purge) -> str:
+    def execute(self, purge: Purge) -> str:
         """Delete in one transaction, and say what happened."""
         backend = self._tables.backend
         with self._tables.erasing():

@@ -21,7 +21,7 @@ _RENEWAL_SECONDS = 1
 _HEAD_START_SECONDS = 0.5  # At least what loading the SDK takes.
 
 
-class Pool:
+class UpstreamPool:
     """Starts its upstreams side by side, and keeps one lasting connection to each."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Pool:
         agent: Agent | None = None,
         *,
         started: dict[str, ChildProcess] | None = None,
-        common: "Pool | None" = None,
+        common: "UpstreamPool | None" = None,
         state_store: UpstreamStateStore | None = None,
     ) -> None:
         """Takes over `started` processes, and borrows the `shared` upstreams of `common`."""

@@ -5,11 +5,13 @@ from typing import Literal
 
 from policies.base.json_values import Json
 
-State = Literal["up", "idle", "down"]
+UpstreamStatus = Literal["up", "idle", "down"]
 
 
 class UpstreamStateStore:
-    def note(self, upstream: str, state: State, tools: int, problem: str | None = None) -> None:
+    def note(
+        self, upstream: str, state: UpstreamStatus, tools: int, problem: str | None = None
+    ) -> None:
         """Record that the upstream has connected, gone idle or failed."""
 
     async def unapproved(self, upstream: str, tools: Sequence[Json]) -> dict[str, str]:

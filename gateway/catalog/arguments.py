@@ -14,8 +14,8 @@ from referencing import Registry
 
 from gateway.catalog import schemas
 from gateway.catalog.entries import UpstreamTool
+from gateway.catalog.listing import signature
 from gateway.catalog.repair import repair_node
-from gateway.catalog.signatures import signature
 from policies.base.errors import did_you_mean
 from policies.base.json_values import Json, compact_json
 from policies.base.utf8 import clip
@@ -27,7 +27,7 @@ _DEFINITION_BYTES = 6_000
 _UNCHECKED = ("$schema", "not", "if", "maxContains", "unevaluatedProperties", "unevaluatedItems")
 
 
-def refusal(entry: UpstreamTool, arguments: Json) -> str | None:
+def why_invalid(entry: UpstreamTool, arguments: Json) -> str | None:
     """What is wrong with the arguments and how each offending parameter is defined, or None."""
     schema = schemas.named(entry.definition, "inputSchema")
     listed_as = {theirs: ours for ours, theirs in entry.renamed.items()}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gateway.catalog import listing
 from gateway.catalog.entries import MAX_TOOLS, UpstreamTool, name_tools
-from gateway.catalog.measure import size
+from gateway.catalog.schemas import definition_bytes
 from gateway.clients.registry import profile
 from policies.base.errors import UserError, did_you_mean
 from policies.base.json_values import Json, compact_json
@@ -139,9 +139,9 @@ class Catalog:
         original = dict.fromkeys(["", *(entry.upstream for entry in self.entries.values())], 0)
         listed = {**original, "": len(self.instructions.encode())}
         for entry in self.entries.values():
-            original[entry.upstream] += size(entry.definition)
+            original[entry.upstream] += definition_bytes(entry.definition)
         for tool in self.listing:
-            listed[self.upstream_of(tool["name"])] += size(tool)
+            listed[self.upstream_of(tool["name"])] += definition_bytes(tool)
         return {upstream: (original[upstream], listed[upstream]) for upstream in original}
 
     @property
@@ -151,7 +151,11 @@ class Catalog:
             return sum(listed for _, listed in self.sizes.values())
         names = [tool["name"] for tool in self.listing if tool["name"] not in _ALWAYS_LOADED]
         loaded = [tool for tool in self.listing if tool["name"] in _ALWAYS_LOADED]
-        return len(self.instructions) + sum(map(size, loaded)) + sum(map(_name_bytes, names))
+        return (
+            len(self.instructions)
+            + sum(map(definition_bytes, loaded))
+            + sum(map(_name_bytes, names))
+        )
 
     def _all_permitted(self) -> list[UpstreamTool]:
         return [entry for entry in self.entries.values() if not entry.withheld]
@@ -168,7 +172,7 @@ class Catalog:
             for upstream, mode in modes.items()
             if mode in ("auto", "deferred")
         }
-        room = self._policy.catalog.budget - sum(map(size, self._own_definitions("")))
+        room = self._policy.catalog.budget - sum(map(definition_bytes, self._own_definitions("")))
         for upstream, entries in self._permitted.items():
             listed = (e for e in entries if e.rule.direct or upstream not in indexed)
             room -= sum(map(self._listed_bytes, listed))
@@ -184,7 +188,7 @@ class Catalog:
     def _listed_bytes(self, entry: UpstreamTool) -> int:
         if self._client_listing.on_demand:
             return _name_bytes(entry.name)
-        return size(self._present(entry))
+        return definition_bytes(self._present(entry))
 
     def _present(self, entry: UpstreamTool) -> Json:
         if entry.name not in self._presented:

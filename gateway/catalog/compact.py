@@ -9,8 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 from gateway.catalog import prose, schemas
-from gateway.catalog.measure import size
 from gateway.catalog.prose import content_stems
+from gateway.catalog.schemas import definition_bytes
 from policies.base.json_values import Json
 
 _SAFE_INTEGER = 2**53 - 1
@@ -154,7 +154,7 @@ def _shorten_descriptions(tool: Json, target: int) -> Json:
         return node
 
     tool["inputSchema"] = schemas.rewrite(schema, trim_node)
-    _cut_least_informative(cuts, size(tool) - target)
+    _cut_least_informative(cuts, definition_bytes(tool) - target)
     return tool
 
 

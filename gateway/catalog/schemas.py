@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from policies.base.json_values import Json
+from policies.base.json_values import Json, compact_json
 
 MAX_DEPTH = 50
 DEFINITIONS = ("$defs", "definitions")
@@ -117,3 +117,9 @@ def required(schema: Json) -> list[str]:
     """The names under `required`, or none where the schema is malformed."""
     names = schema.get("required")
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def definition_bytes(tool: Json) -> int:
+    """What a model is shown of a tool: its name, description and input schema, in bytes."""
+    shown = {key: tool[key] for key in ("name", "description", "inputSchema") if key in tool}
+    return len(compact_json(shown).encode(errors="replace"))

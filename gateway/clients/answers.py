@@ -3,13 +3,13 @@
 import json
 from typing import Any
 
-from gateway.clients.event import Answer, Decision, Event
+from gateway.clients.event import Event, HookDecision, HookOutput
 
 
-def as_json(**fields: Any) -> Answer:
+def as_json(**fields: Any) -> HookOutput:
     """An answer of one JSON object, without its empty fields."""
     given = {key: value for key, value in fields.items() if value}
-    return Answer(json.dumps(given) if given else "")
+    return HookOutput(json.dumps(given) if given else "")
 
 
 def specific(event: Event, **fields: Any) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def specific(event: Event, **fields: Any) -> dict[str, Any]:
     return {"hookEventName": event.name, **given} if given else {}
 
 
-def permission(decision: Decision) -> dict[str, str]:
+def permission(decision: HookDecision) -> dict[str, str]:
     verdict = "deny" if decision.deny else "ask" if decision.ask else ""
     return {
         "permissionDecision": verdict,
@@ -26,11 +26,15 @@ def permission(decision: Decision) -> dict[str, str]:
     }
 
 
-def plain(_: Event, decision: Decision) -> Answer:
+def plain(_: Event, decision: HookDecision) -> HookOutput:
     """Context on stdout, or a denial on stderr with status 2."""
-    return Answer(stderr=decision.deny, status=2) if decision.deny else Answer(decision.context)
+    return (
+        HookOutput(stderr=decision.deny, status=2)
+        if decision.deny
+        else HookOutput(decision.context)
+    )
 
 
-def for_plugin(_: Event, decision: Decision) -> Answer:
+def for_plugin(_: Event, decision: HookDecision) -> HookOutput:
     """The decision as it is, for our own plugins."""
     return as_json(**decision._asdict())

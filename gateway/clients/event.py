@@ -18,7 +18,7 @@ Moment = Literal[
 ]
 
 
-class Call(NamedTuple):
+class ToolUse(NamedTuple):
     """A call of one of the client's tools. `role` is a key of `native_tools.ROLES`, or "other"."""
 
     name: str = ""
@@ -87,7 +87,7 @@ class Event(NamedTuple):
     source: str = ""
     # The user's prompt, or at a stop the agent's last reply.
     text: str = ""
-    call: Call = Call()
+    call: ToolUse = ToolUse()
     transcript: str = ""
     # A folder outside the project that the agent may read without asking.
     readable_folder: str = ""
@@ -99,7 +99,7 @@ class Event(NamedTuple):
     can_add_context: bool = False
 
 
-class Decision(NamedTuple):
+class HookDecision(NamedTuple):
     """What to do about an event. It cannot allow a call: that approval is the user's to give."""
 
     deny: str = ""
@@ -110,7 +110,7 @@ class Decision(NamedTuple):
     """In place of the call's own, where the client lets a hook change them."""
 
 
-class Answer(NamedTuple):
+class HookOutput(NamedTuple):
     """A decision, as the hook's process gives it."""
 
     stdout: str = ""

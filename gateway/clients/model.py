@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gateway.clients import answers
-from gateway.clients.event import Answer, Call, Decision, Event, Moment
+from gateway.clients.event import Event, HookDecision, HookOutput, Moment, ToolUse
 from gateway.clients.transcripts import Layout
-from policies.base.dialect import Dialect
 from policies.base.json_values import Json
+from policies.base.places import Dialect
 
 SERVER_NAME = "ctx-gateway"
 CONFIG = "${XDG_CONFIG_HOME:-~/.config}"
@@ -73,7 +73,7 @@ class Servers(NamedTuple):
     workspace: tuple[Keys, str] | None = None
 
 
-class Rules(NamedTuple):
+class RuleLocations(NamedTuple):
     """Where a client keeps rules that name MCP tools."""
 
     tool_name: str = "mcp__{server}__{tool}"
@@ -100,7 +100,7 @@ class Hooks(NamedTuple):
     """How a client's hooks are registered, what they send, and what they can do."""
 
     shape: HookShape | None = None  # of the file that lists them; None if it has no hooks
-    answer: Callable[[Event, Decision], Answer] = answers.plain
+    answer: Callable[[Event, HookDecision], HookOutput] = answers.plain
     events: tuple[Hook, ...] = ()
     timeout: int = 30  # in the client's own unit
     plugin: Callable[[str], dict[str, str]] | None = None  # see `plugins.Plugin`
@@ -113,7 +113,7 @@ class Hooks(NamedTuple):
     flatten: Callable[[Json], Json] = lambda payload: payload  # into the usual keys
     amend: Callable[[Event, Json], Event] = lambda event, _: event  # what the usual keys miss
     # The tool's own output, from the text of the file in which the client saved it.
-    unwrap_saved: Callable[[Call, str], str] = lambda _, text: text
+    unwrap_saved: Callable[[ToolUse, str], str] = lambda _, text: text
     # A pattern for the mark that it leaves where it cut an output, before any hook saw it.
     cut_mark: str = ""
     # Without an event for it: whether the transcript shows a compaction after this offset.
@@ -127,7 +127,7 @@ class Hooks(NamedTuple):
     cut_bytes: int = sys.maxsize  # the most that it sees of any other
 
 
-class Listing(NamedTuple):
+class ToolDisplay(NamedTuple):
     """How a client shows tools to its model."""
 
     on_demand: bool = False  # names at most, and a definition only when it is wanted
@@ -145,9 +145,9 @@ class Client(NamedTuple):
     user: Files
     project: Files = Files()
     servers: Servers = Servers()
-    rules: Rules = Rules()
+    rules: RuleLocations = RuleLocations()
     hooks: Hooks = Hooks()
-    listing: Listing = Listing()
+    listing: ToolDisplay = ToolDisplay()
     json5: bool = False  # whether the file of its servers is JSON5
     run_folders: tuple[str, ...] = ()  # it runs every file in these, whatever its name
     result_cap: int | None = None  # characters of an MCP result that reach the model whole

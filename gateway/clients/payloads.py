@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from gateway.clients.event import Call, Event, Moment
+from gateway.clients.event import Event, Moment, ToolUse
 from gateway.clients.model import Client
 from gateway.clients.native_tools import role_of
 from policies.base.json_values import Json
@@ -48,7 +48,7 @@ def read_event(client: Client, name: str, payload: Json) -> Event | None:
     payload = hooks.flatten(payload)
     session = text(payload, "session_id", "sessionId", "conversation_id", "conversationId")
     agent = text(payload, "agent_id")
-    call = _read_call(client, name, payload) if moment.endswith("-tool") else Call()
+    call = _read_call(client, name, payload) if moment.endswith("-tool") else ToolUse()
     event = Event(
         client=client.id,
         name=name,
@@ -92,7 +92,7 @@ def _said(moment: Moment, payload: Json) -> str:
     return "" if prompt.startswith("<task-notification>") else prompt
 
 
-def _read_call(client: Client, event_name: str, payload: Json) -> Call:
+def _read_call(client: Client, event_name: str, payload: Json) -> ToolUse:
     nested = table(payload.get("toolCall"))
     name = text(payload, "tool_name", "toolName") or text(nested, "name")
     role = role_of(name)
@@ -115,11 +115,11 @@ def _read_call(client: Client, event_name: str, payload: Json) -> Call:
         or fields.get("resultType") == "failure"
     )
     saved = text(fields, "persistedOutputPath", "saved_output")
-    call = Call(name, role, arguments, output, code, bool(failed or code), saved, response)
+    call = ToolUse(name, role, arguments, output, code, bool(failed or code), saved, response)
     return call._replace(was_cut=payload.get("was_cut") is True)
 
 
-def with_status(call: Call, pattern: str) -> Call:
+def with_status(call: ToolUse, pattern: str) -> ToolUse:
     """Without the line that the client puts after a command's output. A group is the exit code."""
     found = re.search(rf"(?:\A|\n)(?:{pattern})\Z", call.output[-200:])
     if call.role != "shell" or not found:

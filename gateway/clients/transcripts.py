@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from gateway.clients.event import Call
+from gateway.clients.event import ToolUse
 
 
 class Turn(NamedTuple):
@@ -28,7 +28,7 @@ class Turn(NamedTuple):
 class Result(NamedTuple):
     """A call of the latest turn. Its `output` is what the model was shown."""
 
-    call: Call
+    call: ToolUse
     asked: str
     answered: str
     """Both are ISO times, or empty."""

@@ -10,18 +10,18 @@ from gateway.doctor import clients, connections
 from gateway.doctor.findings import Finding, failure, ok, warning
 from policies.base.errors import PolicyError, UserError
 from policies.base.places import Places
+from policies.base.programs import succeeds
 from policies.file.load import load_policy
 from policies.file.model import Policy
 from policies.redaction import mask_text
 from sandbox import confinement
-from sandbox.probe import succeeds
-from sandbox.reader.search.engine import engine
+from sandbox.reader.search.fts import engine
 from sandbox.scripts import runner, runtimes
 from store.api import open_store
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 
 
-async def run_checks(places: Places, running: Pool | None = None) -> list[Finding]:
+async def run_checks(places: Places, running: UpstreamPool | None = None) -> list[Finding]:
     """Checks everything. A `running` gateway's pool is used, as a second server may clash."""
     try:
         policy = load_policy(places)
@@ -101,7 +101,7 @@ def _check_confinement(policy: Policy, places: Places) -> Iterator[Finding]:
     level = confinement.level(policy.sandbox)
     detail = f"{level.name}; {'; '.join(level.gaps)}"
     yield Finding("OK" if level.confines else "WARN", "confinement", detail, level.advice)
-    if problem := runner.trial(policy, places):
+    if problem := runner.self_test(policy, places):
         fix = "Check [sandbox] and [permissions] in the policy, and the PATH."
         yield failure("scripts", problem, fix)
     else:

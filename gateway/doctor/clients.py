@@ -8,7 +8,7 @@ from gateway.clients.model import SCOPES, Client, Scope
 from gateway.clients.registry import with_dialect
 from gateway.doctor.findings import Finding, failure, ok, warning
 from gateway.editing.changes import Changes, display_path
-from gateway.editing.settings import Settings
+from gateway.editing.settings import SettingsFile
 from gateway.install import entry, hook_files, records, rules
 from gateway.install.entry import policy_arguments
 from gateway.install.installer import add_gateway
@@ -76,7 +76,9 @@ def _check_scope(places: Places, client: Client, scope: Scope) -> Iterator[Findi
         yield from _check_rules(Changes(places), client, scope, file)
 
 
-def _check_rules(changes: Changes, client: Client, scope: Scope, at: Settings) -> Iterator[Finding]:
+def _check_rules(
+    changes: Changes, client: Client, scope: Scope, at: SettingsFile
+) -> Iterator[Finding]:
     if record := records.read(records.record_file(changes, client, scope)):
         carry_earlier_rules(changes, client, record, changes.file(at.path))
     if changes.pending:

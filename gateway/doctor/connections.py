@@ -17,7 +17,7 @@ from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.model import Policy
 from upstreams.managed import ManagedUpstream
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 
 _TIMEOUT_SECONDS = 30
 
@@ -25,11 +25,11 @@ _TIMEOUT_SECONDS = 30
 @asynccontextmanager
 async def connected(
     places: Places, policy: Policy, names: Container[str] | None = None
-) -> AsyncIterator[Pool]:
+) -> AsyncIterator[UpstreamPool]:
     """Opens a command's own connections to all upstreams, or those named, recording states."""
     with closing(Workspace(places, policy)) as workspace:
         state_store = UpstreamRecords(workspace, is_command=True)
-        async with Pool(only(policy, names), places, state_store=state_store) as pool:
+        async with UpstreamPool(only(policy, names), places, state_store=state_store) as pool:
             yield pool
 
 
@@ -44,7 +44,7 @@ def only(policy: Policy, names: Container[str] | None) -> Policy:
     )
 
 
-async def check_upstreams(policy: Policy, pool: Pool) -> list[Finding]:
+async def check_upstreams(policy: Policy, pool: UpstreamPool) -> list[Finding]:
     """Checks each connection, and warns of tools that are withheld or renamed."""
     findings = list(await asyncio.gather(*map(check_connection, pool.upstreams.values())))
     for name, reason in policy.unavailable.items():

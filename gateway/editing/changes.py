@@ -16,9 +16,9 @@ from pathlib import Path
 
 from gateway.clients.model import Scope, locate
 from gateway.clients.registry import profiles
-from gateway.editing.settings import Settings, SettingsError, Stage, read_bytes
+from gateway.editing.settings import SettingsError, SettingsFile, Stage, read_bytes
 from policies.base.errors import UserError
-from policies.base.files import as_text, read_text, remove_drafts, write_atomically
+from policies.base.files import read_text, remove_drafts, settings_text, write_atomically
 from policies.base.places import Places, private_folder
 from policies.file import trust
 from policies.redaction import mask_text
@@ -34,13 +34,13 @@ class Changes:
         self.secrets: set[str] = set()  # masked in whatever is printed
         self.folders_to_prune: list[Path] = []  # removed afterwards, if they are empty
         self.undoing = False  # writes the stages in reverse order
-        self._files: dict[Path, Settings] = {}
+        self._files: dict[Path, SettingsFile] = {}
 
-    def file(self, path: Path | str, stage: Stage | None = None) -> Settings:
+    def file(self, path: Path | str, stage: Stage | None = None) -> SettingsFile:
         """Opens a file once, under whichever name. `stage` sets when it is written."""
         key = Path(os.path.realpath(path))
         if key not in self._files:
-            self._files[key] = Settings(Path(path), json5=key in self._json5)
+            self._files[key] = SettingsFile(Path(path), json5=key in self._json5)
         if stage is not None:
             self._files[key].stage = stage
         return self._files[key]
@@ -55,11 +55,11 @@ class Changes:
         }
 
     @property
-    def pending(self) -> list[Settings]:
+    def pending(self) -> list[SettingsFile]:
         return [file for file in self._files.values() if file.changed]
 
     @contextmanager
-    def transaction(self) -> Iterator[dict[Settings, str | None]]:
+    def transaction(self) -> Iterator[dict[SettingsFile, str | None]]:
         """Rolls the block's edits back if it fails. Yields the texts that earlier edits left."""
         before = {file: file.text for file in self.pending}
         reported, advised = len(self.report), len(self.next_steps)
@@ -118,7 +118,7 @@ def apply(changes: Changes) -> Path | None:
     files = sorted(changes.pending, key=lambda file: file.stage, reverse=changes.undoing)
     contents = {file: file.encoded() for file in files}
     on_disk = {file: file.saved for file in files}
-    written: list[Settings] = []
+    written: list[SettingsFile] = []
     try:
         backups = _back_up(changes.places, (file for file in files if not file.hidden))
         for file, content in contents.items():
@@ -140,7 +140,7 @@ def apply(changes: Changes) -> Path | None:
 
 
 def _roll_back(
-    changes: Changes, written: list[Settings], on_disk: dict[Settings, bytes | None]
+    changes: Changes, written: list[SettingsFile], on_disk: dict[SettingsFile, bytes | None]
 ) -> bool:
     """Restores the written files, and returns whether it could.
 
@@ -155,7 +155,10 @@ def _roll_back(
 
 
 def _write(
-    changes: Changes, file: Settings, content: bytes | None, on_disk: dict[Settings, bytes | None]
+    changes: Changes,
+    file: SettingsFile,
+    content: bytes | None,
+    on_disk: dict[SettingsFile, bytes | None],
 ) -> None:
     """Writes a file if every file is still as in `on_disk`. A trusted policy stays trusted."""
     project = Places(None, file.path.parent)
@@ -168,7 +171,7 @@ def _write(
         file.path.unlink(missing_ok=True)
     else:
         if trusted:
-            trust.expect(project, as_text(content))
+            trust.accept_upcoming(project, settings_text(content))
         if file.private:
             private_folder(file.path.parent)
         write_atomically(file.path, content, file.private, check=lambda: _expect(on_disk))
@@ -176,7 +179,7 @@ def _write(
     if trusted and content is None:
         trust.revoke(project)
     elif trusted and content is not None:
-        trust.accept(project, as_text(content))
+        trust.accept(project, settings_text(content))
 
 
 def _settle_trust(project: Places) -> None:
@@ -187,7 +190,7 @@ def _settle_trust(project: Places) -> None:
             trust.accept(project, text)
 
 
-def _expect(on_disk: dict[Settings, bytes | None]) -> None:
+def _expect(on_disk: dict[SettingsFile, bytes | None]) -> None:
     for file, content in on_disk.items():
         if read_bytes(file.path) != content:
             raise ConcurrentEdit(
@@ -195,7 +198,7 @@ def _expect(on_disk: dict[Settings, bytes | None]) -> None:
             )
 
 
-def _back_up(places: Places, files: Iterable[Settings]) -> Path | None:
+def _back_up(places: Places, files: Iterable[SettingsFile]) -> Path | None:
     """Copies the files to the data folder: a copy in a project could be committed."""
     folder = places.data / "backups" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(2).hex()}"
     for file in files:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gateway.editing.changes import Changes
-from gateway.editing.settings import Settings, Stage
+from gateway.editing.settings import SettingsFile, Stage
 from policies.base.errors import UserError
 from policies.base.json_values import Json
-from policies.file.variables import built_in
+from policies.file.variables import built_in_variables
 from policies.redaction import mask_text
 
 _NAME = re.compile(r"(?i)token|secret|pass|key|auth|cookie|cred|session|dsn|(\b|_)(pat|pwd?)\b")
@@ -26,8 +26,8 @@ class UnsafeSecret(UserError):
 
 
 def extract(
-    policy: Settings, changes: Changes, server: str, table: Json, was_private: bool
-) -> tuple[Json, Settings | None]:
+    policy: SettingsFile, changes: Changes, server: str, table: Json, was_private: bool
+) -> tuple[Json, SettingsFile | None]:
     """Moves an upstream's secrets to a private file, if `policy` could be committed.
 
     Returns the table that the policy may hold, and that file if there is one.
@@ -48,10 +48,12 @@ def extract(
     return table | {"env_file": f"${{projectSecrets}}/{file.path.name}"}, file
 
 
-def file_of(changes: Changes, server: str) -> Settings:
+def file_of(changes: Changes, server: str) -> SettingsFile:
     """The private file for the secrets of one of this project's servers."""
     name = re.sub(r"[^\w-]", "_", server) + ".env"
-    file = changes.file(Path(built_in(changes.places)["projectSecrets"], name), Stage.SECRETS)
+    file = changes.file(
+        Path(built_in_variables(changes.places)["projectSecrets"], name), Stage.SECRETS
+    )
     file.private = file.hidden = True
     return file
 

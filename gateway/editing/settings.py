@@ -35,7 +35,7 @@ class Stage(IntEnum):
     MOVED_SERVERS = auto()
 
 
-class Settings:
+class SettingsFile:
     """A file and its edits. `text` is None while it is absent or to be deleted."""
 
     def __init__(self, path: Path, json5: bool = False) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gateway.clients.model import Place
-from policies.base import jsonc
+from policies.base.json_values import parse_jsonc
 
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*[\s\S]*?\*/)|"(?>[^"\\]|\\.)*+"|'(?>[^'\\]|\\.)*+'"""
@@ -32,7 +32,7 @@ def loads(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return {} if _is_blank(text) else jsonc.loads(text)
+        return {} if _is_blank(text) else parse_jsonc(text)
 
 
 def loads_json5(text: str) -> Any:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gateway.clients.event import Call
+from gateway.clients.event import ToolUse
 from gateway.clients.model import Client
 from gateway.clients.native_tools import ROUTED_ROLES
 from gateway.clients.payloads import table, text
@@ -55,7 +55,7 @@ class Replay:
         self._seconds = 0.0
         self.close = self._workspace.close
 
-    def reach(self, call: Call, client: Client, is_first_read: bool) -> Reach | None:
+    def reach(self, call: ToolUse, client: Client, is_first_read: bool) -> Reach | None:
         """What could become of a call's result, or None if no setting would change it."""
         is_routed = self._policy.hooks.route and utf8_length(call.output) > SMALLEST
         if call.role == "mcp":
@@ -71,7 +71,7 @@ class Replay:
             return None
         return self._intercepted(call.name, call.output, client, commands.reads_file(steps))
 
-    def _mcp(self, call: Call, client: Client) -> Reach:
+    def _mcp(self, call: ToolUse, client: Client) -> Reach:
         name = call.name.removeprefix("mcp__")
         reach = self._intercepted(name, call.output, client, as_code=False)
         if packing.mode_for(self._policy, ToolRule(pack="json"), name, {**call.arguments}) == "off":
@@ -102,7 +102,7 @@ class Replay:
             return guess._replace(is_code=True)
         return guess._replace(reply=utf8_length(digest))
 
-    def _read(self, call: Call) -> Reach:
+    def _read(self, call: ToolUse) -> Reach:
         policy, budget = self._policy, self._policy.results.digest
         content = text(table(table(call.response).get("file")), "content") or call.output
         guess = Reach(

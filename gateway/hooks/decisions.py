@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gateway.clients.event import Decision, Event, warn
+from gateway.clients.event import Event, HookDecision, warn
 from gateway.clients.native_tools import ROUTED_ROLES
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.base.utf8 import utf8_length, well_formed
-from policies.file.load import legible_rules, load_policy
+from policies.file.load import fallback_policy, load_policy
 from policies.file.model import Policy
 from policies.rules.thresholds import Thresholds, thresholds_for
 from policies.rules.tools import rule_for
@@ -30,7 +30,7 @@ _PATH_ARGUMENTS = {
 }
 
 
-def decide(event: Event, places: Places) -> Decision:
+def decide(event: Event, places: Places) -> HookDecision:
     """Guard a call, point it at its worktree, or route its output and remember the event."""
     is_guarded = event.moment == "before-tool" and event.call.role != "mcp"
     try:
@@ -38,7 +38,7 @@ def decide(event: Event, places: Places) -> Decision:
     except UserError as error:
         # Without the policy there is no knowing what the user wants kept off the disk.
         warn(f"{error} Until then, hooks only apply the rules that can be read.")
-        return _guard(event, legible_rules(places), places) if is_guarded else Decision()
+        return _guard(event, fallback_policy(places), places) if is_guarded else HookDecision()
     if os.environ.get("CTX_GATEWAY_ROUTE", "").lower() == "off":
         policy = policy._replace(hooks=policy.hooks._replace(route=False))
     if is_guarded:
@@ -50,10 +50,10 @@ def decide(event: Event, places: Places) -> Decision:
     return _route_and_remember(event, policy, places)
 
 
-def _route_and_remember(event: Event, policy: Policy, places: Places) -> Decision:
+def _route_and_remember(event: Event, policy: Policy, places: Places) -> HookDecision:
     from gateway.memory.tracking import remember
 
-    decision, pending = Decision(), ""
+    decision, pending = HookDecision(), ""
     with (
         _warning("the event was not recorded"),
         _open_store(policy, places, merge=event.moment == "start") as store,
@@ -63,10 +63,12 @@ def _route_and_remember(event: Event, policy: Policy, places: Places) -> Decisio
                 event, decision = _route(event, policy, places, store)
         pending = remember(event, policy, places.project, store)
     context = "\n\n".join(filter(None, (decision.context, pending)))
-    return Decision(output=well_formed(decision.output), context=context)
+    return HookDecision(output=well_formed(decision.output), context=context)
 
 
-def _route(event: Event, policy: Policy, places: Places, store: "Store") -> tuple[Event, Decision]:
+def _route(
+    event: Event, policy: Policy, places: Places, store: "Store"
+) -> tuple[Event, HookDecision]:
     call = event.call
     if event.shell_preamble or call.live_output or (call.failed and call.role == "shell"):
         from gateway.hooks import exit_trap
@@ -85,27 +87,27 @@ def _route(event: Event, policy: Policy, places: Places, store: "Store") -> tupl
         from gateway.hooks.outlines import outline
 
         return outline(event, policy, places, store)
-    return event, Decision()
+    return event, HookDecision()
 
 
-def _follow_worktree(event: Event, places: Places) -> Decision:
+def _follow_worktree(event: Event, places: Places) -> HookDecision:
     """Point a call's paths at the session's worktree, since a gateway stays where it started.
 
     The call itself carries them, because subagents in different worktrees share one gateway.
     """
     tree = places.tree_of(Path(os.path.realpath(event.folder))) if event.folder else None
     if tree in (None, places.project) or "job" in event.call.arguments:
-        return Decision()
+        return HookDecision()
     names = next(names for tool, names in _PATH_ARGUMENTS.items() if event.call.name.endswith(tool))
     paths = {
         name: str(Path(str(tree), os.path.expanduser(given)))
         for name in names
         if (given := event.call.argument(name)) or name == "cwd"
     }
-    return Decision(arguments={**event.call.arguments, **paths})
+    return HookDecision(arguments={**event.call.arguments, **paths})
 
 
-def _digest_failure(event: Event, policy: Policy, places: Places) -> Decision:
+def _digest_failure(event: Event, policy: Policy, places: Places) -> HookDecision:
     from gateway.hooks.exit_trap import SHELL_TOOL, STDOUT
 
     if policy.hooks.route and os.fstat(STDOUT).st_size > _thresholds(policy, SHELL_TOOL).result:
@@ -114,16 +116,16 @@ def _digest_failure(event: Event, policy: Policy, places: Places) -> Decision:
         with _open_store(policy, places) as store:
             if store.sessions.is_any_served():
                 digest_failure(event, policy, places, store)
-    return Decision()
+    return HookDecision()
 
 
-def _guard(event: Event, policy: Policy, places: Places) -> Decision:
+def _guard(event: Event, policy: Policy, places: Places) -> HookDecision:
     from gateway.hooks import guard
 
     decision = guard.check_permissions(event, policy, places)
     advice = "" if decision.deny else guard.flood_advice(event, policy)
     if advice and _gateway_runs(policy, places):
-        decision = Decision(deny=advice)
+        decision = HookDecision(deny=advice)
     if decision.deny:
         with _warning("the refusal was not recorded"):
             _record_refusal(event, decision.deny, policy, places)

@@ -11,7 +11,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gateway.clients.event import Decision, Event
+from gateway.clients.event import Event, HookDecision
 from gateway.invocation import program, shell_line
 from policies.base.places import Places
 
@@ -49,7 +49,9 @@ def background_mark(output: Path | str) -> Path:
     return Path(f"{output}.background")
 
 
-def claim_failure(event: Event, places: Places, store: "Store") -> tuple[Event, Decision] | None:
+def claim_failure(
+    event: Event, places: Places, store: "Store"
+) -> tuple[Event, HookDecision] | None:
     """If the trap digested this failure, the event with its handle and its own output again."""
     from gateway.memory.capture import handles_in  # The trap itself seldom needs it.
 
@@ -58,7 +60,7 @@ def claim_failure(event: Event, places: Places, store: "Store") -> tuple[Event, 
             output = "".join(record.output for record in records)
             call = event.call._replace(output=output, handle=handle)
             advice = show_advice(places, handle) if event.agent else ""
-            return event._replace(call=call), Decision(context=advice)
+            return event._replace(call=call), HookDecision(context=advice)
     return None
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from gateway.clients.event import Call, Event
+from gateway.clients.event import Event, ToolUse
 from gateway.hooks.exit_trap import SHELL_TOOL, STDOUT, background_mark
 from gateway.hooks.oversized import read_saved, route
 from gateway.memory.command_records import condensed
@@ -30,7 +30,7 @@ def digest_failure(event: Event, policy: Policy, places: Places, store: Store) -
     if not command or _counts_as_success(command, status):
         return
     read = file.stat().st_size
-    call = Call(SHELL_TOOL, "shell", {"command": command}, read_saved(file), failed=True)
+    call = ToolUse(SHELL_TOOL, "shell", {"command": command}, read_saved(file), failed=True)
     routed, decision = route(event._replace(call=call), policy, places, store)
     if decision.output:
         with file.open("r+b") as output:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from gateway.clients.event import Decision, Event, warn
+from gateway.clients.event import Event, HookDecision, warn
 from gateway.clients.registry import hooks_of
 from policies.base.places import Places
 from policies.file.model import Policy
@@ -19,7 +19,7 @@ _INSTEAD = {
 }
 
 
-def check_permissions(event: Event, policy: Policy, places: Places) -> Decision:
+def check_permissions(event: Event, policy: Policy, places: Places) -> HookDecision:
     """Deny a call, or ask the user, as the permission rules say."""
     rules = permissions.load_restrictions(policy, places, event.folder)
     for problem in rules.problems:
@@ -29,14 +29,14 @@ def check_permissions(event: Event, policy: Policy, places: Places) -> Decision:
     rules = rules._replace(restrictions=tuple(binding))
     own = _decide(event, rules)
     if own.verdict == "ask" and not _decide(event, _of_policy(rules)).verdict:
-        return Decision()
+        return HookDecision()
     if own.verdict == "deny":
-        return Decision(deny=f"ctx-gateway: {own.reason} Do without it, or ask the user.")
+        return HookDecision(deny=f"ctx-gateway: {own.reason} Do without it, or ask the user.")
     if own.verdict != "ask":
-        return Decision()
+        return HookDecision()
     if hooks_of(event.client).asks:
-        return Decision(ask=f"ctx-gateway: {own.reason}")
-    return Decision(
+        return HookDecision(ask=f"ctx-gateway: {own.reason}")
+    return HookDecision(
         deny=f"ctx-gateway: {own.reason} This client's hooks cannot ask, so ask the user to do it."
     )
 
@@ -53,15 +53,15 @@ def flood_advice(event: Event, policy: Policy) -> str:
     return _INSTEAD[call.role] if known and not rule_for(policy, call.name).passthrough else ""
 
 
-def _of_policy(rules: permissions.Rules) -> permissions.Rules:
+def _of_policy(rules: permissions.PermissionRules) -> permissions.PermissionRules:
     return rules._replace(restrictions=tuple(r for r in rules.restrictions if r.origin == POLICY))
 
 
-def _decide(event: Event, rules: permissions.Rules) -> rule.Decision:
+def _decide(event: Event, rules: permissions.PermissionRules) -> rule.RuleDecision:
     call, folder = event.call, Path(event.folder or rules.project).absolute()
     path = folder / os.path.expanduser(call.path or call.argument("dir_path", "SearchPath"))
     if not rules.restrictions or "\0" in str(path):
-        return rule.Decision()
+        return rule.RuleDecision()
     if call.role == "read" and call.path:
         return permissions.decide_read(rules, path)
     if call.role == "edit" and call.path:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gateway.clients import registry
-from gateway.clients.event import Answer, Event, warn
+from gateway.clients.event import Event, HookOutput, warn
 from gateway.clients.model import Client
 from gateway.clients.payloads import moment_of, read_event
 from gateway.hooks.decisions import decide
@@ -29,13 +29,13 @@ def main(argv: Sequence[str]) -> int:
     return answer.status
 
 
-def _answer(argv: Sequence[str]) -> Answer:
+def _answer(argv: Sequence[str]) -> HookOutput:
     client, name, options = _parse(argv)
     event = read_event(client, name, _payload())
     if event is None:
         if moment_of(name) is None:
             warn(f"there is nothing to do at {name}.")
-        return Answer()
+        return HookOutput()
     places = _places(event, options.get("--policy"), options.get("--project"))
     return client.hooks.answer(event, decide(event, places))
 

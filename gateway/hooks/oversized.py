@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from gateway.clients.event import Call, Decision, Event
+from gateway.clients.event import Event, HookDecision, ToolUse
 from gateway.clients.registry import hooks_of
 from gateway.hooks.exit_trap import show_advice
 from gateway.memory import commands
@@ -30,17 +30,17 @@ _FAILURE_BYTES = 10_000
 _ANY_HANDLE = "r_0123456789"
 
 
-def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[Event, Decision]:
+def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[Event, HookDecision]:
     """The event with its whole output and that output's handle, and what to answer."""
     call, steps = event.call, steps_of(event.call.command)
     if commands.asks_for_raw(steps) or commands.shows_stored(steps):
-        return event, Decision()
+        return event, HookDecision()
     saved = hooks_of(event.client).unwrap_saved(call, _saved_output(call))
     text = saved or call.output
     would_cut = bool(saved) or event.moment == "shell-exit"
     thresholds = thresholds_for(policy, rule_for(policy, call.name), client_would_cut=would_cut)
     if utf8_length(text) <= thresholds.result:
-        return event, Decision()
+        return event, HookDecision()
     origin = origin_of(event, policy, call.subject)
     cut = not saved and _was_cut(event)
     # A replacement would hide the client's own pointer to a file that we could not read.
@@ -57,10 +57,10 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
             copy = _copy_for_subagent(event, source.handle)
             private_folder(copy.parent)
             copy.write_bytes(encode(text))
-        decision = Decision(output=digest + _remarks(event, cut, places, source.handle))
+        decision = HookDecision(output=digest + _remarks(event, cut, places, source.handle))
     else:
         # Where no answer reaches the model, a search or the guide still leads to the output.
-        decision = Decision(context=_mention(source, cut) if event.can_add_context else "")
+        decision = HookDecision(context=_mention(source, cut) if event.can_add_context else "")
     charge(event, policy, source, decision, store, doubts)
     return event._replace(call=call._replace(output=text, handle=source.handle)), decision
 
@@ -77,7 +77,7 @@ def charge(
     event: Event,
     policy: Policy,
     source: Source,
-    decision: Decision,
+    decision: HookDecision,
     store: Store,
     doubts: Sequence[str] = (),
 ) -> None:
@@ -115,7 +115,7 @@ def read_saved(path: Path) -> str:
     return path.read_bytes().decode("utf-8", "replace")
 
 
-def _saved_output(call: Call) -> str:
+def _saved_output(call: ToolUse) -> str:
     if not call.saved_output or not Path(call.saved_output).is_file():
         return ""
     text = read_saved(Path(call.saved_output))

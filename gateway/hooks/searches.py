@@ -7,12 +7,12 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.clients.event import Call
-from policies.base.git import run_git
-from policies.rules.command_files import searches
+from gateway.clients.event import ToolUse
+from policies.base.programs import run_git
+from policies.rules.command_rules import searches
 from policies.rules.commands import split
-from policies.rules.permissions import Rules, decide_read, restricted_paths
-from policies.rules.rule import Decision
+from policies.rules.permissions import PermissionRules, decide_read, restricted_paths
+from policies.rules.rule import RuleDecision
 
 _BYTES_READ = 10_000_000
 
@@ -24,7 +24,9 @@ class _Search(NamedTuple):
     names: str = "*"
 
 
-def decide_searches(rules: Rules, call: Call, folder: Path, path: Path) -> Decision:
+def decide_searches(
+    rules: PermissionRules, call: ToolUse, folder: Path, path: Path
+) -> RuleDecision:
     """The verdict on the first restricted file that the call's searches would show."""
     if call.role == "shell":
         wanted = [_Search(*each) for each in searches(split(call.command), folder)]
@@ -37,7 +39,7 @@ def decide_searches(rules: Rules, call: Call, folder: Path, path: Path) -> Decis
             if (decision := decide_read(rules, file)).verdict:
                 advice = "This search would show it: narrow it, or run it with ctx_execute."
                 return decision._replace(reason=f"{decision.reason} {advice}")
-    return Decision()
+    return RuleDecision()
 
 
 def _files_shown(search: _Search, restricted: list[Path]) -> Iterator[Path]:

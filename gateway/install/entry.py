@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from gateway.clients.model import SERVER_NAME, Client, Keys, Scope, locate
 from gateway.editing.changes import Changes, with_tilde
-from gateway.editing.settings import Settings, Stage, value_at
+from gateway.editing.settings import SettingsFile, Stage, value_at
 from gateway.invocation import program
 from policies.base.json_values import Json
 from policies.base.places import APPLICATION, Places
 from policies.file.mcp_json import policy_table
-from policies.file.variables import built_in
+from policies.file.variables import built_in_variables
 
 # Without these, a client's gateway and the user's shell would look in different folders.
 _FOLDER_VARIABLES = ("CTX_GATEWAY_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
@@ -74,7 +74,7 @@ def place(client: Client) -> Keys:
     return (*client.servers.key, SERVER_NAME)
 
 
-def server_files(changes: Changes, client: Client, scope: Scope) -> list[Settings]:
+def server_files(changes: Changes, client: Client, scope: Scope) -> list[SettingsFile]:
     """The files that list a client's servers at a scope.
 
     In a home folder, a project's files can be the user's; they then count as the user's.
@@ -86,7 +86,7 @@ def server_files(changes: Changes, client: Client, scope: Scope) -> list[Setting
     return [changes.file(path) for path in paths]
 
 
-def find_file(changes: Changes, client: Client, scope: Scope) -> Settings | None:
+def find_file(changes: Changes, client: Client, scope: Scope) -> SettingsFile | None:
     """The file that has the gateway's entry at a scope, if one does."""
     files = server_files(changes, client, scope)
     return next((file for file in files if file.get(place(client)) is not None), None)
@@ -99,7 +99,7 @@ def argv_of(entry: object) -> list[str]:
     return [str(word) for word in words + (arguments if isinstance(arguments, list) else [])]
 
 
-def write(changes: Changes, client: Client, scope: Scope, file: Settings) -> None:
+def write(changes: Changes, client: Client, scope: Scope, file: SettingsFile) -> None:
     """Writes the entry key by key, so that what the user added to it stays."""
     servers, here = client.servers, place(client)
     file.stage = max(file.stage, Stage.GATEWAY_ENTRY)
@@ -120,7 +120,9 @@ def write(changes: Changes, client: Client, scope: Scope, file: Settings) -> Non
     _forward_variables(changes, client, file, portable)
 
 
-def _forward_variables(changes: Changes, client: Client, file: Settings, portable: bool) -> None:
+def _forward_variables(
+    changes: Changes, client: Client, file: SettingsFile, portable: bool
+) -> None:
     """Has the client pass on the variables that the gateway and its upstreams need."""
     servers, here = client.servers, place(client)
     folders = {name: os.environ[name] for name in _FOLDER_VARIABLES if os.environ.get(name)}
@@ -140,7 +142,7 @@ def _forward_variables(changes: Changes, client: Client, file: Settings, portabl
                 file.put((*here, "env", name), value)
 
 
-def extend_timeout(client: Client, file: Settings, seconds: object) -> None:
+def extend_timeout(client: Client, file: SettingsFile, seconds: object) -> None:
     """Makes the client wait for the gateway at least as long as a server's call may take."""
     if not (limit := client.servers.call_limit) or not isinstance(seconds, int | float):
         return
@@ -163,7 +165,7 @@ def _needed_variables(changes: Changes) -> list[str]:
 
 def referenced_variables(changes: Changes, policy: Path, table: Json) -> set[str]:
     """The variables that an upstream uses, and neither the gateway nor its `env_file` defines."""
-    known = built_in(changes.places)
+    known = built_in_variables(changes.places)
     names = set(re.findall(r"(?<!\$)\$\{(?:env:)?([A-Za-z_]\w*)[:}]", str(table))) - known.keys()
     if isinstance(name := table.get("env_file"), str):
         name = re.sub(r"\$\{(\w+)\}", lambda found: known.get(found[1], found[0]), name)

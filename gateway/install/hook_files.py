@@ -8,7 +8,7 @@ from typing import Any
 
 from gateway.clients.model import SERVER_NAME, Client, Hook, Keys, Scope, choose, locate
 from gateway.editing.changes import Changes
-from gateway.editing.settings import Settings, of_kind
+from gateway.editing.settings import SettingsFile, of_kind
 from gateway.install.entry import launcher
 from gateway.invocation import shell_line
 from policies.base.json_values import Json
@@ -127,7 +127,7 @@ def _item(client: Client, hook: Hook, argv: list[str]) -> Json:
     return handler
 
 
-def _remove_items(client: Client, file: Settings, keep: list[tuple[Keys, Json]]) -> None:
+def _remove_items(client: Client, file: SettingsFile, keep: list[tuple[Keys, Json]]) -> None:
     root = _root(client)
     events = file.get(root)
     for place in [(*root, event) for event in events] if isinstance(events, dict) else [root]:

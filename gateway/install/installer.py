@@ -9,7 +9,7 @@ from gateway.clients.registry import profile
 from gateway.clients.routing_text import ROUTING_TEXT
 from gateway.editing import secrets
 from gateway.editing.changes import Changes, display_path
-from gateway.editing.settings import Settings, Stage, same
+from gateway.editing.settings import SettingsFile, Stage, same
 from gateway.install import entry, hook_files, records
 from gateway.install.movable import same_upstream
 from gateway.install.records import InstallRecord, Move
@@ -154,7 +154,7 @@ def _put_back(changes: Changes, move: Move) -> None:
         policy.text = None
 
 
-def _remove_secrets(changes: Changes, file: Settings, move: Move) -> None:
+def _remove_secrets(changes: Changes, file: SettingsFile, move: Move) -> None:
     if set((file.text or "").splitlines()) <= set(move["secrets"]):
         file.text, file.hidden = None, True
     else:
@@ -162,7 +162,7 @@ def _remove_secrets(changes: Changes, file: Settings, move: Move) -> None:
 
 
 def _restore_layout(
-    changes: Changes, client: Client, record: InstallRecord, earlier: dict[Settings, str | None]
+    changes: Changes, client: Client, record: InstallRecord, earlier: dict[SettingsFile, str | None]
 ) -> None:
     """Restores order and comments by reversing the text edits, where the data is the same."""
     for name, hunks in record["edits"].items():
@@ -177,7 +177,7 @@ def _restore_layout(
     changes.folders_to_prune += filter(Path.is_dir, map(Path, record["created"]))
 
 
-def _holds_same_data(client: Client, file: Settings, text: str) -> bool:
+def _holds_same_data(client: Client, file: SettingsFile, text: str) -> bool:
     if file.path.suffix not in (".json", ".jsonc", ".toml", ".yaml"):
         return text.split() == (file.text or "").split()
     try:

@@ -8,7 +8,7 @@ from gateway.clients.model import SCOPES, SERVER_NAME, Client, Keys, Scope, loca
 from gateway.clients.registry import profiles
 from gateway.editing import secrets
 from gateway.editing.changes import Changes, display_path, with_tilde
-from gateway.editing.settings import Settings, Stage, of_kind
+from gateway.editing.settings import SettingsFile, Stage, of_kind
 from gateway.install import entry, records, references, rules
 from gateway.install.entry import in_repository, is_on_path
 from gateway.install.installer import add_gateway
@@ -35,7 +35,7 @@ class ClientServer(NamedTuple):
 
     name: str
     entry: Any
-    file: Settings
+    file: SettingsFile
     place: Keys
     scope: Scope  # where it applies
     private: bool  # whether it is written in the user's own file
@@ -68,7 +68,7 @@ def servers_of(changes: Changes, client: Client) -> Iterator[ClientServer]:
     """Yields a client's servers at every scope, other than the gateway."""
     key = client.servers.key
     users = entry.server_files(changes, client, "user")
-    tables: list[tuple[Settings, Keys, Scope]] = [(file, key, "user") for file in users]
+    tables: list[tuple[SettingsFile, Keys, Scope]] = [(file, key, "user") for file in users]
     if client.servers.by_project:
         own = (*project_table(changes.places.project), *key)
         tables += [(file, own, "project") for file in users]
@@ -112,7 +112,7 @@ def migrate(changes: Changes, client: Client, attended: bool) -> list[Move]:
 
 
 def carry_earlier_rules(
-    changes: Changes, client: Client, record: InstallRecord, file: Settings
+    changes: Changes, client: Client, record: InstallRecord, file: SettingsFile
 ) -> None:
     """Restates this project's rules about servers that an earlier run moved."""
     policies = {str(changes.policy_path(scope)) for scope in SCOPES}
@@ -143,7 +143,9 @@ def _scope_of_entry(changes: Changes, client: Client, servers: list[ClientServer
     return "project" if servers else "user"
 
 
-def _move(changes: Changes, client: Client, server: ClientServer, gateway_file: Settings) -> Move:
+def _move(
+    changes: Changes, client: Client, server: ClientServer, gateway_file: SettingsFile
+) -> Move:
     places = changes.places
     table = to_upstream(client, server.entry)
     check_switched_on(changes, client, server.name)
@@ -209,7 +211,7 @@ def _check_approval(changes: Changes, client: Client, server: ClientServer, atte
     changes.report.append(f"    it is from {source}, and the gateway will start it without asking")
 
 
-def _add_upstream(changes: Changes, policy: Settings, table: Json, move: Move) -> None:
+def _add_upstream(changes: Changes, policy: SettingsFile, table: Json, move: Move) -> None:
     name = move["name"]
     present = policy.get(("upstreams", name))
     if present is not None and not same_upstream(present, table):

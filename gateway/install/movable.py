@@ -8,11 +8,11 @@ from typing import Any
 
 from gateway.clients.model import SCOPES, Client, Keys, Scope, locate, project_table
 from gateway.editing.changes import Changes
-from gateway.editing.settings import Settings, of_kind, same, value_at
+from gateway.editing.settings import SettingsFile, of_kind, same, value_at
 from gateway.install.entry import argv_of, in_repository
 from policies.base.errors import PolicyError, UserError
 from policies.base.json_values import Json
-from policies.file.client_entry import Untranslatable, translate
+from policies.file.mcp_json import Untranslatable, translate
 from policies.file.model import Upstream
 from policies.file.validation import build
 
@@ -134,7 +134,7 @@ def check_switched_on(changes: Changes, client: Client, server: str) -> None:
                     raise CannotMove(f"it is switched off in {folder}")
 
 
-def settings_files(changes: Changes, client: Client) -> Iterator[tuple[Scope, Settings]]:
+def settings_files(changes: Changes, client: Client) -> Iterator[tuple[Scope, SettingsFile]]:
     """Each of a client's existing files of servers and rules, with its scope."""
     seen = set()
     for scope in SCOPES:
@@ -146,6 +146,6 @@ def settings_files(changes: Changes, client: Client) -> Iterator[tuple[Scope, Se
                     yield scope, file
 
 
-def _values_for_project(file: Settings, project: Path, key: Keys) -> tuple[Any, Any]:
+def _values_for_project(file: SettingsFile, project: Path, key: Keys) -> tuple[Any, Any]:
     """A setting as it stands for every project, and for this one."""
     return file.get(key), file.get((*project_table(project), *key))

@@ -12,9 +12,9 @@ from typing import Any, TypedDict
 
 from gateway.clients.model import Client, Scope
 from gateway.editing.changes import Changes
-from gateway.editing.settings import Settings, SettingsError, Stage
+from gateway.editing.settings import SettingsError, SettingsFile, Stage
 from policies.base.json_values import Json
-from policies.base.places import key_of
+from policies.base.places import path_key
 
 Hunk = list[str]  # some lines before an edit, and the same after it
 
@@ -55,9 +55,9 @@ class InstallRecord(TypedDict):
     created: list[str]  # files and folders
 
 
-def record_file(changes: Changes, client: Client, scope: Scope) -> Settings:
+def record_file(changes: Changes, client: Client, scope: Scope) -> SettingsFile:
     places = changes.places
-    name = client.id if scope == "user" else f"{client.id}.{key_of(places.project)}"
+    name = client.id if scope == "user" else f"{client.id}.{path_key(places.project)}"
     return _open(changes, places.data / "clients" / f"{name}.json")
 
 
@@ -78,7 +78,7 @@ def recorded_moves(changes: Changes, move: Move) -> list[Move]:
     ]
 
 
-def read(file: Settings) -> InstallRecord | None:
+def read(file: SettingsFile) -> InstallRecord | None:
     """A copy of the record in a file, or None if the file does not exist."""
     if file.text is None:
         return None
@@ -144,7 +144,7 @@ def _hunks(before: str | None, after: str | None) -> Iterator[Hunk]:
         yield ["".join(old[old_start:old_end]), "".join(new[new_start:new_end])]
 
 
-def _open(changes: Changes, path: Path) -> Settings:
+def _open(changes: Changes, path: Path) -> SettingsFile:
     file = changes.file(path, Stage.RECORD)
     file.private = file.hidden = True
     return file

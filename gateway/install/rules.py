@@ -20,7 +20,7 @@ from gateway.clients.model import (
     Verdict,
 )
 from gateway.editing.changes import Changes
-from gateway.editing.settings import Settings, of_kind, value_at
+from gateway.editing.settings import SettingsFile, of_kind, value_at
 from gateway.install import entry
 from gateway.install.movable import CannotMove, settings_files
 from gateway.install.records import AddedRule, Move
@@ -36,14 +36,14 @@ class _ClientRule(NamedTuple):
 
     verdict: Verdict
     pattern: str
-    file: Settings
+    file: SettingsFile
     scope: Scope
     shape: Literal["list", "map", "row", "entry"]
     place: Keys
     value: Any = None
 
 
-def carry(changes: Changes, client: Client, move: Move, gateway_file: Settings) -> None:
+def carry(changes: Changes, client: Client, move: Move, gateway_file: SettingsFile) -> None:
     """Restates each rule about a moved server, and notes the additions in `move`."""
     server = move["name"]
     denied_broadly = False
@@ -104,7 +104,9 @@ def _names_in_row(client: Client, row: dict[str, Any]) -> list[str]:
     return [template.format(server=row.get("mcpName"), tool=name) for name in names]
 
 
-def _approval_modes(client: Client, move: Move, gateway_file: Settings) -> Iterator[_ClientRule]:
+def _approval_modes(
+    client: Client, move: Move, gateway_file: SettingsFile
+) -> Iterator[_ClientRule]:
     """Yields the approval modes of single tools, which Codex keeps in the server's entry."""
     scope: Scope = "project" if Path(move["policy"]).name == "ctx-gateway.toml" else "user"
     for tool, value in of_kind(move["entry"].get("tools"), dict).items():
@@ -187,7 +189,7 @@ def _listed_name(server: str, tool: str) -> str:
 
 def _add(
     move: Move,
-    file: Settings,
+    file: SettingsFile,
     place: Keys,
     value: Any,
     listed: bool = False,

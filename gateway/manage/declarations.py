@@ -6,7 +6,7 @@ from pathlib import Path
 from gateway.clients.model import Scope
 from gateway.editing import secrets
 from gateway.editing.changes import Changes, display_path, with_tilde
-from gateway.editing.settings import Settings, Stage
+from gateway.editing.settings import SettingsFile, Stage
 from policies.base.errors import UserError, did_you_mean
 from policies.base.json_values import Json
 from policies.base.places import Places
@@ -104,7 +104,7 @@ def enable(changes: Changes, name: str) -> None:
     changes.report.append(f"{name} is enabled.")
 
 
-def file_for(changes: Changes, place: tuple[str, ...], upstream: str) -> Settings:
+def file_for(changes: Changes, place: tuple[str, ...], upstream: str) -> SettingsFile:
     """Where a setting takes effect: the last file that has it, else the one with its upstream."""
     places = changes.places
     fallback = _declaring_file(changes, upstream, None) if upstream else _policy_file(changes, None)
@@ -113,7 +113,7 @@ def file_for(changes: Changes, place: tuple[str, ...], upstream: str) -> Setting
     return next((file for file in files if file.get(place) is not None), fallback)
 
 
-def _declaring_file(changes: Changes, name: str, scope: Scope | None) -> Settings:
+def _declaring_file(changes: Changes, name: str, scope: Scope | None) -> SettingsFile:
     """The file to edit for an upstream: the scope's if one is given, else its own."""
     path = check_declared(changes.places, name)
     if scope or changes.places.policy_file:
@@ -121,7 +121,7 @@ def _declaring_file(changes: Changes, name: str, scope: Scope | None) -> Setting
     return changes.file(path, Stage.POLICY)
 
 
-def _policy_file(changes: Changes, scope: Scope | None) -> Settings:
+def _policy_file(changes: Changes, scope: Scope | None) -> SettingsFile:
     path = changes.policy_path(scope or "user")
     if path.suffix != ".toml":
         raise UserError(f"{path} is a client's own file. Edit it there, or run `ctx-gateway init`.")

@@ -6,9 +6,8 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
-from policies.base import jsonc
 from policies.base.errors import PolicyError, UserError
-from policies.base.json_values import Json
+from policies.base.json_values import Json, parse_jsonc
 from policies.file.mcp_json import ROOTS, policy_table
 from policies.file.model import Upstream
 from policies.file.validation import build
@@ -40,12 +39,17 @@ def from_snippet(text: str, name: str | None) -> dict[str, Json]:
     return _translated({name: servers[name]} if name else servers)
 
 
-def with_options(table: Json, env: Sequence[str], headers: Sequence[str], sse: bool) -> Json:
+def with_options(
+    table: Json, env: Sequence[str], headers: Sequence[str], transport: str | None
+) -> Json:
     """The table with the options of `servers add` applied, checked against the policy's model."""
-    if sse:
-        if "url" not in table:
-            raise UserError("--sse is for an address, not a command.")
-        table = table | {"transport": "sse"}
+    if transport:
+        if (transport == "stdio") == ("url" in table):
+            raise UserError("--transport is stdio for a command, and http or sse for an address.")
+        if (
+            transport == "sse"
+        ):  # The others are detected, and an older server may need the fallback.
+            table = table | {"transport": transport}
     if (env and "url" in table) or (headers and "url" not in table):
         raise UserError("--env is for a command, and --header for an address.")
     for key, option, sign, given in (
@@ -67,7 +71,7 @@ def _parsed(text: str) -> Any:
     fenced = re.search(r"(?s)```\w*\n(.*?)```", text.replace("\r\n", "\n"))
     text = (fenced[1] if fenced else text).strip()
     try:
-        return jsonc.loads(f"{{{text}\n}}" if text.startswith('"') else text)
+        return parse_jsonc(f"{{{text}\n}}" if text.startswith('"') else text)
     except (ValueError, RecursionError) as error:
         raise UserError(f"Standard input is not JSON ({error}). Paste one {_EXAMPLE}.") from error
 

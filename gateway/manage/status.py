@@ -18,8 +18,8 @@ from policies.file.model import Policy, Upstream
 from policies.file.validation import build
 from policies.file.variables import Expander, Unavailable, user_secrets_of
 from policies.redaction import mask_text
-from store.health import State
-from upstreams.pool import Pool
+from store.health import UpstreamState
+from upstreams.pool import UpstreamPool
 
 # A launcher such as npx may first have to install the server.
 _FIRST_START_SECONDS = 120
@@ -67,7 +67,7 @@ async def check_new(places: Places, name: str, table: Json) -> str:
     if user_secrets_of(upstream):
         return "It needs each user's own secret, so it was not tried."
     policy = Policy({name: upstream._replace(lazy=False)}, secrets=tuple(expander.secrets))
-    async with Pool(policy, places) as pool:
+    async with UpstreamPool(policy, places) as pool:
         link = pool.upstreams[name]
         found = await check_connection(link, _FIRST_START_SECONDS)
     if link.supervisor.awaits_sign_in:
@@ -77,13 +77,17 @@ async def check_new(places: Places, name: str, table: Json) -> str:
     return f"{name} answered with {found.detail}."
 
 
-async def _probe(places: Places, policy: Policy, names: set[str]) -> dict[str, State]:
+async def _probe(places: Places, policy: Policy, names: set[str]) -> dict[str, UpstreamState]:
     async with connected(places, policy, names) as pool:
         links = list(pool.upstreams.values())
         findings: list[Finding] = await asyncio.gather(*map(check_connection, links))
     now = time.time()
-    states = [State(n, now, "down", 0, why) for n, why in policy.unavailable.items() if n in names]
+    states = [
+        UpstreamState(n, now, "down", 0, why) for n, why in policy.unavailable.items() if n in names
+    ]
     for link, (status, _, detail, _) in zip(links, findings, strict=True):
         problem = None if status == "OK" else mask_text(detail, policy.secrets)
-        states.append(State(link.name, now, "down" if problem else "up", len(link.tools), problem))
+        states.append(
+            UpstreamState(link.name, now, "down" if problem else "up", len(link.tools), problem)
+        )
     return {state.upstream: state for state in states}

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gateway.clients.event import Call
+from gateway.clients.event import ToolUse
 from gateway.clients.payloads import items, table
 from policies.base.utf8 import clip, well_formed
 from policies.redaction import mask_text, mask_value
@@ -94,7 +94,7 @@ class Recorder:
             self.add(kind, f"(agent) {sentence}")
         self.add("conclusion", _ends(text, 2000))
 
-    def call(self, call: Call, in_subagent: bool = False) -> None:
+    def call(self, call: ToolUse, in_subagent: bool = False) -> None:
         """Note a finished call. Of a shell command, this notes only its handle."""
         if call.handle:
             self.add("handle", f"{call.handle} {call.name} {call.subject}", call.handle)
@@ -123,16 +123,16 @@ class Recorder:
         prompts = self.session.notes("user-prompt")[-1:] if said else []
         return said[0].text if said and all(p.time < said[0].time for p in prompts) else ""
 
-    def _target(self, call: Call) -> str:
+    def _target(self, call: ToolUse) -> str:
         return f"{call.name} {self._relative(call.path) or call.subject[:100]}".strip()
 
-    def _failure(self, call: Call) -> None:
+    def _failure(self, call: ToolUse) -> None:
         # A read or search that finds nothing is an answer, and leaves nothing to repair.
         harmless = call.role in ("read", "grep", "search") or "ctx_" in call.name
         target = self._target(call)
         self.add("error", f"{target}: {call.output[:_PROSE_BYTES]}", target, settled=harmless)
 
-    def _files(self, call: Call) -> None:
+    def _files(self, call: ToolUse) -> None:
         patch = call.argument("patchText", "patch", "input", "command")
         patched = [
             line.partition(": ")[2] for line in patch.splitlines() if line.startswith(_PATCH_HEADS)
@@ -150,7 +150,7 @@ class Recorder:
         inside = f"{self.project.as_posix()}/"
         return path.replace(os.sep, "/").removeprefix(inside).removeprefix("./")
 
-    def _tasks(self, call: Call) -> None:
+    def _tasks(self, call: ToolUse) -> None:
         lists = (call.arguments.get(key) for key in ("todos", "plan", "todoList", "tasks"))
         listed = next((each for each in lists if isinstance(each, list)), None)
         if listed is None:
@@ -173,7 +173,7 @@ class Recorder:
             title = next((n.text for n in self.session.notes("task") if n.key == number), "")
         self.add("task", title, number, settled=_field(item, "status") in _FINISHED)
 
-    def _other(self, call: Call) -> None:
+    def _other(self, call: ToolUse) -> None:
         if call.role in ("grep", "search"):
             self.add("search", f"{call.name} {call.subject} {self._relative(call.path)}")
         elif call.role == "fetch":
@@ -192,7 +192,7 @@ class Recorder:
         elif call.role != "tasks":
             self._mcp(call)
 
-    def _mcp(self, call: Call) -> None:
+    def _mcp(self, call: ToolUse) -> None:
         name = re.split("ctx[-_]gateway_+", call.name)[-1] if "gateway" in call.name else call.name
         arguments = json.dumps(mask_value({**call.arguments}, self.secrets), ensure_ascii=False)
         described = f"{name} {clip(arguments, 600)}"
@@ -207,7 +207,7 @@ class Recorder:
         return any(note.key == handle for note in self.session.notes("handle"))
 
 
-def is_shell_command(call: Call) -> bool:
+def is_shell_command(call: ToolUse) -> bool:
     """Whether `shell_capture` records the call. Codex applies its patches through its shell."""
     return call.role == "shell" and not call.command.startswith("apply_patch")
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from gateway.clients.event import Call
+from gateway.clients.event import ToolUse
 from gateway.memory.failures import telling_lines
 from policies.file.model import Policy
 from policies.redaction import mask_text
@@ -54,11 +54,11 @@ def leave_for_script(
     store.command_records.leave(_key(arguments), kept, _variant(arguments, reply))
 
 
-def claim_for_script(store: Store, call: Call) -> list[Call]:
+def claim_for_script(store: Store, call: ToolUse) -> list[ToolUse]:
     """The commands that this call of a script tool ran, each as a call of a shell."""
     variant = _variant(call.arguments, call.output)
     return [
-        Call(
+        ToolUse(
             call.name,
             "shell",
             {"command": command, "cwd": folder, "background": exit_code is None},

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from gateway.clients.event import Call
+from gateway.clients.event import ToolUse
 from gateway.memory import commands, failures
 from gateway.memory.capture import Recorder
 from gateway.memory.steps import Step, Words, steps_of
@@ -21,7 +21,7 @@ _INSTALLERS = (
 )
 
 
-def record_command(recorder: Recorder, call: Call) -> None:
+def record_command(recorder: Recorder, call: ToolUse) -> None:
     """Note the files that a command changed, and its failure or the failures that it ended."""
     command = recorder.mask(call.command[:8000])
     steps = steps_of(command)
@@ -48,7 +48,7 @@ def record_command(recorder: Recorder, call: Call) -> None:
         _record_effect(recorder, step.stages[0], call.output)
 
 
-def _failure_shows(call: Call, acting: list[Step], hidden: bool) -> bool:
+def _failure_shows(call: ToolUse, acting: list[Step], hidden: bool) -> bool:
     """Whether the output shows a failure that a pipe, a later command or the client hid."""
     if acting and (hidden or call.exit_code is None):
         return bool(failures.failure_lines(call.output))
@@ -61,7 +61,7 @@ def _checks(acting: list[Step]) -> list[Step]:
     return [step for step in acting if failures.runs_tests(step.stages[0])] or acting[-1:]
 
 
-def _status_shows_pass(call: Call, step: Step, steps: list[Step]) -> bool:
+def _status_shows_pass(call: ToolUse, step: Step, steps: list[Step]) -> bool:
     """Whether the list could not have ended as it did, had this step failed or been skipped."""
     at = next(at for at, each in enumerate(steps) if each is step)
     *leading, last = steps[at:]
@@ -74,19 +74,19 @@ def _status_shows_pass(call: Call, step: Step, steps: list[Step]) -> bool:
     return all(each.joint == "&&" for each in leading)
 
 
-def _output_shows_pass(call: Call, step: Step, acting: list[Step]) -> bool:
+def _output_shows_pass(call: ToolUse, step: Step, acting: list[Step]) -> bool:
     """Whether the output has a pass for every check: nothing tells whose line is whose."""
     checks = _checks(acting)
     return step in checks and failures.count_passes(call.output) >= len(checks)
 
 
-def _key(recorder: Recorder, call: Call, step: Step) -> str:
+def _key(recorder: Recorder, call: ToolUse, step: Step) -> str:
     """The key of a step's failure: its command and, outside the project's root, its folder."""
     folder, identity = _locate(recorder, call, step, "."), failures.identity(step.stages[0])
     return identity if folder == "." else f"{recorder.mask(folder)} $ {identity}"
 
 
-def _locate(recorder: Recorder, call: Call, step: Step, name: str) -> str:
+def _locate(recorder: Recorder, call: ToolUse, step: Step, name: str) -> str:
     """A path that a step names, from the project's root if it is inside."""
     project = str(recorder.project)
     here = os.path.realpath(os.path.join(project, call.argument(*_FOLDER) or call.folder))

@@ -7,8 +7,16 @@ written, and what runs inside a substitution or a function is left out.
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from policies.rules.command_wrappers import SHELLS, UNKNOWN, WRAPPERS, program, wrapped
-from policies.rules.commands import literal_word, node_text, syntax_tree
+from policies.rules.commands import (
+    SHELLS,
+    UNKNOWN,
+    WRAPPERS,
+    literal_word,
+    node_text,
+    program,
+    syntax_tree,
+    wrapped,
+)
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from gateway.clients.event import Call, Event, warn
+from gateway.clients.event import Event, ToolUse, warn
 from gateway.clients.registry import hooks_of, profile
 from gateway.clients.routing_text import ROUTING_TEXT
 from gateway.clients.transcripts import size_of
@@ -102,7 +102,7 @@ def _capture(event: Event, recorder: Recorder, store: Store) -> None:
     recorder.session.evict()
 
 
-def _shell_commands(call: Call, store: Store) -> list[Call]:
+def _shell_commands(call: ToolUse, store: Store) -> list[ToolUse]:
     """The shell commands that a call ran, in the client's own shell or in ours."""
     if call.name.endswith(_SCRIPT_TOOLS):
         from gateway.memory.command_records import claim_for_script

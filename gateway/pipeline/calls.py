@@ -30,9 +30,6 @@ class ReplyMeta(NamedTuple):
         return {key: value for key, value in values.items() if value}
 
 
-meta_of = ReplyMeta
-
-
 class Call(NamedTuple):
     """One `tools/call` request."""
 
@@ -68,20 +65,14 @@ class Outcome(NamedTuple):
         return sum(source.size for source in {*self.saved, self.stored} if source)
 
     @classmethod
-    def text(
-        cls, *texts: str, is_error: bool = False, meta: ReplyMeta | Json | None = None
-    ) -> Outcome:
+    def text(cls, *texts: str, is_error: bool = False, meta: ReplyMeta | None = None) -> Outcome:
         """A reply of one block for each text."""
         result: Json = {"content": [text_block(text) for text in texts]}
-        doubts: Sequence[str] = ()
-        if isinstance(meta, ReplyMeta):
-            doubts = meta.doubts
-            meta = meta.to_json()
         if is_error:
             result["isError"] = True
-        if meta:
-            result["_meta"] = meta
-        return cls(result, doubts=doubts)
+        if meta and (fields := meta.to_json()):
+            result["_meta"] = fields
+        return cls(result, doubts=meta.doubts if meta else ())
 
     @classmethod
     def failure(cls, raised: BaseException) -> Outcome:

@@ -26,7 +26,7 @@ from policies.rules.tools import Via, rule_for
 from store.ledger.charges import Charge
 from upstreams.caller import Caller
 from upstreams.errors import in_one_line
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 from upstreams.wire import eras
 
 Handler = Callable[["Gateway", Call], Awaitable[Outcome]]
@@ -40,7 +40,7 @@ class Gateway:
     def __init__(
         self,
         workspace: Workspace,
-        pool: Pool,
+        pool: UpstreamPool,
         session: str,
         client: str | None,
         own_tools: Sequence[Tool],

@@ -7,7 +7,6 @@ from gateway.pipeline import results
 from policies.base.json_values import Json
 from policies.file.model import Pack, Policy, ToolRule
 from sandbox.reader.packing import may_be_packed
-from sandbox.reader.packing import pack as pack
 
 if TYPE_CHECKING:
     from sandbox.workers.reader_client import ReaderClient

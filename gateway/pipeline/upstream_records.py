@@ -9,7 +9,7 @@ from gateway.pipeline.workspace import Workspace
 from policies.base.json_values import Json
 from store import health
 from store.errors import StoreError
-from upstreams.state_store import State, UpstreamStateStore
+from upstreams.state_store import UpstreamStateStore, UpstreamStatus
 
 
 class UpstreamRecords(UpstreamStateStore):
@@ -18,8 +18,10 @@ class UpstreamRecords(UpstreamStateStore):
         self._workspace, self._is_command = workspace, is_command
         self._replaces = not (is_command and workspace.is_served())
 
-    def note(self, upstream: str, state: State, tools: int, problem: str | None = None) -> None:
-        seen = health.State(upstream, time.time(), state, tools, problem)
+    def note(
+        self, upstream: str, state: UpstreamStatus, tools: int, problem: str | None = None
+    ) -> None:
+        seen = health.UpstreamState(upstream, time.time(), state, tools, problem)
         if self._is_command:
             with suppress(StoreError):
                 self._workspace.store.health.record(seen, self._replaces)

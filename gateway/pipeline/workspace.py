@@ -101,13 +101,13 @@ class Workspace:
         self.store.close()
 
     def _maintain_store(self, stopped: threading.Event) -> None:
-        from sandbox.reader.search.directory import Directory
+        from sandbox.workers.directory import Directory
 
         pause = _FIRST_UPKEEP_SECONDS
         while not stopped.wait(pause):
             pause = _UPKEEP_SECONDS
             try:
-                self.store.tidy(self.policy.store)
+                self.store.apply_retention(self.policy.store)
                 Directory(self.store, self.reader.list_words).catch_up(_UNASKED_BYTES)
             except UserError as error:
                 log.debug("The store was not tidied: %s", error)

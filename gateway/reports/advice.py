@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from gateway.clients.registry import profile
-from gateway.pipeline import packing
+from gateway.pipeline.packing import mode_for
 from gateway.reports import units
 from gateway.reports.report import Report, caps_of
 from policies.base.json_values import Json
@@ -16,6 +16,7 @@ from policies.base.utf8 import utf8_length
 from policies.file.model import Pack, Policy, ToolRule
 from policies.rules.thresholds import NEVER, thresholds_for
 from policies.rules.tools import rule_for
+from sandbox.reader import packing
 from store.ledger import prices, tokens
 from store.ledger.charges import HOOKS
 from store.ledger.log import Choice, Entry
@@ -107,9 +108,7 @@ def _could_pack(report: Report, entry: Entry) -> bool:
     if not isinstance(arguments, dict) or entry.called != entry.tool:
         return False
     is_off = (rule_for(policy, entry.tool).pack or policy.results.pack) == "off"
-    return (
-        is_off and packing.mode_for(policy, ToolRule(pack="json"), entry.tool, arguments) != "off"
-    )
+    return is_off and mode_for(policy, ToolRule(pack="json"), entry.tool, arguments) != "off"
 
 
 def _unused_upstream_advice(report: Report) -> Iterator[Advice]:

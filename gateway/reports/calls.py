@@ -72,7 +72,7 @@ def details(store: Store, entry: Entry) -> Json:
     return first | {"follow_ups": later}
 
 
-def story(store: Store, entry: Entry) -> Iterator[str]:
+def describe(store: Store, entry: Entry) -> Iterator[str]:
     """The lines of `log ID`: what was asked, what the agent got, and its follow-ups."""
     who = filter(None, (entry.user, entry.client, entry.session and f"session {entry.session}"))
     yield units.escaped(f"Call {entry.id}: {title(entry)} {remarks(entry)}".rstrip())

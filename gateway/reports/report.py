@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ from policies.base.errors import UserError
 from policies.base.utf8 import utf8_length
 from policies.file.model import Accounting, Policy
 from store.api import Store
-from store.health import State
+from store.health import UpstreamState
 from store.ledger import prices, tokens
-from store.ledger.totals import Caps, Definitions, Listed, Totals, combine
+from store.ledger.totals import Caps, DefinitionTotals, Listed, Totals, combine
 
 # For a client whose own limit is not known: about what the measured ones let through.
 ASSUMED_CAP = 50_000
@@ -93,7 +94,7 @@ class Report:
     def configured_upstreams(self) -> list[str]:
         return [*self.policy.upstreams, *self.policy.unavailable, *self.policy.personal]
 
-    def states(self) -> list[State]:
+    def states(self) -> list[UpstreamState]:
         """The last known state of each upstream that the policy still has."""
         current = self.configured_upstreams()
         return [state for name, state in self.store.health.states().items() if name in current]
@@ -120,7 +121,7 @@ class Report:
         return self.store.accounts.totals(by, caps, self.since, sessions, accounting)
 
 
-def _tool_list_gain(lists: Definitions, accounting: Accounting) -> float:
+def _tool_list_gain(lists: DefinitionTotals, accounting: Accounting) -> float:
     """The priced tokens that one client's shorter tool lists saved, less our own text."""
     # A client that loads definitions on demand was never paying for those that we shortened.
     on_demand = profile(lists.client).listing.on_demand
@@ -159,3 +160,28 @@ def parse_since(text: str | None) -> float:
             f'--since cannot read "{text}". Give "today", an age (30m, 12h, 7d, 2w) or a date'
             " (2026-01-31)."
         ) from None
+
+
+class AllProjects(Report):
+    """The sum of several projects' reports. Tool lists count in the total, but none is shown."""
+
+    def __init__(self, here: Report, projects: Mapping[str, Report]) -> None:
+        super().__init__(here.store, here.policy, here.since)
+        self._projects = projects
+
+    def tool_lists(self, sessions: Sequence[str] | None = None) -> Totals:
+        return combine("(tool lists)", (each.tool_lists() for each in self._projects.values()))
+
+    def period(self) -> tuple[float, float] | None:
+        times = [at for each in self._projects.values() for at in each.period() or ()]
+        return (min(times), max(times)) if times else None
+
+    def schemas(self) -> Schemas:
+        return Schemas()
+
+    def _totals(self, by: str, sessions: Sequence[str] | None = None) -> list[Totals]:
+        groups = defaultdict(list)
+        for project, report in self._projects.items():
+            for row in report.rows("tool" if by == "project" else by):
+                groups[project if by == "project" else row.name].append(row)
+        return [combine(name, groups[name]) for name in sorted(groups)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gateway import __version__
 from gateway.server import hello
-from gateway.server.launch import Launch
+from gateway.server.launch import ServeOptions
 from policies.base.json_values import Json
 from policies.file.model import Policy
 from upstreams.offers import OfferCache
@@ -28,7 +28,9 @@ class Snapshot(NamedTuple):
     listing: list[Json]
 
 
-def load_snapshot(launch: Launch, policy: Policy, client: hello.ClientHello) -> Snapshot | None:
+def load_snapshot(
+    launch: ServeOptions, policy: Policy, client: hello.ClientHello
+) -> Snapshot | None:
     cache = OfferCache(launch.places, *client)
     if saved := cache.load_derived(_key(launch, policy), policy.upstreams.values()):
         server, listing = saved
@@ -37,20 +39,20 @@ def load_snapshot(launch: Launch, policy: Policy, client: hello.ClientHello) -> 
 
 
 def save_snapshot(
-    launch: Launch, policy: Policy, client: hello.ClientHello, snapshot: Snapshot
+    launch: ServeOptions, policy: Policy, client: hello.ClientHello, snapshot: Snapshot
 ) -> None:
     cache = OfferCache(launch.places, *client)
     cache.save_derived(_key(launch, policy), policy.upstreams.values(), snapshot)
 
 
-def _key(launch: Launch, policy: Policy) -> object:
+def _key(launch: ServeOptions, policy: Policy) -> object:
     return __version__, launch.client, launch.command, launch.comparable(policy)
 
 
 class EarlyAnswers:
     """Answers on a thread what a snapshot can answer, and keeps all else for the real server."""
 
-    def __init__(self, launch: Launch, policy: Policy) -> None:
+    def __init__(self, launch: ServeOptions, policy: Policy) -> None:
         # From here on a stray print goes to stderr, and no child can read the client's messages.
         self.input, self.output = non_blocking(os.dup(0), "r"), non_blocking(os.dup(1), "w")
         with open(os.devnull, "rb") as nothing:

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from gateway.pipeline.workspace import Workspace
 from gateway.server import access, hello, lifecycle, telemetry
 from gateway.server.http_sessions import ADOPTED, IDLE_SECONDS, USER, HttpSessions
-from gateway.server.launch import Launch
+from gateway.server.launch import ServeOptions
 from gateway.team.identity import CannotVerify, Identities, Revoked, User
 from gateway.team.sign_ins import SignIns
 from policies.base.errors import UserError
@@ -36,7 +36,7 @@ _METADATA = "/.well-known/oauth-protected-resource"
 _READY_SECONDS = 2
 
 
-def run(launch: Launch, address: access.Address) -> None:
+def run(launch: ServeOptions, address: access.Address) -> None:
     """Serve until a signal says to stop."""
     policy = launch.read_policy()
     access.check_exposure(address, policy.http.token or policy.http.has_users)
@@ -78,7 +78,7 @@ def _listen(address: access.Address) -> socket.socket:
 
 
 async def _serve(
-    launch: Launch, workspace: Workspace, address: access.Address, listener: socket.socket
+    launch: ServeOptions, workspace: Workspace, address: access.Address, listener: socket.socket
 ) -> None:
     app, policy = WebApp(launch, workspace, address), workspace.policy
     drain = DRAIN_SECONDS if policy.http.has_users or policy.store.url else 0
@@ -113,7 +113,7 @@ class _WebServer(uvicorn.Server):
 class WebApp:
     """The ASGI application."""
 
-    def __init__(self, launch: Launch, workspace: Workspace, address: access.Address) -> None:
+    def __init__(self, launch: ServeOptions, workspace: Workspace, address: access.Address) -> None:
         # These hold until a restart, so that no edit of the policy can widen access.
         self._settings = settings = workspace.policy.http
         self._is_replica = bool(workspace.policy.store.url)
@@ -177,7 +177,7 @@ class WebApp:
             return metrics.response(request.headers.get("accept", ""), self.sessions.common.own)
         if path == "/ready":
             try:
-                reading = asyncio.to_thread(self._workspace.store.health.orders)
+                reading = asyncio.to_thread(self._workspace.store.health.requests)
                 await asyncio.wait_for(reading, _READY_SECONDS)
             except (StoreError, TimeoutError):
                 return JSONResponse({"status": "the store cannot be read"}, 503)

@@ -21,7 +21,7 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
 from gateway.pipeline.upstream_records import UpstreamRecords
 from gateway.pipeline.workspace import Workspace
 from gateway.server import hello, lifecycle, telemetry
-from gateway.server.launch import Launch
+from gateway.server.launch import ServeOptions
 from gateway.server.requests import AgentRequest
 from gateway.server.session import AgentSession, check_request
 from gateway.team.identity import User
@@ -30,7 +30,7 @@ from gateway.team.sign_ins import SignIns
 from policies.base.json_values import Json
 from policies.file.model import Policy
 from upstreams.caller import Agent
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 from upstreams.wire import eras, sdk_private
 from upstreams.wire.tasks import TaskSet
 
@@ -49,7 +49,7 @@ class HttpSessions(Agent):
 
     shared = True
 
-    def __init__(self, launch: Launch, workspace: Workspace, sign_ins: SignIns) -> None:
+    def __init__(self, launch: ServeOptions, workspace: Workspace, sign_ins: SignIns) -> None:
         super().__init__()
         self.sessions: dict[Hashable, AgentSession] = {}
         self.opened_here: dict[str | None, User | None] = {}
@@ -58,7 +58,7 @@ class HttpSessions(Agent):
         self.metrics = telemetry.metrics(self.sessions.__len__, lambda: self.in_flight)
         self._tracing = telemetry.tracing()
         self._launch, self._workspace, self._sign_ins = launch, workspace, sign_ins
-        self.common = Pool(
+        self.common = UpstreamPool(
             self._shared_policy(), workspace.places, self, state_store=UpstreamRecords(workspace)
         )
         self._members: dict[User, Member] = {}
@@ -219,7 +219,7 @@ class HttpSessions(Agent):
         for member in list(self._members.values()):
             await asyncio.to_thread(member.refresh)
 
-    def _pools(self) -> list[Pool]:
+    def _pools(self) -> list[UpstreamPool]:
         return [self.common, *(session.pool for session in self.sessions.values())]
 
     def _shared_policy(self) -> Policy:

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from policies.base.places import Places
-from policies.file.load import load_policy, wrapping
+from policies.file.load import load_policy, with_only_upstream
 from policies.file.model import Http, Policy
 
 
-class Launch(NamedTuple):
+class ServeOptions(NamedTuple):
     places: Places
     client: str | None = None
     command: tuple[str, ...] = ()
@@ -15,7 +15,7 @@ class Launch(NamedTuple):
 
     def read_policy(self) -> Policy:
         policy = load_policy(self.places, tolerant=True)
-        return wrapping(policy, self.command) if self.command else policy
+        return with_only_upstream(policy, self.command) if self.command else policy
 
     def comparable(self, policy: Policy) -> Policy:
         """`policy` without what may differ between two readings of the same files."""

@@ -10,13 +10,13 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
 from gateway.pipeline.workspace import Workspace
-from gateway.server.launch import Launch, notices_of
+from gateway.server.launch import ServeOptions, notices_of
 from gateway.server.session import AgentSession
 from policies.base.errors import UserError
 from policies.file.model import Policy
 from store.errors import StoreError
 from store.health import Action
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def on_stop_signal(stop: Callable[[], object]) -> None:
 
 
 async def watch_policy(
-    launch: Launch,
+    launch: ServeOptions,
     workspace: Workspace,
     sessions: Callable[[], Iterable[AgentSession]],
     prepare: Callable[[], Awaitable[None]] | None = None,
@@ -93,13 +93,15 @@ async def watch_policy(
                     session.warn(warning)
 
 
-async def watch_server_commands(workspace: Workspace, pools: Callable[[], Iterable[Pool]]) -> None:
+async def watch_server_commands(
+    workspace: Workspace, pools: Callable[[], Iterable[UpstreamPool]]
+) -> None:
     """Carry out `servers restart` and `servers approve`, which arrive through the store."""
     started, done = time.time(), set[tuple[str, Action, float]]()
     while True:
         await asyncio.sleep(_COMMAND_POLL_SECONDS)
         with contextlib.suppress(StoreError):
-            commands = await asyncio.to_thread(workspace.store.health.orders)
+            commands = await asyncio.to_thread(workspace.store.health.requests)
             await asyncio.gather(
                 *(
                     pool.run_command(name, action)
@@ -111,7 +113,7 @@ async def watch_server_commands(workspace: Workspace, pools: Callable[[], Iterab
             done = commands
 
 
-def _read(launch: Launch) -> tuple[Policy | str, Policy | None]:
+def _read(launch: ServeOptions) -> tuple[Policy | str, Policy | None]:
     """Something to compare readings by, and the policy if it is sound."""
     try:
         policy = launch.read_policy()

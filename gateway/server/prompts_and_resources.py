@@ -23,7 +23,7 @@ from sandbox.reader.formats import attachments
 from store.errors import StoreError
 from upstreams.caller import Caller
 from upstreams.managed import ManagedUpstream
-from upstreams.pool import SETTLE_SECONDS, Pool
+from upstreams.pool import SETTLE_SECONDS, UpstreamPool
 from upstreams.wire import eras
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _NOT_FOUND = -32002  # The stateless era says INVALID_PARAMS.
 class Listings:
     """One kind of list, such as prompts, gathered from every upstream that has it."""
 
-    def __init__(self, pool: Pool, method: str, key: str, identity: str) -> None:
+    def __init__(self, pool: UpstreamPool, method: str, key: str, identity: str) -> None:
         self.key, self.identity = key, identity
         self._pool, self._method = pool, method
         self._known: dict[str, list[Json]] = {}
@@ -78,7 +78,7 @@ class Listings:
 class Prompts:
     """The upstreams' prompts, named like their tools."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: UpstreamPool) -> None:
         self._pool = pool
         self._listings = Listings(pool, "prompts/list", "prompts", "name")
         self._routes: dict[str, tuple[str, str]] = {}

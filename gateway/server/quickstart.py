@@ -8,7 +8,7 @@ import sys
 
 from gateway.clients.registry import IDS, with_dialect
 from gateway.server.early_answers import EarlyAnswers
-from gateway.server.launch import Launch
+from gateway.server.launch import ServeOptions
 from policies.base.errors import UserError
 from policies.base.places import locate
 
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int | None:
         return None
     try:
         places = locate(options.get("--policy"), options.get("--project"))
-        serve_stdio(Launch(with_dialect(places), options.get("--client"), tuple(argv[1:])))
+        serve_stdio(ServeOptions(with_dialect(places), options.get("--client"), tuple(argv[1:])))
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> int | None:
     return 0
 
 
-def serve_stdio(launch: Launch) -> None:
+def serve_stdio(launch: ServeOptions) -> None:
     """Serve, importing each part only once the more urgent ones are under way."""
     policy = launch.read_policy()
     early = EarlyAnswers(launch, policy)

@@ -21,7 +21,7 @@ from gateway.tools.toolbox import new_gateway
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from upstreams.caller import Agent, Caller
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 from upstreams.transports.process import ChildProcess
 from upstreams.wire import eras
 from upstreams.wire.tasks import TaskSet
@@ -38,12 +38,12 @@ class AgentSession(Agent):
         client_id: str | None,
         client_hello: hello.ClientHello,
         started: dict[str, ChildProcess] | None = None,
-        common: Pool | None = None,
+        common: UpstreamPool | None = None,
         name: str = "",
     ) -> None:
         super().__init__()
         self._set_client(client_hello)
-        self.pool = Pool(
+        self.pool = UpstreamPool(
             workspace.policy,
             workspace.places,
             self,

@@ -19,14 +19,14 @@ from gateway.pipeline.workspace import Workspace
 from gateway.server import hello, lifecycle
 from gateway.server.capabilities import server_hello
 from gateway.server.early_answers import EarlyAnswers, Snapshot, save_snapshot
-from gateway.server.launch import Launch
+from gateway.server.launch import ServeOptions
 from gateway.server.requests import AgentRequest
 from gateway.server.session import AgentSession, check_request
 from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.places import Places, locate
 from upstreams.caller import Agent, CannotAsk
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 from upstreams.transports.process import ChildProcess
 from upstreams.wire.dispatcher import Channel, Params, StdioDispatcher
 from upstreams.wire.framing import Unreadable
@@ -37,7 +37,10 @@ _ROOTS_SECONDS = 5
 
 
 def run(
-    launch: Launch, workspace: Workspace, early: EarlyAnswers, started: dict[str, ChildProcess]
+    launch: ServeOptions,
+    workspace: Workspace,
+    early: EarlyAnswers,
+    started: dict[str, ChildProcess],
 ) -> None:
     """Take over from the early answers, and serve until the input ends or a signal comes."""
     with lifecycle.serving(workspace):
@@ -48,7 +51,7 @@ def run(
 
 class _Server:
     def __init__(
-        self, launch: Launch, workspace: Workspace, started: dict[str, ChildProcess]
+        self, launch: ServeOptions, workspace: Workspace, started: dict[str, ChildProcess]
     ) -> None:
         self._launch, self._workspace, self._started = launch, workspace, started
         self._session: AgentSession | None = None
@@ -82,7 +85,7 @@ class _Server:
     def _sessions(self) -> list[AgentSession]:
         return [self._session] if self._session else []
 
-    def _pools(self) -> list[Pool]:
+    def _pools(self) -> list[UpstreamPool]:
         return [session.pool for session in self._sessions()]
 
     async def _take_over(self, early: EarlyAnswers) -> None:

@@ -5,8 +5,8 @@ from anyio import to_thread
 from gateway.catalog import schemas
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.entries import UpstreamTool
+from gateway.catalog.listing import signatures
 from gateway.catalog.own_tools import ADDED_BY_CLIENTS, READ_ONLY, Tool
-from gateway.catalog.signatures import signatures
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.gateway import Gateway
 from gateway.tools.query import ask_of_result
@@ -88,9 +88,9 @@ def _search(catalog: Catalog, need: str) -> str:
 
 
 def _check(entry: UpstreamTool, arguments: Json) -> None:
-    from gateway.catalog.arguments import refusal
+    from gateway.catalog.arguments import why_invalid
 
-    if reason := refusal(entry, arguments):
+    if reason := why_invalid(entry, arguments):
         raise UserError(reason)
 
 

@@ -45,7 +45,7 @@ async def purge(gateway: Gateway, call: Call) -> Outcome:
         if not call.arguments["confirm"]:
             return f"Nothing was deleted. With confirm: true this deletes {chosen}."
         gateway.workspace.store.ledger.flush()  # Or waiting texts would be written after it.
-        return gateway.workspace.store.purges.carry_out(chosen)
+        return gateway.workspace.store.purges.execute(chosen)
 
     return Outcome.text(await to_thread.run_sync(run))
 

@@ -1,18 +1,23 @@
 """`ctx_read`: a stored result's exact text, a page at a time."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from anyio import to_thread
 
 from gateway.catalog.own_tools import READ_ONLY, Tool
 from gateway.pipeline import page_size
 from gateway.pipeline.calls import Call, Outcome, ReplyMeta
-from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
 from policies.base.errors import UserError
 from sandbox.reader import paging
 from store.sources import Source
+
+if TYPE_CHECKING:
+    from gateway.pipeline.gateway import Gateway
 
 
 async def read(gateway: Gateway, call: Call) -> Outcome:

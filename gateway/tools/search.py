@@ -11,13 +11,13 @@ from anyio import to_thread
 from gateway.catalog.own_tools import READ_ONLY, Tool
 from gateway.memory.history import names_events, search_history
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.gateway import Gateway
 from gateway.tools.knowledge.files import refresh
 from policies.base.errors import UserError
 from policies.base.utf8 import utf8_length
 from sandbox.reader.search import DEFAULT_LIMIT
 
 if TYPE_CHECKING:
+    from gateway.pipeline.gateway import Gateway
     from gateway.pipeline.workspace import Workspace
     from store.sources import Source
 

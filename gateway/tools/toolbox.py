@@ -22,13 +22,15 @@ from gateway.tools import (
 from gateway.tools.execution.background import Background
 from policies.base.places import Places
 from policies.file.load import load_policy
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 
 _FAMILIES = (dispatch, execute, housekeeping, index, maintenance, note, query, read, search)
 OWN_TOOLS = tuple(tool for family in _FAMILIES for tool in family.TOOLS)
 
 
-def new_gateway(workspace: Workspace, pool: Pool, client: str | None, session: str = "") -> Gateway:
+def new_gateway(
+    workspace: Workspace, pool: UpstreamPool, client: str | None, session: str = ""
+) -> Gateway:
     """Start a session, which lasts until the gateway's `exits` are closed."""
     background = Background()
     run_script = partial(execute.execute, background)
@@ -62,7 +64,7 @@ async def open_gateway(places: Places, client: str | None = None) -> AsyncIterat
     """A whole gateway with its upstreams connected, for a command that acts as the agent."""
     with closing(Workspace(places, load_policy(places))) as workspace:
         state_store = UpstreamRecords(workspace, is_command=True)
-        async with Pool(workspace.policy, places, state_store=state_store) as pool:
+        async with UpstreamPool(workspace.policy, places, state_store=state_store) as pool:
             await pool.settle()
             gateway = new_gateway(workspace, pool, client)
             async with gateway.exits:

@@ -8,16 +8,16 @@ from pathlib import Path
 
 def read_text(path: Path) -> str:
     """Read a settings file in whatever encoding it has, with line feeds as its line endings."""
-    return as_text(path.read_bytes())
+    return settings_text(path.read_bytes())
 
 
-def as_text(content: bytes) -> str:
+def settings_text(content: bytes) -> str:
     """Decode a settings file, with every kind of line ending as a line feed."""
     return decode_settings(content)[0]
 
 
 def decode_settings(content: bytes) -> tuple[str, str]:
-    """The text as `as_text` gives it, and a notice if its encoding was guessed."""
+    """The text as `settings_text` gives it, and a notice if its encoding was guessed."""
     encoding, notice = _detect_encoding(content)
     return with_line_feeds(content.decode(encoding, "replace")), notice
 

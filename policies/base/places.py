@@ -1,17 +1,31 @@
-"""Where the project, the policy files and the data are."""
+"""Where the project, its git working trees, the policy files and the data are.
+
+Working trees are read from git's own files, as a hook has no time to start git. A script can
+rewrite a `.git` file, so a link counts only if the repository names that tree too.
+"""
 
 import os
 import sys
 import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from policies.base.dialect import Dialect
 from policies.base.errors import UserError
-from policies.base.worktrees import enclosing_tree, holds_home, main_tree
 
 APPLICATION = "ctx-gateway"
 _PROJECT_POLICY = "ctx-gateway.toml"
+
+
+class Dialect(NamedTuple):
+    """One client's rules for the variables, environment and timeout of a server's entry."""
+
+    title: str
+    # How it writes a variable in a value: "${}", "${env:}" or "{env:}"; "$" if $X works as well
+    # as ${X}; "${} !" if a value can also be a !command; None if it has none.
+    variables: str | None
+    if_unset: Literal["keep", "empty"]
+    passes_env: bool | tuple[str, ...]  # as `inherit_env` would say it
+    timeout_unit: float  # of `timeout`, in seconds; 0 if that is not about calls
 
 
 class Places(NamedTuple):
@@ -70,7 +84,7 @@ class Places(NamedTuple):
 
     def data_of(self, folder: Path) -> Path:
         """Where the data about one project folder is kept."""
-        return self.data / "projects" / key_of(folder)
+        return self.data / "projects" / path_key(folder)
 
     def tree_of(self, path: Path) -> Path | None:
         """The project, or the other working tree of its repository, that holds a real path."""
@@ -83,7 +97,7 @@ class Places(NamedTuple):
         return self.project if path.is_relative_to(self.project) else None
 
 
-def key_of(path: Path) -> str:
+def path_key(path: Path) -> str:
     """A short file name that identifies the path."""
     return f"{path.name[:40]}-{zlib.crc32(os.fsencode(os.path.normcase(path))):08x}"
 
@@ -108,7 +122,7 @@ def locate(
         named and named.expanduser().absolute(),
         root,
         started_in=None if start == root else start,
-        is_guess=unexpanded or holds_home(root),
+        is_guess=unexpanded or contains_home(root),
     )
 
 
@@ -126,3 +140,54 @@ def _application_folder(xdg_variable: str, xdg_default: str, windows_variable: s
         return Path(chosen) / APPLICATION
     default = "Library/Application Support" if sys.platform == "darwin" else xdg_default
     return Path.home() / default / APPLICATION
+
+
+def enclosing_tree(folder: Path) -> Path | None:
+    """The nearest git working tree at or above `folder`.
+
+    A home folder kept in git does not count: it would make one project of all that is in it.
+    """
+    trees = (up for up in (folder, *folder.parents) if os.path.exists(up / ".git"))
+    return next((tree for tree in trees if not contains_home(tree)), None)
+
+
+def contains_home(folder: Path) -> bool:
+    """Whether it is the home folder, one above it, or a root: too much to be a project."""
+    return folder == folder.parent or Path.home().resolve().is_relative_to(folder)
+
+
+def worktree_git_dir(tree: Path) -> Path | None:
+    """The `.git/worktrees/NAME` folder of a linked worktree; None for any other folder."""
+    git_dir = _pointed_to(tree / ".git")
+    if git_dir and git_dir.parent.name == "worktrees":
+        return git_dir if _pointed_to(git_dir / "gitdir") == tree / ".git" else None
+    return None
+
+
+def main_tree(tree: Path) -> Path:
+    """The checkout that a worktree was added to, or the repository itself if that is bare."""
+    if not (git_dir := worktree_git_dir(tree)):
+        return tree
+    repository = git_dir.parent.parent
+    return repository.parent if repository.name == ".git" else repository
+
+
+def all_trees(tree: Path) -> list[Path]:
+    """The main checkout of `tree`, then each of its linked worktrees."""
+    main = main_tree(tree)
+    git_dirs = [*main.glob(".git/worktrees/*"), *main.glob("worktrees/*")]
+    linked = (
+        pointer.parent for git_dir in git_dirs if (pointer := _pointed_to(git_dir / "gitdir"))
+    )
+    return [main, *(each for each in linked if main_tree(each) == main)]
+
+
+def _pointed_to(file: Path) -> Path | None:
+    """The real path that one of git's pointer files names."""
+    try:
+        if not file.is_file():
+            return None
+        line = os.fsdecode(file.read_bytes()).strip().removeprefix("gitdir: ")
+        return Path(os.path.realpath(file.parent / line))
+    except (OSError, ValueError):
+        return None

@@ -8,11 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.base.dialect import Dialect
 from policies.base.errors import PolicyError
 from policies.base.files import decode_settings, read_text, write_atomically
-from policies.base.json_values import Json
-from policies.base.places import Places, key_of, private_folder
+from policies.base.json_values import Json, parse_jsonc
+from policies.base.places import Dialect, Places, path_key, private_folder
 from policies.file import trust
 from policies.file.model import Http, Policy, Upstream
 from policies.file.validation import build, dotted
@@ -53,7 +52,7 @@ def load_policy(
     return _expand_variables(policy, defined_in, expander)
 
 
-def wrapping(policy: Policy, argv: Sequence[str]) -> Policy:
+def with_only_upstream(policy: Policy, argv: Sequence[str]) -> Policy:
     """`policy` with `argv` as its only upstream, which has no prefix and our whole environment."""
     server = Upstream(command=argv[0], args=tuple(argv[1:]), env=dict(os.environ), prefix="")
     return policy._replace(upstreams={"server": server}, unavailable={})
@@ -79,7 +78,7 @@ def read_policy_file(
     return PolicyFile(path, text, table, notices)
 
 
-def legible_rules(places: Places) -> Policy:
+def fallback_policy(places: Places) -> Policy:
     """The restrictions to enforce while the policy does not load.
 
     They are those of each file's last good version, and any permission rules that still parse.
@@ -134,7 +133,7 @@ def _save_restrictions(places: Places, file: PolicyFile) -> PolicyFile:
 
 
 def _saved_restrictions(places: Places, path: Path) -> Path:
-    return places.data / "rules" / key_of(path)
+    return places.data / "rules" / path_key(path)
 
 
 def _fallback_table(places: Places, path: Path) -> Json:
@@ -161,10 +160,9 @@ def _parse(text: str, dialect: Dialect | None = None) -> tuple[Json, list[str]]:
     """Parse a policy's TOML or a client's JSON into a table, with any notices."""
     try:
         if text.lstrip().startswith(("{", "//", "/*")):
-            from policies.base import jsonc
             from policies.file import mcp_json
 
-            return mcp_json.policy_table(jsonc.loads(text), dialect)
+            return mcp_json.policy_table(parse_jsonc(text), dialect)
         import tomllib
 
         return tomllib.loads(text), []

@@ -10,8 +10,7 @@ from typing import Any
 
 from policies.base.files import read_text, write_atomically
 from policies.base.json_values import Json
-from policies.base.places import Places, private_folder
-from policies.base.worktrees import all_trees
+from policies.base.places import Places, all_trees, private_folder
 from policies.file.model import RULED_TOOLS
 from policies.file.validation import KeyPath, dotted
 
@@ -44,7 +43,7 @@ def accept(places: Places, text: str) -> None:
     (places.data_of(places.project) / _UPCOMING).unlink(missing_ok=True)
 
 
-def expect(places: Places, text: str) -> None:
+def accept_upcoming(places: Places, text: str) -> None:
     """Also trust a text that is about to be written, so that a crash leaves either one trusted."""
     _write_record(places, _UPCOMING, text)
 

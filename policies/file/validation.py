@@ -1,4 +1,7 @@
-"""Turns a parsed file into the model, or says which key is wrong and what was likely meant."""
+"""Checks a parsed file against the model, and writes the same rules as a JSON Schema.
+
+An error names the wrong key, and what was likely meant.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -6,12 +9,17 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from policies.base.errors import PolicyError, did_you_mean
-from policies.file.model import AtLeast
+from policies.base.json_values import Json
+from policies.file.model import AtLeast, Policy
 
 KeyPath = tuple[str, ...]
 
 _EXPECTED = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 _CONTAINERS: dict[type, str] = {dict: "a table", list: "a list"}
+
+_SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
+# Validation reads an unquoted port or switch as text.
+_TEXT = {"type": ["string", "integer", "boolean"]}
 
 
 class Key(NamedTuple):
@@ -111,3 +119,32 @@ def _build_text(value: Any, path: KeyPath) -> str:
 def _mismatch(path: KeyPath, expected: str, value: Any, hint: str = "") -> PolicyError:
     found = _CONTAINERS.get(type(value)) or repr(value)[:60]
     return PolicyError(f"{dotted(path)} must be {expected}, not {found}.{hint}")
+
+
+def policy_schema() -> Json:
+    """The JSON Schema of the whole file."""
+    about = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "ctx-gateway policy"}
+    return about | _schema(Policy)
+
+
+def _schema(kind: Any) -> Json:
+    origin, options = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return {"anyOf": list(map(_schema, options))}
+    if origin is Literal:
+        return {"enum": list(options)}
+    if origin is tuple:
+        return {"type": "array", "items": _TEXT}
+    if origin is Mapping:
+        values = _TEXT if options[1] is str else _schema(options[1])
+        return {"type": "object", "additionalProperties": values}
+    if kind in _SCALARS:
+        return {"type": _SCALARS[kind]}
+    properties = {}
+    for key in keys_of(kind):
+        properties[key.name] = entry = {"description": key.help, **_schema(key.kind)}
+        if key.minimum is not None:
+            entry["minimum"] = key.minimum
+        if type(default := kind._field_defaults[key.name]) in _SCALARS:
+            entry["default"] = default
+    return {"type": "object", "properties": properties, "additionalProperties": False}

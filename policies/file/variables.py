@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from policies.base.files import read_text
-from policies.base.places import Places, key_of
+from policies.base.places import Places, path_key
 from policies.file.model import SHORTEST_CREDENTIAL, Upstream
 
 Settings = TypeVar("Settings")
@@ -24,12 +24,12 @@ class Unavailable(Exception):
     """Something that one upstream needs is missing; the others are not affected."""
 
 
-def built_in(places: Places) -> dict[str, str]:
+def built_in_variables(places: Places) -> dict[str, str]:
     """The variables that every policy has."""
     return {
         "workspaceFolder": str(places.project),
         "userHome": str(Path.home()),
-        "projectSecrets": str(places.user_policy.parent / "secrets" / key_of(places.repository)),
+        "projectSecrets": str(places.user_policy.parent / "secrets" / path_key(places.repository)),
     }
 
 
@@ -37,7 +37,7 @@ class Expander:
     """Expands settings, and remembers which values were secrets."""
 
     def __init__(self, environ: Mapping[str, str], places: Places) -> None:
-        self._environ = {**built_in(places), **environ}
+        self._environ = {**built_in_variables(places), **environ}
         self.secrets: set[str] = set()
 
     def upstream(self, upstream: Upstream, folder: Path) -> Upstream:

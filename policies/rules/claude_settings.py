@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.base import jsonc
 from policies.base.files import read_text
-from policies.base.json_values import Json
+from policies.base.json_values import Json, parse_jsonc
 from policies.base.places import Places
 
 _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
@@ -44,7 +43,7 @@ def settings_files(places: Places) -> list[SettingsFile]:
 def permissions_in(path: Path) -> Json:
     """The file's `permissions`. Raises OSError, ValueError or RecursionError if it is broken."""
     text = read_text(path) if path.is_file() else ""
-    settings = jsonc.loads(text) if text.strip() else {}
+    settings = parse_jsonc(text) if text.strip() else {}
     permissions = settings.get("permissions") or {} if isinstance(settings, dict) else None
     if not isinstance(permissions, dict):
         raise ValueError("`permissions` must be an object")
@@ -63,7 +62,7 @@ def may_grant(file: SettingsFile, places: Places) -> bool:
 
 def _is_trusted(places: Places) -> bool:
     with suppress(OSError, ValueError, RecursionError, AttributeError):
-        state = jsonc.loads(read_text((_config_dir() or Path.home()) / ".claude.json"))
+        state = parse_jsonc(read_text((_config_dir() or Path.home()) / ".claude.json"))
         return any(
             state.get("projects", {}).get(folder.as_posix(), {}).get("hasTrustDialogAccepted")
             for folder in (places.repository, places.tree, places.start)
@@ -72,7 +71,7 @@ def _is_trusted(places: Places) -> bool:
 
 
 def _came_with_clone(file: Path) -> bool:
-    from policies.base.git import run_git
+    from policies.base.programs import run_git
 
     if file.is_symlink() or file.parent.is_symlink():
         return True

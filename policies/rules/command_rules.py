@@ -1,23 +1,41 @@
-"""Matches commands against `Bash(...)` rules."""
+"""Matches commands against `Bash(...)` rules, and finds the files that they read or write.
 
-from collections.abc import Sequence
+The files that a command plainly names are all that a hook can know of a client's own shell.
+Our scripts are also confined.
+"""
 
-from policies.rules.command_wrappers import UNKNOWN, program
-from policies.rules.commands import ShellCommand
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from policies.rules.commands import UNKNOWN, ShellCommand, program
 from policies.rules.paths import fold
-from policies.rules.rule import Decision, Rule
+from policies.rules.rule import PermissionRule, RuleDecision
 
 Spelled = list[tuple[ShellCommand, set[str]]]
 
+_READERS = frozenset(
+    {"base64", "bat", "cat", "cmp", "column", "comm", "cut", "diff", "head", "hexdump", "less"}
+    | {"more", "nl", "od", "paste", "rev", "sort", "strings", "tac", "tail", "uniq", "wc", "xxd"}
+)
+# Their first operand is a pattern or a program.
+_FILTERS = ("ack", "ag", "awk", "egrep", "fgrep", "gawk", "grep", "jq", "rg", "sed", "yq")
+_WRITERS = ("tee", "truncate")
+_SEARCHERS = ("ack", "ag", "rg")
+# Options whose value is the next word, and no file to be read.
+_WITH_VALUE = frozenset(
+    {"-A", "-B", "-C", "-m", "-g", "--glob", "--include", "--exclude", "--exclude-dir", "--type"}
+)
 
-def restriction_of(rules: Sequence[Rule], commands: list[ShellCommand]) -> Decision:
+
+def restriction_of(rules: Sequence[PermissionRule], commands: list[ShellCommand]) -> RuleDecision:
     """The strictest decision that any of the rules gives about any of the commands."""
     spelled = [(command, _spellings(command)) for command in commands]
     for verdict in ("deny", "ask"):
         chosen = [rule for rule in rules if rule.verdict == verdict]
         if decision := _certain_match(chosen, spelled) or _possible_match(chosen, spelled):
             return decision
-    return Decision()
+    return RuleDecision()
 
 
 def _spellings(command: ShellCommand) -> set[str]:
@@ -27,7 +45,7 @@ def _spellings(command: ShellCommand) -> set[str]:
     return {fold(text) for text in (" ".join(command.written.split()), *forms)}
 
 
-def _certain_match(rules: list[Rule], spelled: Spelled) -> Decision | None:
+def _certain_match(rules: list[PermissionRule], spelled: Spelled) -> RuleDecision | None:
     for command, spellings in spelled:
         for rule in rules:
             if any(_matches(rule, text) for text in spellings):
@@ -35,7 +53,7 @@ def _certain_match(rules: list[Rule], spelled: Spelled) -> Decision | None:
     return None
 
 
-def _possible_match(rules: list[Rule], spelled: Spelled) -> Decision | None:
+def _possible_match(rules: list[PermissionRule], spelled: Spelled) -> RuleDecision | None:
     """Ask if the unknown part of a command could complete a rule that its known start fits."""
     for command, _ in spelled:
         if not command.words:
@@ -46,11 +64,11 @@ def _possible_match(rules: list[Rule], spelled: Spelled) -> Decision | None:
             start = _patterns(rule)[0].partition("*")[0]
             if start.startswith(known) or (start and known.startswith(start)):
                 reason = f"{_quote(command)} cannot be checked against {rule} before it runs."
-                return Decision("ask", reason)
+                return RuleDecision("ask", reason)
     return None
 
 
-def _patterns(rule: Rule) -> tuple[str, ...]:
+def _patterns(rule: PermissionRule) -> tuple[str, ...]:
     """The wildcard patterns of a rule. `git:*` and `git *` mean git, with or without arguments."""
     pattern = fold(" ".join(rule.pattern.split())) or "*"
     if pattern.endswith((":*", " *")):
@@ -58,7 +76,7 @@ def _patterns(rule: Rule) -> tuple[str, ...]:
     return (pattern,)
 
 
-def _matches(rule: Rule, text: str) -> bool:
+def _matches(rule: PermissionRule, text: str) -> bool:
     return any(_matches_wildcards(form, text) for form in _patterns(rule))
 
 
@@ -77,3 +95,67 @@ def _matches_wildcards(pattern: str, text: str) -> bool:
 def _quote(command: ShellCommand) -> str:
     text = " ".join(command.written.split())
     return f"`{text[:120]}…`" if len(text) > 120 else f"`{text}`"
+
+
+def files_used(commands: Iterable[ShellCommand], folder: Path) -> Iterator[tuple[Path, bool]]:
+    """Each path that the commands name, and whether they write it."""
+    for command, here in _with_folders(commands, folder):
+        read, written = _files_named(command)
+        for names, writes in ((read, False), (written, True)):
+            yield from ((here / os.path.expanduser(n), writes) for n in names if UNKNOWN not in n)
+
+
+def searches(commands: Iterable[ShellCommand], folder: Path) -> Iterator[tuple[str, Path, bool]]:
+    """Each recursive search: its pattern, its folder, and whether it skips what git ignores."""
+    for command, here in _with_folders(commands, folder):
+        name, options, operands = _parse_arguments(command)
+        is_recursive = name.endswith("grep") and any(
+            each == "--recursive" or (each[1:2] != "-" and "r" in each.lower()) for each in options
+        )
+        if operands and (is_recursive or name in _SEARCHERS):
+            is_thorough = is_recursive or any(o.startswith(("-u", "--no-ignore")) for o in options)
+            for each in operands[1:] or ["."]:
+                yield operands[0].replace("\\|", "|"), here / each, not is_thorough
+
+
+def _with_folders(
+    commands: Iterable[ShellCommand], folder: Path
+) -> Iterator[tuple[ShellCommand, Path]]:
+    """Pair each command with the folder that it runs in, following `cd`."""
+    for command in commands:
+        yield command, folder
+        name, _, operands = _parse_arguments(command)
+        if name in ("cd", "pushd") and operands and UNKNOWN not in operands[0]:
+            folder = Path(os.path.normpath(folder / os.path.expanduser(operands[0])))
+
+
+def _files_named(command: ShellCommand) -> tuple[list[str], list[str]]:
+    """The files that the command reads, and those that it writes."""
+    if command.redirect:
+        operator, file = command.redirect
+        if operator == "<":
+            return [file], []
+        return [], [file] if ">" in operator and operator != ">&" else []
+    name, options, operands = _parse_arguments(command)
+    if name == "cp":
+        return operands[:-1], operands[-1:]
+    if name in _FILTERS:
+        in_place = name == "sed" and any(each.startswith(("-i", "--in-place")) for each in options)
+        return operands[1:], operands[1:] if in_place else []
+    if name in _READERS:
+        return operands, []
+    return [], operands if name in _WRITERS else []
+
+
+def _parse_arguments(command: ShellCommand) -> tuple[str, list[str], list[str]]:
+    """The program's name, its options and its operands."""
+    name = program(command.words[0]) if command.words else ""
+    options, operands, words = [], [], iter(command.words[1:])
+    for word in words:
+        if not word.startswith("-"):
+            operands.append(word)
+        elif word in _WITH_VALUE and name in _FILTERS:
+            next(words, None)
+        else:
+            options.append(word)
+    return name, options, operands

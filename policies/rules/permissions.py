@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 from policies.base.errors import UserError
 from policies.base.json_values import Json
-from policies.base.places import APPLICATION, Places
-from policies.base.worktrees import holds_home
+from policies.base.places import APPLICATION, Places, contains_home
 from policies.file.model import RULED_TOOLS, Policy
 from policies.rules.claude_settings import SettingsFile, may_grant, permissions_in, settings_files
-from policies.rules.rule import POLICY, Decision, Rule, globs_of, parse_rules
+from policies.rules.rule import POLICY, PermissionRule, RuleDecision, globs_of, parse_rules
 
 _RELAY_REFUSALS = {
     "deny": '{} is denied by "{}" in {}. Do without it, or ask the user.',
@@ -25,26 +24,26 @@ _RELAY_REFUSALS = {
 }
 
 
-class Rules(NamedTuple):
+class PermissionRules(NamedTuple):
     """The permission rules in force for one call."""
 
     places: Places
     project: Path
     """The working tree in which the call is made."""
-    restrictions: tuple[Rule, ...] = ()
+    restrictions: tuple[PermissionRule, ...] = ()
     """Denials first."""
-    allowances: tuple[Rule, ...] = ()
+    allowances: tuple[PermissionRule, ...] = ()
     more_folders: tuple[Path, ...] = ()
     """Claude Code's `additionalDirectories`."""
     problems: tuple[str, ...] = ()
     """A message on each file or rule that could not be read, and may have held a denial."""
 
-    def about(self, *tools: str) -> list[Rule]:
+    def about(self, *tools: str) -> list[PermissionRule]:
         """The restrictions on any of these tools."""
         return [rule for rule in self.restrictions if rule.tool in tools]
 
 
-def load_rules(policy: Policy, places: Places, folder: Path | str | None = None) -> Rules:
+def load_rules(policy: Policy, places: Places, folder: Path | str | None = None) -> PermissionRules:
     """Read all the rules for a call made in `folder`. Refuses if any settings file is broken."""
     rules = load_restrictions(policy, places, folder)
     if rules.problems:
@@ -65,7 +64,9 @@ def load_rules(policy: Policy, places: Places, folder: Path | str | None = None)
     return rules._replace(allowances=tuple(allowances), more_folders=tuple(folders))
 
 
-def load_restrictions(policy: Policy, places: Places, folder: Path | str | None = None) -> Rules:
+def load_restrictions(
+    policy: Policy, places: Places, folder: Path | str | None = None
+) -> PermissionRules:
     """Read the `deny` and `ask` rules, and list what is broken in `problems`."""
     lists, project = policy.permissions._asdict(), places.project
     rules, faults = parse_rules(lists, POLICY, project, project)
@@ -97,7 +98,7 @@ def load_restrictions(policy: Policy, places: Places, folder: Path | str | None 
     if places.tree_of(here):
         rules += [rule._replace(folder=here) for rule in rules if rule.origin != POLICY]
     ordered = sorted(dict.fromkeys(rules), key=lambda rule: rule.verdict != "deny")
-    return Rules(places, tree, tuple(ordered), allowances, problems=tuple(problems))
+    return PermissionRules(places, tree, tuple(ordered), allowances, problems=tuple(problems))
 
 
 def check_relayed_call(places: Places, tool: str, may_ask: bool) -> None:
@@ -115,15 +116,13 @@ def check_relayed_call(places: Places, tool: str, may_ask: bool) -> None:
 
 
 def decide_command(
-    rules: Rules, code: str, language: str = "shell", folder: Path | None = None
-) -> Decision:
+    rules: PermissionRules, code: str, language: str = "shell", folder: Path | None = None
+) -> RuleDecision:
     """Decide by the `Bash` rules, and by the path rules for files that a shell command names."""
     if not (rules.restrictions if language == "shell" else rules.about("Bash")):
-        return Decision()
-    from policies.rules.command_files import files_used
-    from policies.rules.command_rules import restriction_of
-    from policies.rules.command_wrappers import UNKNOWN
-    from policies.rules.commands import literal_commands, split
+        return RuleDecision()
+    from policies.rules.command_rules import files_used, restriction_of
+    from policies.rules.commands import UNKNOWN, literal_commands, split
 
     if language != "shell":
         literals = [each for each in literal_commands(language, code) if each.words != (UNKNOWN,)]
@@ -138,24 +137,24 @@ def decide_command(
     return strictest(decisions)
 
 
-def decide_read(rules: Rules, path: Path | str) -> Decision:
+def decide_read(rules: PermissionRules, path: Path | str) -> RuleDecision:
     """Decide by the `Read` rules."""
     return _decide_path(rules, rules.about("Read"), path)
 
 
-def decide_edit(rules: Rules, path: Path | str) -> Decision:
+def decide_edit(rules: PermissionRules, path: Path | str) -> RuleDecision:
     """Decide by the `Edit` rules. What may not be read may not be overwritten either."""
     hidden = [rule for rule in _path_rules(rules).about("Read") if rule.verdict == "deny"]
     return _decide_path(rules, hidden + rules.about("Edit"), path)
 
 
-def strictest(decisions: Iterable[Decision]) -> Decision:
+def strictest(decisions: Iterable[RuleDecision]) -> RuleDecision:
     """The first `deny`, or else the first `ask`."""
     restricting = (decision for decision in decisions if decision.verdict)
-    return min(restricting, key=lambda decision: decision.verdict != "deny", default=Decision())
+    return min(restricting, key=lambda decision: decision.verdict != "deny", default=RuleDecision())
 
 
-def readable_path(rules: Rules, path: Path | str) -> Path:
+def readable_path(rules: PermissionRules, path: Path | str) -> Path:
     """The real path of a tool's file argument, which must be in the project or allowed."""
     if "\0" in str(path):
         raise UserError("A path cannot contain a NUL character. Correct it.")
@@ -176,27 +175,27 @@ def readable_path(rules: Rules, path: Path | str) -> Path:
 
 
 def check_command(
-    rules: Rules, code: str, language: str = "shell", folder: Path | None = None
+    rules: PermissionRules, code: str, language: str = "shell", folder: Path | None = None
 ) -> None:
     """Refuse what is denied, and what needs an approval that a server cannot ask for."""
     advice = "Spell it out, or use your own shell tool, which can ask the user."
     _refuse_if_restricted(decide_command(rules, code, language, folder), advice)
 
 
-def restricted_paths(rules: Rules, tool: str) -> list[Path]:
+def restricted_paths(rules: PermissionRules, tool: str) -> list[Path]:
     """What exists now under the rules for `Read` or `Edit`, for confinement to shield."""
     from policies.rules.path_scan import covered_paths
 
     return covered_paths(glob for rule in _path_rules(rules).about(tool) for glob in globs_of(rule))
 
 
-def writable_folders(rules: Rules) -> list[Path]:
+def writable_folders(rules: PermissionRules) -> list[Path]:
     """The project and Claude Code's additional folders, except any that holds the home folder."""
     folders = (rules.project, *rules.more_folders)
-    return [folder for folder in folders if not holds_home(_real(folder, "."))]
+    return [folder for folder in folders if not contains_home(_real(folder, "."))]
 
 
-def _path_rules(rules: Rules) -> Rules:
+def _path_rules(rules: PermissionRules) -> PermissionRules:
     """The `Read` and `Edit` rules that also hold for commands.
 
     A bare `Read` or `Edit` in Claude Code's files is about its tool, and not about its shell.
@@ -205,10 +204,12 @@ def _path_rules(rules: Rules) -> Rules:
     return rules._replace(restrictions=tuple(kept))
 
 
-def _decide_path(rules: Rules, chosen: list[Rule], path: Path | str) -> Decision:
+def _decide_path(
+    rules: PermissionRules, chosen: list[PermissionRule], path: Path | str
+) -> RuleDecision:
     """Apply the rules to a path and to what it links to, alike in every working tree."""
     if not chosen:
-        return Decision()
+        return RuleDecision()
     target = _real(rules.project, path)
     spellings = {target, Path(os.path.abspath(rules.project / os.path.expanduser(path)))}
     project = rules.places.project
@@ -220,7 +221,7 @@ def _decide_path(rules: Rules, chosen: list[Rule], path: Path | str) -> Decision
     )
 
 
-def _moved_to_tree(rules: list[Rule], project: Path, tree: Path) -> list[Rule]:
+def _moved_to_tree(rules: list[PermissionRule], project: Path, tree: Path) -> list[PermissionRule]:
     """Copies of the project's rules that start in another of its working trees."""
 
     def there(folder: Path) -> Path:
@@ -238,7 +239,9 @@ def _read_permissions(file: SettingsFile) -> tuple[Json, list[str]]:
         return {}, [str(error)]
 
 
-def _parse_permissions(file: SettingsFile, permissions: Json) -> tuple[list[Rule], list[str]]:
+def _parse_permissions(
+    file: SettingsFile, permissions: Json
+) -> tuple[list[PermissionRule], list[str]]:
     return parse_rules(permissions, str(file.path), file.folder, file.slash_root)
 
 
@@ -249,7 +252,7 @@ def _real(folder: Path, path: Path | str) -> Path:
         raise UserError("A path cannot contain half of a surrogate pair. Correct it.") from None
 
 
-def _refuse_if_restricted(decision: Decision, advice: str) -> None:
+def _refuse_if_restricted(decision: RuleDecision, advice: str) -> None:
     if decision.verdict == "deny":
         raise UserError(f"Refused: {decision.reason} Do without it, or ask the user.")
     if decision.verdict == "ask":

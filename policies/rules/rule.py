@@ -13,7 +13,7 @@ VERDICTS: tuple[Verdict, ...] = ("deny", "ask", "allow")
 POLICY = "the policy"
 
 
-class Decision(NamedTuple):
+class RuleDecision(NamedTuple):
     """What the rules say about a command or a path, and why."""
 
     verdict: Verdict | None = None
@@ -21,7 +21,7 @@ class Decision(NamedTuple):
     reason: str = ""
 
 
-class Rule(NamedTuple):
+class PermissionRule(NamedTuple):
     """One entry of an `allow`, `ask` or `deny` list, such as `Read(.env)`."""
 
     verdict: Verdict
@@ -39,17 +39,17 @@ class Rule(NamedTuple):
     def __str__(self) -> str:
         return f"{self.tool}{f'({self.pattern})' if self.pattern else ''} in {self.origin}"
 
-    def applied_to(self, subject: object) -> Decision:
+    def applied_to(self, subject: object) -> RuleDecision:
         """The decision about a command or path that this rule matches."""
         phrase = "is denied by" if self.verdict == "deny" else "needs approval under"
-        return Decision(self.verdict, f"{subject} {phrase} {self}.")
+        return RuleDecision(self.verdict, f"{subject} {phrase} {self}.")
 
 
 def parse_rules(
     lists: Mapping[str, object], origin: str, folder: Path, slash_root: Path
-) -> tuple[list[Rule], list[str]]:
+) -> tuple[list[PermissionRule], list[str]]:
     """The rules that can be read, and what is wrong with the rest."""
-    rules: list[Rule] = []
+    rules: list[PermissionRule] = []
     faults = []
     for verdict in VERDICTS:
         entries = lists.get(verdict) or ()
@@ -66,13 +66,15 @@ def parse_rules(
             if pattern.startswith("!") and tool != "Bash":
                 exceptions[tool] = (pattern[1:], *later)
             else:
-                listed.append(Rule(verdict, tool, pattern, origin, folder, slash_root, later))
+                listed.append(
+                    PermissionRule(verdict, tool, pattern, origin, folder, slash_root, later)
+                )
         rules += reversed(listed)
     return rules, faults
 
 
 @lru_cache(maxsize=4096)
-def globs_of(rule: Rule, anywhere: bool = False) -> tuple[PathGlob, ...]:
+def globs_of(rule: PermissionRule, anywhere: bool = False) -> tuple[PathGlob, ...]:
     """The globs of a `Read` or `Edit` rule.
 
     With `anywhere`, a policy's bare name also matches outside the project. That is what its author

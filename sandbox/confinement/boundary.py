@@ -7,11 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.base.places import Places, private_folder
-from policies.base.worktrees import worktree_git_dir
+from policies.base.places import Places, private_folder, worktree_git_dir
 from policies.file.model import Policy
 from policies.rules.claude_settings import settings_files
-from policies.rules.permissions import Rules, restricted_paths, writable_folders
+from policies.rules.permissions import PermissionRules, restricted_paths, writable_folders
 from sandbox.confinement.private_tmp import PrivateTmp
 
 # Folders under the home folder that a program needs to write. None of them is on the PATH.
@@ -76,7 +75,7 @@ class ConfinedCommand(NamedTuple):
 
 
 def boundary_for(
-    policy: Policy, places: Places, rules: Rules, client_files: Iterable[Path]
+    policy: Policy, places: Places, rules: PermissionRules, client_files: Iterable[Path]
 ) -> Boundary:
     """Work out the boundary, and create the data and cache folders that it has to name."""
     named = (places.project / os.path.expanduser(path) for path in policy.sandbox.writable)

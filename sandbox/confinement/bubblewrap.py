@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from policies.base.errors import UserError
+from policies.base.programs import succeeds
 from sandbox.confinement import private_tmp
 from sandbox.confinement.boundary import Boundary, ConfinedCommand, all_but, outermost, real, within
-from sandbox.probe import succeeds
 
 NAME = "bubblewrap"
 GAPS = (

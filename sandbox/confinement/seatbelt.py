@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from policies.base.programs import succeeds
 from sandbox.confinement.boundary import Boundary, ConfinedCommand
-from sandbox.probe import succeeds
 
 NAME = "Seatbelt"
 GAPS = (

@@ -14,7 +14,7 @@ from policies.base.json_values import Json
 MAX_REQUEST_BYTES = 100_000_000
 
 
-class Request(NamedTuple):
+class ScriptRequest(NamedTuple):
     """One `call_tool` or `load`, as the script wrote it: only the ticket has been checked."""
 
     ticket: str
@@ -33,7 +33,7 @@ class Mailbox:
         folder.mkdir()
         self.requests.touch()
 
-    def collect(self) -> list[Request]:
+    def collect(self) -> list[ScriptRequest]:
         """The requests that the script has finished writing since the last call."""
         try:
             with self.requests.open("rb") as file:
@@ -45,7 +45,7 @@ class Mailbox:
         self._position += len(complete)
         return [request for line in complete.splitlines() if (request := _parse(line))]
 
-    def answer(self, request: Request, reply: Json) -> None:
+    def answer(self, request: ScriptRequest, reply: Json) -> None:
         """Write the reply under the request's ticket, so that it appears whole."""
         draft = self.folder / f"{request.ticket}.draft"
         try:
@@ -69,9 +69,9 @@ def reply_for(result: Json) -> Json:
     return {"text": texts[0]} if len(texts) == len(blocks) == 1 else {"value": result}
 
 
-def _parse(line: bytes) -> Request | None:
+def _parse(line: bytes) -> ScriptRequest | None:
     try:
-        request = Request(**json.loads(line))
+        request = ScriptRequest(**json.loads(line))
         int(request.ticket, 16)
     except (ValueError, TypeError, RecursionError):
         return None

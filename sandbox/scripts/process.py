@@ -19,7 +19,7 @@ import psutil
 
 from sandbox.confinement.boundary import ConfinedCommand
 
-MOST_OUTPUT = 100_000_000
+MAX_OUTPUT_BYTES = 100_000_000
 # Output past the limit is a runaway, and digesting all of it would only delay the error.
 RUNAWAY_BYTES_KEPT = 1_000_000
 SAMPLE_SECONDS, IDLE_SECONDS = 0.2, 30
@@ -134,9 +134,9 @@ class Process:
             try:
                 while chunk := pipe.read(1 << 16):
                     spool.append(chunk)
-                    if self.printed > MOST_OUTPUT:
+                    if self.printed > MAX_OUTPUT_BYTES:
                         self.stop(
-                            f"Stopped at the limit of {MOST_OUTPUT:,} bytes of output; "
+                            f"Stopped at the limit of {MAX_OUTPUT_BYTES:,} bytes of output; "
                             "only the start is kept. Print less, or write to a file."
                         )
                         max(self.stdout, self.stderr, key=lambda s: s.size).cut(RUNAWAY_BYTES_KEPT)

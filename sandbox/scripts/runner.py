@@ -13,7 +13,7 @@ from typing import NamedTuple
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.model import Policy
-from policies.rules.permissions import Rules, load_rules
+from policies.rules.permissions import PermissionRules, load_rules
 from sandbox import confinement
 from sandbox.confinement import bubblewrap, guest, private_tmp
 from sandbox.confinement.boundary import Boundary, ConfinedCommand, boundary_for, real, within
@@ -50,7 +50,7 @@ _SET_VARIABLES = {
 }
 
 
-class Input(NamedTuple):
+class ScriptInput(NamedTuple):
     """A script's input, as text, a path or both. Without a path, it is given that of a copy."""
 
     text: str | None
@@ -64,12 +64,12 @@ class Script(NamedTuple):
     code: str
     cwd: Path
     seconds: float | None
-    input: Input | None = None
+    input: ScriptInput | None = None
     sources: Mapping[str, bytes] = {}
     """By handle, for the folder $CTX_SOURCES."""
 
 
-class Run(NamedTuple):
+class ScriptRun(NamedTuple):
     """A script that has been started."""
 
     process: Process
@@ -95,7 +95,11 @@ class Sandbox:
     """Starts the scripts of one call. Making it may search the project for denied files."""
 
     def __init__(
-        self, policy: Policy, places: Places, rules: Rules, client_files: Iterable[Path] = ()
+        self,
+        policy: Policy,
+        places: Places,
+        rules: PermissionRules,
+        client_files: Iterable[Path] = (),
     ) -> None:
         self._settings, self._places, self._tree = policy.sandbox, places, rules.project
         self._credentials = known_credentials(policy.secrets)
@@ -106,7 +110,7 @@ class Sandbox:
         if self._mechanism:
             self._boundary = boundary_for(policy, places, rules, client_files)
 
-    def start(self, script: Script) -> Run:
+    def start(self, script: Script) -> ScriptRun:
         """Write the script to a private folder and start it. The caller closes its process."""
         try:
             with ExitStack() as resources:
@@ -116,7 +120,7 @@ class Sandbox:
                 f"The script could not be started: {error}. Check that TMPDIR has room."
             ) from error
 
-    def _start(self, script: Script, resources: ExitStack) -> Run:
+    def _start(self, script: Script, resources: ExitStack) -> ScriptRun:
         runtime = require_runtime(script.language, self._tree)
         private = real(Path(tempfile.mkdtemp(prefix="ctx-")))
         resources.callback(_remove_tree, private)
@@ -154,10 +158,10 @@ class Sandbox:
         except BaseException:
             owned.close()
             raise
-        return Run(process, mailbox, file, self._credentials, discarded)
+        return ScriptRun(process, mailbox, file, self._credentials, discarded)
 
 
-def trial(policy: Policy, places: Places) -> str | None:
+def self_test(policy: Policy, places: Places) -> str | None:
     """Run a small script as any other is run. Returns what went wrong, if anything."""
     try:
         sandbox = Sandbox(policy, places, load_rules(policy, places))
@@ -216,7 +220,7 @@ def _environment(language: str, folder: Path, is_guest: bool) -> dict[str, str]:
     return {"LANG": "C.UTF-8"} | inherited | _SET_VARIABLES | temporary
 
 
-def _input_variables(given: Input | None, private: Path) -> dict[str, str]:
+def _input_variables(given: ScriptInput | None, private: Path) -> dict[str, str]:
     if given is None:
         return {}
     copy = private / "input"

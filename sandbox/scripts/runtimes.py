@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from policies.base.errors import UserError, did_you_mean
-from sandbox.probe import succeeds
-from sandbox.scripts import sources
+from policies.base.programs import succeeds
+from sandbox.scripts import snippets
 
 PRELUDES = Path(__file__).with_name("preludes")
 _WINDOWS = os.name == "nt"
@@ -32,7 +32,7 @@ class Runtime(NamedTuple):
 class Language(NamedTuple):
     """How a snippet is completed and run, and what to install if nothing here runs it."""
 
-    complete: Callable[[str, bool], sources.Files]
+    complete: Callable[[str, bool], snippets.Files]
     runtimes: tuple[Runtime, ...]
     """In order of preference."""
     install: str
@@ -46,10 +46,10 @@ _BUN = Runtime("bun", "{program} --no-install --env-file={folder}/none " + _PREL
 
 LANGUAGES = {
     "javascript": Language(
-        sources.javascript, (_BUN, Runtime("node", "{program} " + _PRELOADED)), "Node.js or Bun"
+        snippets.javascript, (_BUN, Runtime("node", "{program} " + _PRELOADED)), "Node.js or Bun"
     ),
     "typescript": Language(
-        sources.typescript,
+        snippets.typescript,
         (
             _BUN,
             Runtime("tsx", "{program} " + _PRELOADED),
@@ -60,7 +60,7 @@ LANGUAGES = {
         "Bun (npm install -g bun), tsx, or Node.js 22.6 or later",
     ),
     "python": Language(
-        sources.python,
+        snippets.python,
         (
             # Windows has a stand-in of this name, which only opens its store.
             Runtime("python3", _PYTHON, probe="-V" if _WINDOWS else ""),
@@ -68,17 +68,17 @@ LANGUAGES = {
         ),
         "Python 3",
     ),
-    "shell": Language(sources.shell, (Runtime("bash"), Runtime("sh")), "bash (Git for Windows)"),
+    "shell": Language(snippets.shell, (Runtime("bash"), Runtime("sh")), "bash (Git for Windows)"),
     "ruby": Language(
-        sources.ruby, (Runtime("ruby", "{program} -EUTF-8 {script}"),), "Ruby (apt install ruby)"
+        snippets.ruby, (Runtime("ruby", "{program} -EUTF-8 {script}"),), "Ruby (apt install ruby)"
     ),
     "go": Language(
-        sources.go,
+        snippets.go,
         (Runtime("go", "{binary}", "{program} build -o {binary} {script} {folder}/bindings.go"),),
         "Go (apt install golang-go)",
     ),
     "rust": Language(
-        sources.rust,
+        snippets.rust,
         (
             Runtime(
                 "rustc", "{binary}", "{program} --edition 2021 -A warnings -o {binary} {script}"
@@ -87,15 +87,15 @@ LANGUAGES = {
         "Rust (rustup, or apt install rustc)",
     ),
     "php": Language(
-        sources.php,
+        snippets.php,
         (Runtime("php", "{program} -d auto_prepend_file='\"{folder}/bindings.php\"' {script}"),),
         "PHP (apt install php-cli)",
     ),
-    "perl": Language(sources.perl, (Runtime("perl"),), "Perl (apt install perl)"),
-    "r": Language(sources.r, (Runtime("Rscript"),), "R (apt install r-base-core)"),
-    "elixir": Language(sources.elixir, (Runtime("elixir"),), "Elixir (apt install elixir)"),
+    "perl": Language(snippets.perl, (Runtime("perl"),), "Perl (apt install perl)"),
+    "r": Language(snippets.r, (Runtime("Rscript"),), "R (apt install r-base-core)"),
+    "elixir": Language(snippets.elixir, (Runtime("elixir"),), "Elixir (apt install elixir)"),
     "csharp": Language(
-        sources.csharp,
+        snippets.csharp,
         (
             Runtime(
                 "dotnet",

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import cast
 
 from policies.base.errors import UserError
-from policies.base.python import module_command
+from policies.base.programs import module_command
 from sandbox.workers.child import MEMORY_BYTES
 from sandbox.workers.messages import Failure, Message, R, Refusal, Request, Timed, receive, send
 

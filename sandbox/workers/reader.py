@@ -229,7 +229,7 @@ def main() -> None:
     # SQLite's limit holds for the whole process, even on a system that enforces none.
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(f"PRAGMA hard_heap_limit = {MEMORY_BYTES}")
-    parse("Every format compiles its patterns as it bids for this.\n" * 10)
+    parse("Every format compiles its patterns as it looks at this.\n" * 10)
     # Collecting while rows are built finds nothing. `Reader` collects when it has dropped texts.
     gc.freeze()
     gc.set_threshold(100_000)

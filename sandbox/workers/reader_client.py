@@ -125,7 +125,7 @@ class ReaderClient:
         context: int = 0,
     ) -> SearchReply:
         """Answer each query from `sources`, or from the whole project, within one budget."""
-        from sandbox.reader.search.directory import Directory
+        from sandbox.workers.directory import Directory
 
         chosen, note = Directory(self._store, self.list_words).likeliest(sources, queries)
         if not chosen:

@@ -61,7 +61,7 @@ class Totals(NamedTuple):
         return self.seconds / self.calls if self.calls else 0
 
 
-class ToolUse(NamedTuple):
+class ToolCount(NamedTuple):
     tool: str
     failed: bool
     last: float
@@ -94,7 +94,7 @@ class Listed(NamedTuple):
     """How many sessions of the period listed it."""
 
 
-class Definitions(NamedTuple):
+class DefinitionTotals(NamedTuple):
     """The tool lists of one client's sessions, summed."""
 
     client: str
@@ -219,7 +219,7 @@ class Accounts:
         )
         return [Sized(*row) for row in rows]
 
-    def tools_used(self, session: str) -> list[ToolUse]:
+    def tools_used(self, session: str) -> list[ToolCount]:
         """What a session called, other than to look things up."""
         rows = self._tables.rows(
             f"SELECT tool, error, max(time), count(*) FROM calls WHERE {self._tables.visible}"
@@ -227,7 +227,7 @@ class Accounts:
             " GROUP BY tool, error",
             session=session,
         )
-        return [ToolUse(*row) for row in rows]
+        return [ToolCount(*row) for row in rows]
 
     def latest_listing(self, since: float) -> list[Listed]:
         """The newest tool list of the period, the largest upstream first."""
@@ -244,7 +244,9 @@ class Accounts:
         )
         return [Listed(*row) for row in rows]
 
-    def definitions(self, since: float, sessions: Sequence[str] | None = None) -> list[Definitions]:
+    def definitions(
+        self, since: float, sessions: Sequence[str] | None = None
+    ) -> list[DefinitionTotals]:
         """What the tool lists and the routing text cost each client."""
         chosen = self._chosen(sessions)
         rows = self._tables.rows(
@@ -268,7 +270,7 @@ class Accounts:
             hooks=HOOKS,
             routing=ROUTING_TEXT,
         )
-        return [Definitions(client, *map(int, sums)) for client, *sums in rows]
+        return [DefinitionTotals(client, *map(int, sums)) for client, *sums in rows]
 
     def latest_client(self) -> str:
         """The client that last listed the tools."""

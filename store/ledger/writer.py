@@ -16,7 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from store.errors import StoreError
-from store.health import Health, State
+from store.health import Health, UpstreamState
 from store.ledger.charges import Charge, insert_call, replace_listing
 from store.ledger.texts import prepared
 
@@ -71,7 +71,7 @@ class Ledger:
         listed, down = dict(sizes), dict(problems or {})
         self._submit(lambda: partial(replace_listing, self._tables, session, client, listed, down))
 
-    def record_state(self, state: State) -> None:
+    def record_state(self, state: UpstreamState) -> None:
         self._submit(lambda: partial(Health(self._tables).record, state))
 
 

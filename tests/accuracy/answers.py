@@ -268,8 +268,8 @@ ANSWERS = {
     "ls": [*file_list(LISTED_FILES), file_sizes(LISTED_FILES)],
     "ls_numeric": [
         Shows(len(LISTED_FILES)),
-        KnownWrong("the group's number is read as the size", file_sizes(LISTED_FILES)),
-        KnownWrong("the year is read as part of the name", ODD_PATH),
+        file_sizes(LISTED_FILES),
+        ODD_PATH,
     ],
     "mcp_duckdb": [
         *orders(70),

@@ -8,14 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from gateway.editing.settings import Settings
+from gateway.editing.settings import SettingsFile
 from gateway.forecast import sessions, summary
 from gateway.forecast.history import History
 from gateway.forecast.replay import Replay
-from gateway.manage import snippets as pasted
-from gateway.pipeline import packing
-from policies.base import jsonc
+from gateway.manage import snippets
 from policies.base.errors import UserError
+from policies.base.json_values import parse_jsonc
 from policies.base.places import Places
 from policies.base.utf8 import encode, utf8_length, well_formed
 from policies.file.load import load_policy
@@ -23,7 +22,7 @@ from policies.file.model import Pack, Policy
 from policies.file.validation import build
 from policies.redaction import mask_text
 from policies.rules import permissions
-from sandbox.reader import paging
+from sandbox.reader import packing, paging
 from sandbox.reader.digest import repeats, writer
 from sandbox.reader.formats import choose, registry
 from sandbox.reader.formats.cleaning import clean
@@ -64,9 +63,9 @@ def known_indexes():
 
 
 def check_formats(text):
-    # Each format by itself, since `formats.parse` would hide a crash behind the next bidder.
-    for name, candidate in registry.formats().items():
-        if candidate.bid(clean(text)) or name == "plain":
+    # Each format by itself, since `choose.parse` would hide a crash behind the next format.
+    for candidate in registry.formats().values():
+        if candidate.recognise(clean(text)) or candidate is registry.FALLBACK:
             with contextlib.suppress(NotThisFormat):
                 test_any_data.check(choose.parse_as(candidate, clean(text)))
     document = choose.parse(text)
@@ -120,9 +119,9 @@ def check_jsonc(text):
         expected = json.loads(text)
     except (ValueError, RecursionError):
         with contextlib.suppress(ValueError, RecursionError):
-            jsonc.loads(text)
+            parse_jsonc(text)
     else:
-        assert repr(jsonc.loads(text)) == repr(expected)
+        assert repr(parse_jsonc(text)) == repr(expected)
 
 
 def check_rules(text):
@@ -143,7 +142,7 @@ def check_settings(text):
     place, entry = ("servers", "new"), {"command": "x", "args": ["y"]}
     for name in ("a.json", "openclaw.json", "a.toml", "a.yaml"):
         with contextlib.suppress(UserError):
-            file = Settings(written(name, text))
+            file = SettingsFile(written(name, text))
             file.put(place, entry)
             assert file.parse(file.text)["servers"]["new"] == entry
             file.drop(("servers", "one"), prune=True)
@@ -154,7 +153,7 @@ def check_settings(text):
 
 def check_snippet(text):
     with contextlib.suppress(UserError):
-        assert all(isinstance(table, dict) for table in pasted.from_snippet(text, "x").values())
+        assert all(isinstance(table, dict) for table in snippets.from_snippet(text, "x").values())
 
 
 def check_packing(text):

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from gateway.cli.app import app
-from gateway.clients.event import Answer
+from gateway.clients.event import HookOutput
 from gateway.editing.changes import Changes
 from gateway.hooks.main import main
 from policies.file.load import load_policy
@@ -25,7 +25,7 @@ def hook(monkeypatch, capsys):
         data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), encoding="utf-8"))
         status = main([client, event, *options])
-        return Answer(*capsys.readouterr(), status)
+        return HookOutput(*capsys.readouterr(), status)
 
     return run
 

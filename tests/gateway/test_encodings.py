@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from gateway.editing.settings import Settings, SettingsError
+from gateway.editing.settings import SettingsError, SettingsFile
 from gateway.tools.knowledge.page_text import text_of
 from policies.base.decoding import decode
 from policies.file.load import read_policy_file
-from sandbox.fetch import Page
+from sandbox.fetch import FetchedPage
 from tests.support.wire import handle_of
 
 TEXT = '# Настройки сервера для поиска по документам\n[upstreams.a]\ncommand = "поиск"\n'
@@ -20,8 +20,10 @@ def test_a_cyrillic_file_reads_the_same_on_every_route(scratch, encoding):
     path = scratch.project / "a.toml"
     path.write_bytes(data := TEXT.encode(encoding))
     assert read_policy_file(path).text == TEXT
-    assert Settings(path).text == TEXT
-    assert text_of(Page("http://a.example", "text/plain", None, data), reader=None).text == TEXT
+    assert SettingsFile(path).text == TEXT
+    assert (
+        text_of(FetchedPage("http://a.example", "text/plain", None, data), reader=None).text == TEXT
+    )
     with scratch.serve() as agent:
         assert agent.read_whole(handle_of(agent.call("ctx_index", path=path.name))) == TEXT
         code = "print(ascii(FILE_CONTENT))"
@@ -31,7 +33,7 @@ def test_a_cyrillic_file_reads_the_same_on_every_route(scratch, encoding):
 
 def test_settings_are_written_in_their_own_encoding_or_not_at_all(tmp_path):
     (tmp_path / "a.toml").write_bytes(TEXT.encode("cp1251"))
-    file = Settings(tmp_path / "a.toml")
+    file = SettingsFile(tmp_path / "a.toml")
     file.put(("upstreams", "a", "cwd"), "папка")
     assert file.encoded() == f'{TEXT}cwd = "папка"\n'.encode("cp1251")
     file.put(("upstreams", "a", "cwd"), "設定")
@@ -65,7 +67,7 @@ def test_a_reply_names_an_encoding_that_was_guessed_and_no_other(scratch):
         ]:
             assert "cp1251" in agent.text(tool, path="old.txt", **rest)
             assert "utf" not in agent.text(tool, path="new.txt", **rest).lower()
-    page = Page("http://a.example", "text/plain", None, TEXT.encode("cp1251"))
+    page = FetchedPage("http://a.example", "text/plain", None, TEXT.encode("cp1251"))
     assert "cp1251" in text_of(page, reader=None).notices[0]
 
 

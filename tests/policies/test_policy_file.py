@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from policies.base import jsonc
 from policies.base.errors import PolicyError
+from policies.base.json_values import parse_jsonc
 from policies.file.load import load_policy
 from policies.file.model import Policy
 
@@ -80,7 +80,7 @@ def test_a_clients_json_is_taken_as_it_is(load):
 
 def test_json_errors_keep_their_line_after_comments():
     with pytest.raises(json.JSONDecodeError) as raised:
-        jsonc.loads('/* one\ntwo */ {\n"a": oops}')
+        parse_jsonc('/* one\ntwo */ {\n"a": oops}')
     assert raised.value.lineno == 3
 
 

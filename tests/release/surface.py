@@ -12,7 +12,7 @@ import click
 from gateway.cli.app import app
 from gateway.clients.registry import IDS
 from gateway.tools.toolbox import OWN_TOOLS
-from policies.file.schema import policy_schema
+from policies.file.validation import policy_schema
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = ROOT / "tests/release/surface.txt"

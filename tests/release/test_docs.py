@@ -69,9 +69,10 @@ def test_every_command_tool_and_page_is_listed():
 def test_the_example_format_works():
     module = {}
     exec(re.search(r"```python\n(.*?)```", read(PAGES[1]), re.S)[1], module)
-    text = "HOME=/home/a\nLANG=C\n"
-    assert module["bid"](text) > module["bid"]("Some prose.\nMore of it.\n")
-    assert module["parse"](text).records[1].fields == {"name": "LANG", "value": "C"}
+    row = module["row"]
+    text = "\n".join(row.samples)
+    assert row.recognise(text) > row.recognise("Some prose.\nMore of it.\n")
+    assert row.parse(text).records[1].fields.items() >= row.samples["LANG=C"].items()
 
 
 def test_the_architecture_maps_every_folder():

@@ -3,7 +3,7 @@ import tomllib
 import jsonschema
 import pytest
 
-from policies.file.schema import policy_schema
+from policies.file.validation import policy_schema
 from tests.release.surface import ROOT, SNAPSHOT, generated, surface
 
 

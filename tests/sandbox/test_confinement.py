@@ -15,7 +15,7 @@ from policies.file import model
 from sandbox import confinement
 from sandbox.confinement import bubblewrap, landlock, seatbelt
 from sandbox.confinement.boundary import Boundary
-from sandbox.scripts.runner import trial
+from sandbox.scripts.runner import self_test
 
 only_bubblewrap = pytest.mark.parametrize("mechanism", [bubblewrap], indirect=True, ids=[""])
 
@@ -213,7 +213,7 @@ def test_the_level_in_force_is_stated(mechanism, places):
     level = confinement.level(model.SandboxSettings())
     assert level.name == mechanism.NAME
     assert set(mechanism.GAPS) < set(level.gaps)
-    assert trial(model.Policy(), places) is None
+    assert self_test(model.Policy(), places) is None
 
 
 @pytest.mark.parametrize("settings", [{"confinement": "required"}, {"network": False}])

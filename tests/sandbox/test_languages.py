@@ -7,7 +7,7 @@ import pytest
 
 from policies.base.errors import UserError
 from sandbox.scripts import runtimes
-from sandbox.scripts.runner import Input
+from sandbox.scripts.runner import ScriptInput
 
 TEXT = "é 'one' \"two\" $three\n\n"
 SLOW = ("csharp", "elixir", "go")
@@ -47,7 +47,7 @@ PROGRAMS = {
 def check(run, language, places):
     snippet, program = PROGRAMS[language]
     path = places.project / "it's a file.txt"
-    assert run(snippet, language, given=Input(TEXT, path)) == (f"{TEXT}{path}", "", 0, None)
+    assert run(snippet, language, given=ScriptInput(TEXT, path)) == (f"{TEXT}{path}", "", 0, None)
     assert run(program, language) == ("", "", 3, None)
 
 

@@ -60,7 +60,7 @@ def test_processes_are_capped(every_level, run):
 
 
 def test_output_is_capped(run, monkeypatch):
-    monkeypatch.setattr(process, "MOST_OUTPUT", 100_000)
+    monkeypatch.setattr(process, "MAX_OUTPUT_BYTES", 100_000)
     monkeypatch.setattr(process, "RUNAWAY_BYTES_KEPT", 1_000)
     assert run("yes | head -c 100000").interruption is None
     ran = run("yes | head -c 100001")

@@ -33,7 +33,7 @@ def test_unclaimed_records_expire_and_are_purged(store, scratch):
     store.command_records.leave("new", FAILED)
     scratch.sql("UPDATE command_records SET time = time - 3600 WHERE call = 'old'")
     assert store.command_records.claim("old") is None
-    store.tidy(Retention())
+    store.apply_retention(Retention())
     assert scratch.sql("SELECT call FROM command_records") == [("new",)]
-    store.purges.carry_out(store.purges.of_project())
+    store.purges.execute(store.purges.of_project())
     assert scratch.sql("SELECT call FROM command_records") == []

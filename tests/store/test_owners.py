@@ -93,7 +93,7 @@ def test_the_same_names_and_text_are_kept_and_purged_apart(owners):
 
     purge = second.purges.of_project(ledger=True)
     assert (purge.sources, purge.event_count) == ([source], 1)
-    second.purges.carry_out(purge)
+    second.purges.execute(purge)
     assert not second.sources.newest()
     assert everything(first) == before
 
@@ -123,5 +123,5 @@ def test_no_write_reaches_another_owner(store, scratch):
     for other in (store.of_everyone(), store.of("bo")):
         other.sources.renew([source])
         other.sources.remove([source.id])
-        other.purges.carry_out(other.purges.of_project(ledger=True))
+        other.purges.execute(other.purges.of_project(ledger=True))
     assert ada.sources.newest() == [source]

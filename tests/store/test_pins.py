@@ -1,4 +1,4 @@
-from store.health import State
+from store.health import UpstreamState
 
 TOOL = {"name": "a\0", "description": "One."}
 
@@ -17,8 +17,8 @@ def test_only_the_definition_that_was_shown_is_approved(store):
 
 
 def test_states_are_each_users_own_and_orders_are_for_all(store):
-    store.of("ada").health.record(down := State("up", 1, "down", 0, "her token"))
-    store.of("ada").health.record(State("up", 2, "up", 1), replace=False)
-    store.health.order("up", "restart")
+    store.of("ada").health.record(down := UpstreamState("up", 1, "down", 0, "her token"))
+    store.of("ada").health.record(UpstreamState("up", 2, "up", 1), replace=False)
+    store.health.request("up", "restart")
     assert (store.health.states(), store.of("ada").health.states()) == ({}, {"up": down})
-    assert [order[:2] for order in store.of("ada").health.orders()] == [("up", "restart")]
+    assert [order[:2] for order in store.of("ada").health.requests()] == [("up", "restart")]

@@ -10,7 +10,8 @@ import pytest
 
 from policies.base.errors import UserError
 from policies.file.model import Retention
-from sandbox.reader.search.directory import Directory
+from sandbox.reader.search.index import words_by_stretch
+from sandbox.workers.directory import Directory
 from store.api import open_store
 from store.errors import StoreError
 from store.sessions import Note
@@ -95,7 +96,7 @@ def test_the_unused_expire_and_the_ledger_stays(scratch, note, store, save, add,
     note("later", "fresh event", days_ago=13)
     add("up__read", 2 * MB, 2_000, at=time.time() - 15 * DAY)
 
-    store.tidy(Retention(days=14))
+    store.apply_retention(Retention(days=14))
     assert (labels(store), noted(scratch)) == (["fresh", "read again"], ["fresh event"])
     assert report().total.raw_bytes == 2 * MB
     assert disk_bytes(scratch) < MB / 2
@@ -104,7 +105,7 @@ def test_the_unused_expire_and_the_ledger_stays(scratch, note, store, save, add,
 def test_a_shared_text_lives_as_long_as_its_last_handle(store, save):
     save("old", "the same", days_ago=15)
     kept = save("fresh", "the same")
-    store.tidy(Retention(days=14))
+    store.apply_retention(Retention(days=14))
     assert (labels(store), store.sources.load(kept)) == (["fresh"], "the same")
 
 
@@ -113,7 +114,7 @@ def test_the_least_recently_used_go_until_the_store_fits(scratch, store, save):
         save(label, noise(label), days_ago=age)
     for _ in range(3):
         save("b", noise("b"), days_ago=9)
-    store.tidy(Retention(max_bytes=3 * MB))
+    store.apply_retention(Retention(max_bytes=3 * MB))
     assert set(labels(store)) == {"b", "d"}
     assert disk_bytes(scratch) < 3 * MB
 
@@ -122,8 +123,8 @@ def test_the_least_recently_used_go_until_the_store_fits(scratch, store, save):
 def test_the_word_index_counts_and_shrinks_too(scratch, store, save):
     for n in range(10):
         save(str(n), random.Random(n).randbytes(100_000).hex(" ", 4), days_ago=10 - n)
-    Directory(store).catch_up()
-    store.tidy(Retention(max_bytes=3 * MB))
+    Directory(store, lambda data: words_by_stretch(data.decode())).catch_up()
+    store.apply_retention(Retention(max_bytes=3 * MB))
     assert 1.5 * MB < disk_bytes(scratch) < 3 * MB
     assert "9" in labels(store)
 
@@ -137,10 +138,10 @@ def test_what_a_live_session_uses_is_spared_until_its_process_dies(store, save, 
     with subprocess.Popen([sys.executable, "-I", "-c", HOLDER], env=scratch.env, **pipes) as holder:
         holder.stdout.readline()
         store.sources.find("borrowed")
-        store.tidy(Retention(days=0, max_bytes=0))
+        store.apply_retention(Retention(days=0, max_bytes=0))
         assert labels(store) == ["borrowed", "theirs"]
         holder.kill()
-    store.tidy(Retention(max_bytes=0))
+    store.apply_retention(Retention(max_bytes=0))
     assert labels(store) == []
 
 
@@ -155,13 +156,13 @@ def test_a_lease_is_seen_within_its_own_process_and_leaves_nothing(scratch, stor
 def test_an_active_client_session_keeps_what_its_hooks_stored(scratch, note, store, save):
     save("hooked", days_ago=1, session="client")
     note("client", "event")
-    store.tidy(Retention(days=0))
+    store.apply_retention(Retention(days=0))
     assert (labels(store), noted(scratch)) == (["hooked"], ["event"])
 
 
 @pytest.mark.sqlite
 def test_tidying_nothing_writes_nothing(scratch, store, save):
-    store.tidy(Retention())
+    store.apply_retention(Retention())
     assert not scratch.places.store.exists()
     save("fresh")
     with closing(sqlite3.connect(scratch.database)) as writer:
@@ -180,11 +181,11 @@ def test_purged_text_leaves_the_disk(scratch, store, save):
         save(f"other {n}", f"common words {n}")
         if n == 10:
             secret = save("zanzibarlabel", f"common zanzibarword {noise(0)}")
-        Directory(store).catch_up()
+        Directory(store, lambda data: words_by_stretch(data.decode())).catch_up()
     store.page.write_text("zanzibarlabel", encoding="utf-8")
     assert on_disk(scratch, "zibarword")
 
-    store.purges.carry_out(store.purges.of_source(secret.handle))
+    store.purges.execute(store.purges.of_source(secret.handle))
     assert not on_disk(scratch, "zibar")
     assert disk_bytes(scratch) < MB / 2
     assert len(store.directory.having(["common"])) == 20
@@ -197,7 +198,7 @@ def test_a_source_is_named_exactly(store, save):
     for inexact in ("note", "", "%", "NOTES"):
         with pytest.raises(UserError):
             store.purges.of_source(inexact)
-    assert "2 stored results" in store.purges.carry_out(store.purges.of_source("notes"))
+    assert "2 stored results" in store.purges.execute(store.purges.of_source("notes"))
     assert labels(store) == ["notes 2"]
 
 
@@ -209,7 +210,7 @@ def test_a_session_takes_only_its_own(scratch, note, store, save):
     with pytest.raises(UserError, match="no session"):
         store.purges.of_sessions([""])
 
-    outcome = store.purges.carry_out(store.purges.of_sessions(["a"]))
+    outcome = store.purges.execute(store.purges.of_sessions(["a"]))
     assert theirs.handle in outcome
     assert (labels(store), noted(scratch)) == (["theirs"], ["their event"])
     assert store.sources.load(theirs) == "shared"

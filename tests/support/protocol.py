@@ -13,7 +13,7 @@ from policies.file.model import Policy, Upstream
 from tests.support.scratch import PROGRAM, upstream
 from tests.support.wire import DEADLINE, Wire, text_of
 from upstreams.caller import Agent, Caller
-from upstreams.pool import Pool
+from upstreams.pool import UpstreamPool
 from upstreams.wire import eras
 
 HERE = Path(__file__).parent
@@ -42,7 +42,7 @@ def puppet(**settings):
 async def linked(scratch, server, agent=None, secrets=()):
     """The link to one upstream, once it has connected or failed."""
     policy = Policy(upstreams={"up": server}, secrets=secrets)
-    async with Pool(policy, scratch.places, agent) as pool:
+    async with UpstreamPool(policy, scratch.places, agent) as pool:
         link = pool.upstreams["up"]
         await until(lambda: not link.starting)
         yield link

@@ -43,7 +43,7 @@ async def test_slow_and_missing_upstreams_hold_up_nobody_and_join_later(scratch,
         "missing": puppet()._replace(command=str(program)),
         "good": puppet(),
     }
-    async with pool.Pool(Policy(upstreams=upstreams), scratch.places) as running:
+    async with pool.UpstreamPool(Policy(upstreams=upstreams), scratch.places) as running:
         slow, missing, good = running.upstreams.values()
         await running.settle()
         assert await value(good, "pid")

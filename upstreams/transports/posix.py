@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from policies.base.python import module_command
+from policies.base.programs import module_command
 from upstreams.transports import TREE_VARIABLE
 
 if TYPE_CHECKING:

@@ -79,7 +79,7 @@ def stats(
 
 def _with_other_projects(here: Report, places: Places) -> Report:
     """The report with every other project of this machine added."""
-    from gateway.reports.all_projects import AllProjects
+    from gateway.reports.report import AllProjects
 
     if here.policy.store.url:  # One PostgreSQL database is the store of all its projects.
         return AllProjects(here, {"(PostgreSQL)": here})
@@ -190,7 +190,7 @@ def purge(places: Places, source: str | None, session: str | None, ledger: bool,
     if not (yes or _confirmed(f"In {places.project}, delete {chosen}?")):
         hint = "" if sys.stdin.isatty() else " Add --yes to confirm."
         raise UserError(f"Nothing was deleted.{hint}")
-    echo(purges.carry_out(chosen))
+    echo(purges.execute(chosen))
 
 
 def _confirmed(question: str) -> bool:

@@ -18,7 +18,7 @@ from policies.base import utf8
 from policies.base.errors import PolicyError, UserError
 from policies.base.places import Places
 from policies.base.utf8 import clip
-from policies.file.load import legible_rules, load_policy
+from policies.file.load import fallback_policy, load_policy
 from policies.file.model import Policy
 from store.api import LOCAL_USER, open_store
 from store.ledger.log import Choice, Entry, Log, SessionSeen
@@ -69,7 +69,7 @@ def log(
         if as_json:
             click.echo(json.dumps(calls.details(store, entry), indent=2))
         else:
-            echo("\n".join(calls.story(store, entry)))
+            echo("\n".join(calls.describe(store, entry)))
         return
     choice, newest = Choice(parse_since(since), tool, session, failed), store.log.last_id()
     if last is None and not (since or as_json or as_csv):
@@ -248,4 +248,4 @@ def _policy_or_its_rules(places: Places) -> Policy:
     try:
         return load_policy(places, tolerant=True)
     except PolicyError:
-        return legible_rules(places)
+        return fallback_policy(places)

@@ -10,7 +10,7 @@ from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file import trust as trusted
 from policies.file.load import read_policy_file
-from policies.file.schema import policy_schema
+from policies.file.validation import policy_schema
 
 
 @click.command()

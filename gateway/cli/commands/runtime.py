@@ -10,7 +10,7 @@ import click
 from gateway.cli.options import with_places
 from gateway.clients.registry import IDS
 from gateway.server import access, quickstart
-from gateway.server.launch import Launch
+from gateway.server.launch import ServeOptions
 from policies.base.places import Places
 
 
@@ -37,7 +37,7 @@ def serve(places: Places, client: str | None, address: str | None, server: tuple
     \b
       ctx-gateway serve -- npx -y @playwright/mcp
     """
-    launch = Launch(places, client, server)
+    launch = ServeOptions(places, client, server)
     if address is None:
         quickstart.serve_stdio(launch)
         return

@@ -20,7 +20,7 @@ from gateway.editing.changes import Changes
 from gateway.manage import declarations, snippets
 from gateway.reports import units
 from policies.base.errors import UserError, did_you_mean
-from policies.base.files import as_text
+from policies.base.files import settings_text
 from policies.base.json_values import Json
 from policies.base.places import Places
 from policies.file.load import MAX_POLICY_BYTES, load_policy
@@ -83,7 +83,9 @@ def _remark(status: "UpstreamStatus") -> str:
 @click.option("--url", help="The address of a remote server.")
 @click.option("-e", "--env", multiple=True, metavar="NAME=VALUE", help="For a command; repeatable.")
 @click.option("-H", "--header", multiple=True, metavar="NAME:VALUE", help="For a URL; repeatable.")
-@click.option("--sse", is_flag=True, help="For a URL that speaks only the older SSE transport.")
+@click.option(
+    "-t", "--transport", type=click.Choice(["stdio", "http", "sse"]), help="Detected if not given."
+)
 @scope_option
 @click.option("--no-check", is_flag=True, help="Save it without connecting first.")
 @dry_run_option
@@ -94,7 +96,7 @@ def add(
     url: str | None,
     env: tuple[str, ...],
     header: tuple[str, ...],
-    sse: bool,
+    transport: str | None,
     scope: Scope | None,
     no_check: bool,
     dry_run: bool,
@@ -110,7 +112,7 @@ def add(
     from gateway.manage.status import check_new
 
     tables = {
-        each: snippets.with_options(table, env, header, sse) | {"lazy": True}
+        each: snippets.with_options(table, env, header, transport) | {"lazy": True}
         for each, table in _servers_to_add(name, words, url).items()
     }
 
@@ -165,7 +167,7 @@ def restart(name: str, places: Places) -> None:
             echo(f"No gateway is running for this project. The next one starts {name} afresh.")
             return
         health, asked = workspace.store.of_everyone().health, time.time()
-        workspace.store.health.order(name, "restart")
+        workspace.store.health.request(name, "restart")
         while not (state := health.states().get(name)) or state.time < asked:
             if time.time() > asked + _RESTART_SECONDS:
                 raise UserError(f"{name} is not back yet. See `ctx-gateway servers logs {name}`.")
@@ -220,7 +222,7 @@ def approve(name: str, yes: bool, places: Places) -> None:
         if not yes:
             click.confirm(f"\nApprove {units.plural(len(changes), 'tool')}?", abort=True)
         approved = pins.approve(name, changes)
-        workspace.store.health.order(name, "review")
+        workspace.store.health.request(name, "review")
     if approved < len(changes):
         raise UserError(f"{name} changed again meanwhile. Run this once more.")
     echo(f"Approved {units.plural(approved, 'tool')} of {name}.")
@@ -237,7 +239,7 @@ def _servers_to_add(name: str | None, words: tuple[str, ...], url: str | None) -
         raise UserError("Give NAME and then a command or a URL, or pipe in a README's JSON.")
     if len(data := sys.stdin.buffer.read(MAX_POLICY_BYTES + 1)) > MAX_POLICY_BYTES:
         raise UserError("Standard input is over 1 MB, the limit for a policy.")
-    return snippets.from_snippet(as_text(data), name)
+    return snippets.from_snippet(settings_text(data), name)
 
 
 def _read_log(path: Path) -> str:

@@ -8,7 +8,7 @@ import click
 from mcp import MCPError
 
 from gateway.catalog.catalog import Catalog
-from gateway.catalog.measure import size
+from gateway.catalog.schemas import definition_bytes
 from gateway.cli.options import echo, with_places
 from gateway.clients.registry import IDS
 from gateway.pipeline.results import blocks_of
@@ -50,14 +50,22 @@ async def _connect(places: Places, client: str | None) -> Catalog:
 
 
 def _rows(catalog: Catalog) -> list[tuple[str, str, str, str, str]]:
-    listed = {tool["name"]: size(tool) for tool in catalog.listing}
+    listed = {tool["name"]: definition_bytes(tool) for tool in catalog.listing}
     rows = [(name, "own", "", f"{listed[name]:,}", "") for name in listed if catalog.own(name)]
     for name, entry in catalog.entries.items():
         mode = "withheld" if entry.withheld else catalog.modes[entry.upstream]
         if mode == "deferred" and name in listed:
             mode = "compact"
         note = entry.withheld or ("direct" if entry.rule.direct else "")
-        rows.append((name, mode, f"{size(entry.definition):,}", f"{listed.get(name, 0):,}", note))
+        rows.append(
+            (
+                name,
+                mode,
+                f"{definition_bytes(entry.definition):,}",
+                f"{listed.get(name, 0):,}",
+                note,
+            )
+        )
     before = sum(original for original, _ in catalog.sizes.values())
     return [*rows, ("total bytes", "", f"{before:,}", f"{sum(listed.values()):,}", "")]
 

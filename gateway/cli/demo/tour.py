@@ -12,7 +12,7 @@ from gateway.cli.options import printable
 from gateway.pipeline.calls import HANDLE_KEY
 from policies.base.errors import UserError
 from policies.base.json_values import Json, compact_json
-from policies.base.python import module_command
+from policies.base.programs import module_command
 from policies.base.utf8 import utf8_length
 
 _MODULES = ["shutil", "tarfile", "pathlib", "subprocess", "logging", "statistics", "ipaddress"]

@@ -1,13 +1,13 @@
 """Antigravity CLI."""
 
 from gateway.clients import answers
-from gateway.clients.event import Answer, Decision, Event
+from gateway.clients.event import Event, HookDecision, HookOutput
 from gateway.clients.model import Client, Files, Hooks, before, events
 
 
-def _answer(event: Event, decision: Decision) -> Answer:
+def _answer(event: Event, decision: HookDecision) -> HookOutput:
     if event.moment == "after-tool":
-        return Answer("{}")
+        return HookOutput("{}")
     verdict, reason = answers.permission(decision).values()
     return answers.as_json(decision=verdict, reason=reason)
 

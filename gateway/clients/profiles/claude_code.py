@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gateway.clients import answers, payloads, transcripts
-from gateway.clients.event import Answer, Call, Decision, Event
+from gateway.clients.event import Event, HookDecision, HookOutput, ToolUse
 from gateway.clients.model import (
     EVERY_MOMENT,
     Client,
     Files,
     Hooks,
-    Listing,
-    Rules,
+    RuleLocations,
     Servers,
+    ToolDisplay,
     before,
     events,
     inside,
@@ -24,7 +24,7 @@ from policies.base.json_values import Json
 
 _CLAUDE = "${CLAUDE_CONFIG_DIR:-~/.claude}"
 _USAGE = "input_tokens cache_creation_input_tokens cache_read_input_tokens output_tokens"
-PERMISSIONS = Rules(
+PERMISSIONS = RuleLocations(
     lists={
         "deny": ("permissions", "deny"),
         "ask": ("permissions", "ask"),
@@ -35,7 +35,7 @@ PERMISSIONS = Rules(
 )
 
 
-def answer(event: Event, decision: Decision) -> Answer:
+def answer(event: Event, decision: HookDecision) -> HookOutput:
     output = decision.output and _in_shape_of(event.call.response, decision.output)
     fields: Json = {"updatedToolOutput": output, "additionalContext": decision.context}
     fields["updatedInput"] = decision.arguments
@@ -86,7 +86,7 @@ def _identify(record: Any) -> tuple[str, str] | None:
 
 def _steps(records: Iterable[Any]) -> Iterator[TranscriptItem]:
     """Each block of a reply has a line of its own, with the reply's id and its usage so far."""
-    calls: dict[str, tuple[Call, str]] = {}
+    calls: dict[str, tuple[ToolUse, str]] = {}
     replies: dict[str, tuple[str, int]] = {}
     for record in filter(lambda record: isinstance(record, dict), records):
         thread = "sidechain" if record.get("isSidechain") else ""
@@ -112,9 +112,12 @@ def _steps(records: Iterable[Any]) -> Iterator[TranscriptItem]:
         for block in payloads.items(message.get("content")):
             match block:
                 case {"type": "tool_use", "id": str(key), "name": str(name)}:
-                    calls[key] = Call(name, role_of(name), payloads.table(block.get("input"))), when
+                    calls[key] = (
+                        ToolUse(name, role_of(name), payloads.table(block.get("input"))),
+                        when,
+                    )
                 case {"type": "tool_result", "tool_use_id": str(key)}:
-                    call, asked = calls.pop(key, (Call(), ""))
+                    call, asked = calls.pop(key, (ToolUse(), ""))
                     call = call._replace(
                         output=payloads.plain_text(block.get("content")),
                         failed=bool(block.get("is_error")),
@@ -176,7 +179,7 @@ CLIENT = Client(
     ),
     result_cap=50_000,
     transcripts=Layout((f"{_CLAUDE}/projects",), _identify, _steps),
-    listing=Listing(
+    listing=ToolDisplay(
         on_demand=True, eager_meta={"anthropic/alwaysLoad": True}, instructions_cut=4096
     ),
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gateway.clients import answers, payloads, transcripts
-from gateway.clients.event import Answer, Call, Decision, Event
+from gateway.clients.event import Event, HookDecision, HookOutput, ToolUse
 from gateway.clients.model import (
     EVERY_MOMENT,
     CallLimit,
@@ -13,9 +13,9 @@ from gateway.clients.model import (
     Files,
     Hook,
     Hooks,
-    Listing,
-    Rules,
+    RuleLocations,
     Servers,
+    ToolDisplay,
     before,
     events,
     inside,
@@ -38,7 +38,7 @@ _INSTRUCTIONS = (
 )
 
 
-def _answer(event: Event, decision: Decision) -> Answer:
+def _answer(event: Event, decision: HookDecision) -> HookOutput:
     if not decision.output:
         return claude_code.answer(event, decision)
     context = answers.specific(event, additionalContext=decision.context)
@@ -53,7 +53,7 @@ def _amend(event: Event, payload: Json) -> Event:
     return event._replace(can_replace=event.can_replace and not call_id.startswith("exec-"))
 
 
-def _completed(call: Call, call_id: str, transcript: str) -> Call:
+def _completed(call: ToolUse, call_id: str, transcript: str) -> ToolUse:
     """Add the command's exit code, and more of its output than the hook was given."""
     tail = transcripts.size_of(transcript) - _TRANSCRIPT_TAIL_BYTES
     for record in transcripts.records(transcript, tail, call_id):
@@ -77,7 +77,7 @@ def _identify(record: Any) -> tuple[str, str] | None:
 
 def _steps(records: Iterable[Any]) -> Iterator[TranscriptItem]:
     """A turn's usage may be written after its results, which then wait for it, and twice."""
-    calls: dict[str, tuple[Call, str]] = {}
+    calls: dict[str, tuple[ToolUse, str]] = {}
     uncounted: set[str] = set()
     waiting: list[Result] = []
     counted = None
@@ -98,7 +98,7 @@ def _steps(records: Iterable[Any]) -> Iterator[TranscriptItem]:
                     tools = payloads.items(group.get("tools"))
                     yield transcripts.definitions(tools, _prefix(payloads.text(group, "name")))
             case {"type": "response_item", "payload": {"call_id": str(key), "output": output}}:
-                call, asked = calls.pop(key, (Call(), ""))
+                call, asked = calls.pop(key, (ToolUse(), ""))
                 result = _result(call, payloads.plain_text(output))
                 result = result._replace(asked=asked, answered=payloads.text(record, "timestamp"))
                 if key in uncounted and len(waiting) < _MOST_CALLS_A_TURN:
@@ -115,18 +115,18 @@ def _prefix(namespace: str) -> str:
     return f"{namespace.rstrip('_')}__" if namespace.startswith("mcp__") else ""
 
 
-def _call(item: Json) -> Call:
+def _call(item: Json) -> ToolUse:
     """A script that calls one tool goes by that tool's name."""
     name = _prefix(payloads.text(item, "namespace")) + payloads.text(item, "name")
     if name == "exec" and (script := payloads.text(item, "input")):
         used = sorted(set(re.findall(r"\btools\.(\w+)", script)))
-        return Call(used[0] if len(used) == 1 else name, "script", {"tools": used})
+        return ToolUse(used[0] if len(used) == 1 else name, "script", {"tools": used})
     # Servers' tools were once named without the prefix.
     role = "mcp" if "__" in name else role_of(name.removesuffix("_command"))
-    return Call(name, role, payloads.arguments_of(item.get("arguments") or item.get("action")))
+    return ToolUse(name, role, payloads.arguments_of(item.get("arguments") or item.get("action")))
 
 
-def _result(call: Call, output: str) -> Result:
+def _result(call: ToolUse, output: str) -> Result:
     """What a script printed is beyond the gateway, unless it is one MCP tool's whole result."""
     body = output.partition("Output:\n")[2].lstrip() if "Wall time" in output[:100] else output
     is_printed_whole = call.name.startswith("mcp__") and '{"content":[' in body[:200]
@@ -163,7 +163,7 @@ CLIENT = Client(
         passes_env=False,
         call_limit=CallLimit(300, "tool_timeout_sec", 1),
     ),
-    rules=Rules(opaque=(("hooks",),), approvals=(("trust_level",),)),
+    rules=RuleLocations(opaque=(("hooks",),), approvals=(("trust_level",),)),
     hooks=Hooks(
         "nested",
         _answer,
@@ -185,5 +185,5 @@ CLIENT = Client(
     transcripts=Layout(inside(_CODEX, "sessions archived_sessions"), _identify, _steps),
     next_step="Codex skips new hooks until you trust them: type /hooks in it.\n"
     "Codex waits for the gateway. If it ever refuses to start, `ctx-gateway doctor` says why.",
-    listing=Listing(on_demand=True, instructions=_INSTRUCTIONS),
+    listing=ToolDisplay(on_demand=True, instructions=_INSTRUCTIONS),
 )

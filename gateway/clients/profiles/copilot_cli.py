@@ -3,14 +3,14 @@
 import re
 
 from gateway.clients import answers, payloads
-from gateway.clients.event import Answer, Decision, Event
+from gateway.clients.event import Event, HookDecision, HookOutput
 from gateway.clients.model import (
     NOT_AT_PROMPTS,
     CallLimit,
     Client,
     Files,
     Hooks,
-    Rules,
+    RuleLocations,
     Servers,
     before,
     events,
@@ -25,7 +25,7 @@ FOREIGN = ("tool_use_id", "hookEventName")
 _SAVED = r"Output too large to read at once .*? Saved to: (.+-copilot-tool-output-[\w-]+\.txt)\n"
 
 
-def answer(_: Event, decision: Decision) -> Answer:
+def answer(_: Event, decision: HookDecision) -> HookOutput:
     result = decision.output and {"resultType": "success", "textResultForLlm": decision.output}
     return answers.as_json(
         **answers.permission(decision), modifiedResult=result, additionalContext=decision.context
@@ -59,7 +59,7 @@ CLIENT = Client(
         passes_env=False,
         call_limit=CallLimit(60),
     ),
-    rules=Rules("{server}/{tool}"),
+    rules=RuleLocations("{server}/{tool}"),
     hooks=Hooks(
         "copilot",
         answer,

@@ -1,20 +1,20 @@
 """Cursor, as an editor and as a command."""
 
 from gateway.clients import answers
-from gateway.clients.event import Answer, Decision, Event
+from gateway.clients.event import Event, HookDecision, HookOutput
 from gateway.clients.model import (
     ALL_BUT_SECRETS,
     Client,
     Files,
     Hooks,
-    Rules,
+    RuleLocations,
     Servers,
     before,
     events,
 )
 
 
-def _answer(_: Event, decision: Decision) -> Answer:
+def _answer(_: Event, decision: HookDecision) -> HookOutput:
     if decision.deny:
         return answers.as_json(
             permission="deny", agent_message=decision.deny, user_message=decision.deny
@@ -37,7 +37,7 @@ CLIENT = Client(
         project_argument="${workspaceFolder}",
         passes_env=ALL_BUT_SECRETS,
     ),
-    rules=Rules("Mcp({server}:{tool})", lists={"deny": ("permissions", "deny")}),
+    rules=RuleLocations("Mcp({server}:{tool})", lists={"deny": ("permissions", "deny")}),
     hooks=Hooks(
         "cursor",
         _answer,

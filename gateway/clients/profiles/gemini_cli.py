@@ -3,7 +3,7 @@
 from typing import Any
 
 from gateway.clients import answers, transcripts
-from gateway.clients.event import Answer, Decision, Event
+from gateway.clients.event import Event, HookDecision, HookOutput
 from gateway.clients.model import (
     ALL_BUT_SECRETS,
     EVERY_MOMENT,
@@ -11,7 +11,7 @@ from gateway.clients.model import (
     Client,
     Files,
     Hooks,
-    Rules,
+    RuleLocations,
     Servers,
     before,
     events,
@@ -22,7 +22,7 @@ from policies.base.json_values import Json
 _GEMINI = "${GEMINI_CLI_HOME:-~}/.gemini"
 
 
-def _answer(event: Event, decision: Decision) -> Answer:
+def _answer(event: Event, decision: HookDecision) -> HookOutput:
     if decision.output:
         # The model reads this after "Tool result blocked:", and must not try again. The tags are
         # those that Gemini CLI had put around the original.
@@ -43,7 +43,7 @@ def _answer(event: Event, decision: Decision) -> Answer:
     )
 
 
-def _extended(event: Event, decision: Decision) -> dict[str, Any]:
+def _extended(event: Event, decision: HookDecision) -> dict[str, Any]:
     """The request, with the context added to its first message. Their number must not change."""
     if not event.messages:
         return {}
@@ -106,7 +106,7 @@ CLIENT = Client(
         passes_env=ALL_BUT_SECRETS,
         call_limit=CallLimit(600),
     ),
-    rules=Rules(
+    rules=RuleLocations(
         "mcp_{server}_{tool}",
         lists={"deny": ("tools", "exclude")},
         rows=("rule",),

@@ -1,7 +1,7 @@
 """Hermes, whose plugins are Python."""
 
 from gateway.clients import answers, plugins
-from gateway.clients.model import CallLimit, Client, Files, Hooks, Rules, Servers
+from gateway.clients.model import CallLimit, Client, Files, Hooks, RuleLocations, Servers
 
 _HERMES = "${HERMES_HOME:-~/.hermes}"
 
@@ -26,7 +26,7 @@ CLIENT = Client(
         passes_env=False,
         call_limit=CallLimit(300, unit=1),
     ),
-    rules=Rules(opaque=(("hooks",),)),
+    rules=RuleLocations(opaque=(("hooks",),)),
     hooks=Hooks(
         "plugin",
         answers.for_plugin,

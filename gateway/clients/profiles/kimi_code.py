@@ -9,7 +9,7 @@ from gateway.clients.model import (
     Client,
     Files,
     Hooks,
-    Rules,
+    RuleLocations,
     Servers,
     before,
     events,
@@ -44,7 +44,7 @@ CLIENT = Client(
     user=Files((f"{_KIMI}/mcp.json",), f"{_KIMI}/config.toml", rules=(f"{_KIMI}/config.toml",)),
     project=Files((".kimi-code/mcp.json",)),
     servers=Servers(variables=None, call_limit=CallLimit(60, "toolTimeoutMs")),
-    rules=Rules(opaque=(("hooks",), ("permission",))),
+    rules=RuleLocations(opaque=(("hooks",), ("permission",))),
     hooks=Hooks(
         "kimi",
         answers.plain,

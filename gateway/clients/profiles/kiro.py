@@ -1,7 +1,7 @@
 """Kiro."""
 
 from gateway.clients import answers
-from gateway.clients.model import Client, Files, Hooks, Rules, Servers, events, inside
+from gateway.clients.model import Client, Files, Hooks, RuleLocations, Servers, events, inside
 
 CLIENT = Client(
     "kiro",
@@ -20,7 +20,7 @@ CLIENT = Client(
         extensions=inside(".kiro", "agents"),
     ),
     servers=Servers(forward="env", passes_env=False),
-    rules=Rules("@{server}/{tool}"),
+    rules=RuleLocations("@{server}/{tool}"),
     hooks=Hooks(
         "agent",
         answers.plain,

@@ -1,7 +1,7 @@
 """Oh My Pi, which is built on Pi."""
 
 from gateway.clients import plugins
-from gateway.clients.model import CallLimit, Client, Files, Rules, Servers
+from gateway.clients.model import CallLimit, Client, Files, RuleLocations, Servers
 from gateway.clients.profiles import pi
 
 # It waits 250 ms for a server whose tools it has not cached, and then asks the model without them.
@@ -14,7 +14,7 @@ CLIENT = Client(
     user=Files(("~/.omp/agent/mcp.json",), "~/.omp/agent/hooks/pre"),
     project=Files((".omp/mcp.json",), ".omp/hooks/pre"),
     servers=Servers(variables="${} !", call_limit=CallLimit(30)),
-    rules=Rules(switched_off=(("disabledServers",),)),
+    rules=RuleLocations(switched_off=(("disabledServers",),)),
     hooks=pi.HOOKS._replace(
         plugin=plugins.script("pi.js", "ctx-gateway.ts", _EXPORT),
         cut_mark=r"\[…\d+(?:ln|B) elided…\]",

@@ -4,7 +4,7 @@ import json
 
 from gateway.clients import answers, payloads, plugins
 from gateway.clients.event import Event
-from gateway.clients.model import CallLimit, Client, Files, Hooks, Rules, Servers
+from gateway.clients.model import CallLimit, Client, Files, Hooks, RuleLocations, Servers
 from policies.base.json_values import Json
 
 _OPENCLAW = "${OPENCLAW_STATE_DIR:-~/.openclaw}"
@@ -47,7 +47,9 @@ CLIENT = Client(
         call_limit=CallLimit(60, "requestTimeoutMs"),
         workspace=_WORKSPACE,
     ),
-    rules=Rules("{server}__{tool}", lists={"deny": ("tools", "deny")}, opaque=(("agents",),)),
+    rules=RuleLocations(
+        "{server}__{tool}", lists={"deny": ("tools", "deny")}, opaque=(("agents",),)
+    ),
     hooks=Hooks(
         "plugin",
         answers.for_plugin,

@@ -1,7 +1,16 @@
 """OpenCode, which loads a plugin where others run a command."""
 
 from gateway.clients import answers, payloads, plugins
-from gateway.clients.model import CONFIG, CallLimit, Client, Files, Hooks, Rules, Servers, inside
+from gateway.clients.model import (
+    CONFIG,
+    CallLimit,
+    Client,
+    Files,
+    Hooks,
+    RuleLocations,
+    Servers,
+    inside,
+)
 from policies.base.json_values import Json
 
 SERVERS = Servers(
@@ -13,7 +22,7 @@ SERVERS = Servers(
     extras={"type": "local"},
     call_limit=CallLimit(60),
 )
-RULES = Rules(
+RULES = RuleLocations(
     "{server}_{tool}", maps=(("tools",), ("permission",)), globs=True, opaque=(("agent",),)
 )
 

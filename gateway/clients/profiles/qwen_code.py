@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.clients.event import Call, Event
+from gateway.clients.event import Event, ToolUse
 from gateway.clients.model import (
     EVERY_MOMENT,
     CallLimit,
@@ -33,7 +33,7 @@ def _amend(event: Event, payload: Json) -> Event:
     return event._replace(call=call._replace(output=output, exit_code=code, failed=failed))
 
 
-def _unwrap(call: Call, text: str) -> tuple[str, int | None]:
+def _unwrap(call: ToolUse, text: str) -> tuple[str, int | None]:
     """A command's own output and exit code, without the labelled lines around them."""
     statuses = list(re.finditer(_STATUS, text)) if call.role == "shell" else []
     if not statuses:

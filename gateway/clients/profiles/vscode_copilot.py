@@ -7,7 +7,7 @@ from gateway.clients.model import (
     Client,
     Files,
     Hooks,
-    Rules,
+    RuleLocations,
     Servers,
     by_platform,
     events,
@@ -38,7 +38,7 @@ CLIENT = Client(
         extras={"type": "stdio"},
         project_argument="${workspaceFolder}",
     ),
-    rules=Rules("{server}/{tool}"),
+    rules=RuleLocations("{server}/{tool}"),
     hooks=Hooks(
         "flat",
         claude_code.answer,

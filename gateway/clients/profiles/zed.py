@@ -6,7 +6,7 @@ from gateway.clients.model import (
     CallLimit,
     Client,
     Files,
-    Rules,
+    RuleLocations,
     Servers,
     by_platform,
 )
@@ -25,7 +25,7 @@ CLIENT = Client(
     user=Files((f"{_ZED}/settings.json",), instructions=(f"{_ZED}/AGENTS.md",)),
     project=Files((".zed/settings.json",), instructions=_ZED_INSTRUCTIONS),
     servers=Servers(("context_servers",), None, timeout_unit=1, call_limit=CallLimit(60, unit=1)),
-    rules=Rules(
+    rules=RuleLocations(
         "mcp:{server}:{tool}",
         maps=(("agent", "tool_permissions", "tools"),),
         opaque=(("agent", "profiles"),),

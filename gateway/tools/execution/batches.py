@@ -13,7 +13,7 @@ import anyio
 from anyio import to_thread
 
 from gateway.pipeline import interception
-from gateway.pipeline.calls import HANDLE_KEY, Call, Outcome
+from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
 from gateway.tools.execution import jobs
 from gateway.tools.execution.jobs import JobReport
@@ -31,7 +31,7 @@ from policies.redaction import mask_text
 from policies.rules.permissions import check_command
 from policies.rules.thresholds import NEVER, thresholds_for
 from policies.rules.tools import rule_for
-from sandbox.scripts.process import MOST_OUTPUT
+from sandbox.scripts.process import MAX_OUTPUT_BYTES
 from sandbox.scripts.runner import Sandbox, Script
 from store.errors import StoreError
 from store.sources import Source
@@ -91,7 +91,7 @@ async def _reply(
         join_lines(text, hint),
         is_error=all(result.report.failed for result in results)
         or any(result.report.interruption for result in results),
-        meta={HANDLE_KEY: stored.handle} if stored else None,
+        meta=ReplyMeta(stored.handle) if stored else None,
     )
     return reply._replace(raw=join_lines(whole, hint), stored=stored, saved=saved)
 
@@ -125,7 +125,7 @@ async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> lis
     concurrency = call.arguments.get("concurrency", 1)
     allowed = timeout_of(call.arguments, gateway.policy.sandbox.timeout)
     deadline = time.monotonic() + allowed if concurrency == 1 else math.inf
-    waiting, reports, room = iter(commands), {}, MOST_OUTPUT
+    waiting, reports, room = iter(commands), {}, MAX_OUTPUT_BYTES
 
     async def run(script: Script) -> JobReport:
         nonlocal room
@@ -136,7 +136,7 @@ async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> lis
         try:
             await job.wait()
             if (process := job.run.process).printed > room:
-                process.keep_start(_PAST_THE_TOTAL.format(process.exit_code, MOST_OUTPUT))
+                process.keep_start(_PAST_THE_TOTAL.format(process.exit_code, MAX_OUTPUT_BYTES))
             room -= process.printed
             return await to_thread.run_sync(job.report)
         finally:

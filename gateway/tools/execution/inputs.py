@@ -11,8 +11,8 @@ from policies.base.decoding import decode
 from policies.base.errors import UserError
 from policies.base.files import with_line_feeds
 from sandbox.scripts.output import SAMPLE_BYTES
-from sandbox.scripts.runner import Input
-from sandbox.scripts.sources import CONTENT_NAMES, named_in
+from sandbox.scripts.runner import ScriptInput
+from sandbox.scripts.snippets import CONTENT_NAMES, named_in
 from store.sources import MAX_BYTES, Source
 
 _MOST_BYTES = 2 * MAX_BYTES
@@ -22,7 +22,7 @@ _LINE_CHARACTERS_MASKED = 5_000
 
 
 class InputData(NamedTuple):
-    input: Input | None
+    input: ScriptInput | None
     """None for several stored results, which are only files."""
     size: int
     sample: str
@@ -51,7 +51,7 @@ def from_store(gateway: Gateway, names: Sequence[str], code: str) -> InputData:
     data = {source: workspace.store.sources.load_bytes(source) for source in sources}
     if len(data) == 1:
         text = utf8.decode(*data.values())
-        return InputData(Input(text), size, text, data)
+        return InputData(ScriptInput(text), size, text, data)
     if named_in(code, CONTENT_NAMES):
         raise UserError("FILE_CONTENT holds one source. Read these as $CTX_SOURCES/HANDLE.")
     return InputData(None, size, "", data)
@@ -79,7 +79,7 @@ def from_file(path: Path, code: str) -> InputData:
     whole_lines = start[: start.rfind(b"\n") + 1] if size > len(start) else start
     decoded = whole or decode(whole_lines or start)
     text = with_line_feeds(decoded.text)
-    script_input = Input(text if whole else None, path)
+    script_input = ScriptInput(text if whole else None, path)
     if decoded.is_binary:
         return InputData(script_input, size, "")
     return InputData(script_input, size, text, notice=decoded.notice)

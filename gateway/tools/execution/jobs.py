@@ -16,10 +16,10 @@ from gateway.tools.execution.inputs import InputData
 from gateway.tools.knowledge.files import find_current
 from policies.base.errors import UserError
 from policies.base.json_values import Json
-from policies.rules.permissions import Rules
-from sandbox.scripts.mailbox import Mailbox, Request, reply_for
+from policies.rules.permissions import PermissionRules
+from sandbox.scripts.mailbox import Mailbox, ScriptRequest, reply_for
 from sandbox.scripts.process import Spool
-from sandbox.scripts.runner import Run, Sandbox
+from sandbox.scripts.runner import Sandbox, ScriptRun
 from store.sources import Source
 from upstreams.caller import Caller
 
@@ -51,7 +51,7 @@ class JobReport(NamedTuple):
 class ScriptJob:
     """A running script, and how much of its output has been reported."""
 
-    def __init__(self, run: Run, label: str = "", given: InputData | None = None) -> None:
+    def __init__(self, run: ScriptRun, label: str = "", given: InputData | None = None) -> None:
         self.run, self.label, self.given = run, label, given
         self._delivered = {run.process.stdout: 0, run.process.stderr: 0}
         self._request_loop: asyncio.Task[None] | None = None
@@ -66,7 +66,7 @@ class ScriptJob:
             self.read.append(source := find_current(workspace, name, gateway.session))
             return {"value": workspace.store.sources.load(source)}
 
-        async def reply_to(request: Request) -> Json:
+        async def reply_to(request: ScriptRequest) -> Json:
             if isinstance(request.source, str):
                 return await to_thread.run_sync(load, request.source)
             if not isinstance(request.name, str) or not isinstance(request.arguments, dict):
@@ -115,7 +115,7 @@ class ScriptJob:
         return data
 
 
-def open_sandbox(workspace: Workspace, rules: Rules) -> Sandbox:
+def open_sandbox(workspace: Workspace, rules: PermissionRules) -> Sandbox:
     """A sandbox under these rules, in which no client's settings can be written."""
     places = workspace.places
     folders = {places.project, places.start, rules.project, *rules.more_folders}
@@ -124,9 +124,9 @@ def open_sandbox(workspace: Workspace, rules: Rules) -> Sandbox:
 
 
 async def _serve(
-    reply_to: Callable[[Request], Awaitable[Json]], run: Run, mailbox: Mailbox
+    reply_to: Callable[[ScriptRequest], Awaitable[Json]], run: ScriptRun, mailbox: Mailbox
 ) -> None:
-    async def answer(request: Request) -> None:
+    async def answer(request: ScriptRequest) -> None:
         try:
             reply = await reply_to(request)
         except Exception as error:  # The script waits for an answer, whatever went wrong.

@@ -14,7 +14,7 @@ from anyio import to_thread
 from gateway.memory import command_records
 from gateway.memory.commands import asks_for_raw, reads_file
 from gateway.memory.steps import steps_of
-from gateway.pipeline.calls import Call, Outcome, meta_of
+from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.interception import passed_on_notice
 from gateway.pipeline.results import readable_text
@@ -23,8 +23,8 @@ from gateway.tools.execution.background import Background
 from gateway.tools.execution.jobs import JobReport, ScriptJob
 from policies.base.errors import UserError
 from policies.base.json_values import Json
-from policies.base.worktrees import holds_home
-from policies.rules.permissions import Rules, check_command, load_rules, readable_path
+from policies.base.places import contains_home
+from policies.rules.permissions import PermissionRules, check_command, load_rules, readable_path
 from sandbox import confinement
 from sandbox.confinement import landlock
 from sandbox.scripts.runner import Sandbox, Script
@@ -122,7 +122,7 @@ def timeout_of(arguments: Json, default: float) -> float:
     return float(arguments["timeout"]) / 1000 if arguments.get("timeout") else default
 
 
-def rules_and_folder(gateway: Gateway, arguments: Json) -> tuple[Rules, Path]:
+def rules_and_folder(gateway: Gateway, arguments: Json) -> tuple[PermissionRules, Path]:
     """The folder in which a call's scripts run, and the rules that hold there."""
     rules = load_rules(gateway.policy, gateway.workspace.places, arguments.get("cwd"))
     if not arguments.get("cwd"):
@@ -144,7 +144,7 @@ def confinement_hint(gateway: Gateway, stderr: str) -> str:
         "Scripts are confined: they write only to the project and $TMPDIR, never to settings, "
         "and are held to the Read and Edit rules."
     )
-    if holds_home(gateway.workspace.places.project):
+    if contains_home(gateway.workspace.places.project):
         hint += " The home folder is no project: ask the user to start the client in one."
     if level.name == landlock.NAME:
         hint += " Without bubblewrap, folders above a denied file cannot gain or lose entries."
@@ -228,7 +228,7 @@ async def _reply(
     reply = Outcome.text(
         compose(stdout.text, stderr.text),
         is_error=failed or stdout.is_error or stderr.is_error,
-        meta=meta_of(stored and stored.handle, [*stdout.doubts, *stderr.doubts]),
+        meta=ReplyMeta(stored and stored.handle, [*stdout.doubts, *stderr.doubts]),
     )
     saved = tuple(part.stored for part in (stdout, stderr) if part.stored)
     reply = reply._replace(stored=stored, saved=saved)

@@ -11,7 +11,7 @@ from gateway.pipeline.workspace import Workspace
 from policies.base.decoding import decode
 from policies.base.errors import UserError
 from policies.base.utf8 import utf8_length
-from policies.rules.permissions import Rules, decide_read, load_rules
+from policies.rules.permissions import PermissionRules, decide_read, load_rules
 from store.api import Store
 from store.errors import StoreError
 from store.indexed import IndexedFile
@@ -89,12 +89,12 @@ def refresh(workspace: Workspace, only: Source | None = None) -> bool:
     return bool(restricted or stale)
 
 
-def is_restricted(rules: Rules, path: Path) -> bool:
+def is_restricted(rules: PermissionRules, path: Path) -> bool:
     return decide_read(rules, path).verdict in ("deny", "ask")
 
 
 @lru_cache(maxsize=20_000)
-def _is_now_restricted(rules: Rules, path: Path) -> bool:
+def _is_now_restricted(rules: PermissionRules, path: Path) -> bool:
     """Remembered, since each search asks about every indexed file and rules rarely change."""
     return is_restricted(rules, path)
 

@@ -56,7 +56,7 @@ class Indexer:
 
     def _folder(
         self,
-        rules: permissions.Rules,
+        rules: permissions.PermissionRules,
         root: Path,
         label: str,
         selection: tree.Selection,
@@ -117,7 +117,11 @@ class Indexer:
         return note
 
     def _choose(
-        self, rules: permissions.Rules, root: Path, selection: tree.Selection, skipped: Counter[str]
+        self,
+        rules: permissions.PermissionRules,
+        root: Path,
+        selection: tree.Selection,
+        skipped: Counter[str],
     ) -> list[tuple[str, Path]]:
         """Each file's name within the folder, and its real path."""
 
@@ -150,7 +154,7 @@ class Indexer:
         origin = self._origin("")._replace(label=label)
         return files.store_file(self._workspace.store, key, target, origin)
 
-    def _permitted(self, rules: permissions.Rules, name: str) -> Path:
+    def _permitted(self, rules: permissions.PermissionRules, name: str) -> Path:
         if self._by_user and not files.is_restricted(rules, Path(name)):
             return Path(os.path.realpath(name))
         return permissions.readable_path(rules, name)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from policies.base.decoding import Decoded, decode
 from policies.base.utf8 import clip
-from sandbox.fetch import FetchError, Page
+from sandbox.fetch import FetchedPage, FetchError
 from sandbox.workers.reader_client import ReaderClient
 
 _HTML = re.compile(rb"\s*(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
@@ -27,7 +27,7 @@ _NEEDS_SCRIPTS = (
 )
 
 
-def _charset(page: Page) -> str | None:
+def _charset(page: FetchedPage) -> str | None:
     """The one that the header or the page declares, if it is a charset."""
     declared = _DECLARED.search(page.body[:4096])
     try:
@@ -44,7 +44,7 @@ class PageText(NamedTuple):
     """What the reply must say of it."""
 
 
-def text_of(page: Page, reader: ReaderClient) -> PageText:
+def text_of(page: FetchedPage, reader: ReaderClient) -> PageText:
     """Decode a page, and convert it if it is HTML. Raises if it is binary."""
     if charset := _charset(page):
         decoded = Decoded(page.body.decode(charset, "replace").removeprefix("\ufeff"), charset)

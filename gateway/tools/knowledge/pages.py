@@ -15,7 +15,7 @@ from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.utf8 import clip, utf8_length
 from policies.redaction import mask_text
-from sandbox.fetch import Page, fetch
+from sandbox.fetch import FetchedPage, fetch
 from store.errors import StoreError
 from store.sources import Origin, Source
 
@@ -134,7 +134,7 @@ class _Fetcher(NamedTuple):
         except StoreError:
             return None
 
-    def _store(self, key: bytes, page: Page, origin: Origin) -> _PageReply:
+    def _store(self, key: bytes, page: FetchedPage, origin: Origin) -> _PageReply:
         text, notices = text_of(page, self.workspace.reader)
         note = "".join(f"\n{notice}" for notice in notices)
         if note:

@@ -126,9 +126,6 @@ class Format(NamedTuple):
     signature: LinePattern | None = None
     """A line that no other format has, by which this one is found in the middle of a text."""
 
-    def bid(self, sample: str) -> Fit:
-        return self.recognise(sample)
-
 
 FALLBACK = Format("text", plain.recognise, plain.parse)
 

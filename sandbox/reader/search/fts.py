@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 
+from policies.base.errors import UserError
 from sandbox.reader.search.words import Vocabulary
 
 _TITLE_WEIGHT = 5
@@ -44,3 +45,13 @@ class FtsTable:
 def _any_of(phrases: Sequence[str]) -> str:
     """Phrases hold only words and spaces, and may end in `*`; quoted, none is an operator."""
     return " OR ".join(f'"{p[:-1]}" *' if p.endswith("*") else f'"{p}"' for p in phrases)
+
+
+def engine() -> str:
+    """SQLite's name and version. Raises if it cannot build a search index."""
+    name = f"SQLite {sqlite3.sqlite_version}"
+    try:
+        FtsTable([("", "trial")])
+    except sqlite3.OperationalError as error:
+        raise UserError(f"{name}: {error}") from error
+    return f"{name} with FTS5"

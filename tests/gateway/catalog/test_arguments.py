@@ -3,13 +3,13 @@ import socket
 
 import pytest
 
-from gateway.catalog.arguments import refusal
+from gateway.catalog.arguments import why_invalid
 from gateway.catalog.entries import UpstreamTool
 from tests.gateway.catalog.samples import tool
 
 
 def check(schema, **arguments):
-    return refusal(UpstreamTool("t", "up", {"name": "t", "inputSchema": schema}), arguments)
+    return why_invalid(UpstreamTool("t", "up", {"name": "t", "inputSchema": schema}), arguments)
 
 
 def with_parameter(definition, **rest):

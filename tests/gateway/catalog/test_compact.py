@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator, Draft202012Validator, validators
 
 from gateway.catalog import schemas
-from gateway.catalog.arguments import refusal
-from gateway.catalog.measure import size
-from gateway.catalog.signatures import signatures
+from gateway.catalog.arguments import why_invalid
+from gateway.catalog.listing import signatures
+from gateway.catalog.schemas import definition_bytes
 from tests.gateway.catalog.samples import catalog, listed, tool
 
 # Parameters named like keywords, to catch a walk that goes by name.
@@ -173,7 +173,7 @@ def test_a_wordy_tool_loses_plain_prose_on_optional_parameters_only():
     )
     compact = compacted(definition)
     properties = compact["inputSchema"]["properties"]
-    assert size(compact) <= 0.75 * size(definition)
+    assert definition_bytes(compact) <= 0.75 * definition_bytes(definition)
     assert (properties["head"], properties["wait"]) == (described(prose), described("In seconds"))
 
 
@@ -230,8 +230,8 @@ def test_no_definition_breaks_listing_search_or_the_check(schema, other):
         assert listed(built)[name]["inputSchema"]["type"] == "object"
         assert signatures(built.finder.find(name)).startswith(f"{name}(")
         # Whether this call is refused depends on the schema, but checking it never raises.
-        refusal(built.entry(name), {"a": 1})
-    assert '\nb: {"type":"string"}' in refusal(built.entry("up__v"), {"b": 1})
+        why_invalid(built.entry(name), {"a": 1})
+    assert '\nb: {"type":"string"}' in why_invalid(built.entry("up__v"), {"b": 1})
 
 
 def test_a_schema_too_deep_to_walk_is_listed_open():

@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.catalog.signatures import signatures
+from gateway.catalog.listing import signatures
 from tests.gateway.catalog.samples import TRACKER, catalog, many, tool
 
 FINDER = catalog({"up": TRACKER, "other": many(20)}).finder

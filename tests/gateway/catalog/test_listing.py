@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from gateway.catalog.catalog import INSTRUCTIONS, UnknownTool
-from gateway.catalog.measure import size
+from gateway.catalog.schemas import definition_bytes
 from policies.base.errors import UserError
 from tests.gateway.catalog.samples import TRACKER, catalog, listed, many, tool
 
@@ -14,7 +14,7 @@ WORDY = tool("read", "Read a note. It is a fine tool, and you will like it.", pa
 
 
 def total(built):
-    return sum(map(size, built.listing))
+    return sum(map(definition_bytes, built.listing))
 
 
 def index(built):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from jsonschema_specifications import REGISTRY
 
-from gateway.catalog.arguments import refusal
+from gateway.catalog.arguments import why_invalid
 from tests.gateway.catalog.samples import catalog, listed
 
 TEXT = {"type": "string"}
@@ -83,7 +83,7 @@ def test_names_are_mapped_and_back(mode, wrapped):
     entry = built(schema).entry("up__t")
     for spelling in (legal, names):
         arguments = dict(zip(spelling, names, strict=True))
-        assert refusal(entry, arguments) is None
+        assert why_invalid(entry, arguments) is None
         assert entry.upstream_arguments(arguments) == {name: name for name in names}
 
 

@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.editing.settings import Settings, SettingsError, value_at
+from gateway.editing.settings import SettingsError, SettingsFile, value_at
 from policies.base.errors import UserError
 
 JSONC = """\
@@ -99,7 +99,7 @@ values = st.recursive(
 
 def opened(folder, name, content):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Settings(folder / name, json5=name == "openclaw.json")
+    return SettingsFile(folder / name, json5=name == "openclaw.json")
 
 
 def tables_and_lists(data, place=()):
@@ -222,7 +222,7 @@ def test_a_value_of_the_wrong_kind_is_not_overwritten(tmp_path):
 
 def test_a_comma_in_an_empty_object_stops_only_an_edit_there(tmp_path):
     (path := tmp_path / "a.json").write_text('{"servers": {,}, "more": [,]}', encoding="utf-8")
-    file = Settings(path)
+    file = SettingsFile(path)
     file.put(("other",), 1)
     assert file.get() == {"servers": {}, "more": [], "other": 1}
     with pytest.raises(UserError, match=r"servers\.new"):

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.clients.model import choose
 from gateway.clients.registry import IDS, profile
-from gateway.editing.settings import Settings
+from gateway.editing.settings import SettingsFile
 from gateway.install import entry
 from tests.support.scratch import SCRIPTED_UPSTREAM
 from tests.support.wire import Wire
@@ -49,13 +49,13 @@ def left_in(user, file="~/.claude.json"):
 @pytest.mark.parametrize("name", IDS)
 def test_each_client_is_found_moved_and_restored(user, name):
     client = profile(name)
-    file = Settings(choose(client.user.servers, user.project))
+    file = SettingsFile(choose(client.user.servers, user.project))
     file.put((*client.servers.key, "one"), {"command": ["x"] if client.servers.argv else "x"})
     user.write(file.path, file.text)
     before = user.files()
 
     assert f"{client.title}:" in user.run("init", "--yes")
-    assert list(Settings(file.path).get(client.servers.key)) == ["ctx-gateway"]
+    assert list(SettingsFile(file.path).get(client.servers.key)) == ["ctx-gateway"]
     assert user.policy().upstreams["one"].command == "x"
     assert user.changes_nothing("init", "--from", name)
 

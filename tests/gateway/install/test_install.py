@@ -12,7 +12,7 @@ from gateway.clients.model import SCOPES, choose, locate
 from gateway.clients.registry import profile, profiles, settings_paths
 from gateway.clients.routing_text import ROUTING_TEXT
 from gateway.editing.changes import Changes, ConcurrentEdit, apply, with_tilde
-from gateway.editing.settings import Settings
+from gateway.editing.settings import SettingsFile
 from gateway.install import entry
 from gateway.install.installer import install
 from tests.support.model_apis import strings
@@ -49,7 +49,7 @@ def test_install_is_idempotent_and_uninstall_restores_every_byte(user, name, sco
     user.run("install", name, "--scope", scope)
     installed = user.files()
     if servers := client.files(scope).servers:
-        argv = entry.argv_of(Settings(choose(servers, user.project)).get(entry.place(client)))
+        argv = entry.argv_of(SettingsFile(choose(servers, user.project)).get(entry.place(client)))
         assert argv[:4] == [PROGRAM, "serve", "--client", name]
     for path, content in before.items():
         if content:

@@ -7,7 +7,7 @@ import pytest
 
 from gateway.clients.model import choose
 from gateway.clients.registry import profile, with_dialect
-from gateway.editing.settings import Settings
+from gateway.editing.settings import SettingsFile
 from policies.file.load import load_policy
 from tests.support.scratch import PROGRAM, SCRIPTED_UPSTREAM
 from upstreams.transports.process import environment
@@ -19,7 +19,7 @@ SHELL = {"KUBECONFIG": "staging", "API_TOKEN": "t"}
 
 def declare(user, client_id, scope="user", **servers):
     client = profile(client_id)
-    file = Settings(choose(client.files(scope).servers, user.project))
+    file = SettingsFile(choose(client.files(scope).servers, user.project))
     for name, server in servers.items():
         file.put((*client.servers.key, name), server)
     return user.write(file.path, file.text)
@@ -36,7 +36,7 @@ def move(user, client_id, server):
     moved = user.policy(**VARIABLES).upstreams["one"]
     assert moved.lazy
     assert direct in (False, moved._replace(lazy=False))
-    return moved, Settings(path).get((*profile(client_id).servers.key, "ctx-gateway"))
+    return moved, SettingsFile(path).get((*profile(client_id).servers.key, "ctx-gateway"))
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,8 @@ def test_what_does_not_connect_is_not_saved(servers, scratch):
 
 
 def test_sse_is_an_option_of_an_address_only(user):
-    user.run("servers", "add", "old", "--url", "http://a.example/sse", "--sse", "--no-check")
-    user.run("servers", "add", "local", "--sse", "--no-check", "--", "server", status=1)
+    user.run("servers", "add", "old", "--url", "http://a.example/sse", "-t", "sse", "--no-check")
+    user.run("servers", "add", "local", "-t", "sse", "--no-check", "--", "server", status=1)
     assert {name: up.transport for name, up in user.policy().upstreams.items()} == {"old": "sse"}
 
 

@@ -62,7 +62,7 @@ def test_texts_expire_and_can_be_turned_off(store, serve, ask, scratch):
     assert [call["arguments"] for call in ask("log")] == [None, {"text": "hi"}]
     if scratch.store_url:
         scratch.sql("DELETE FROM leases")  # They outlast their gateway by half a minute.
-    store.tidy(Retention(days=0))
+    store.apply_retention(Retention(days=0))
     assert [call["arguments"] for call in ask("log")] == [None, None]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.reports import page
 from policies.file.model import Accounting, Upstream
-from store.health import State
+from store.health import UpstreamState
 from store.ledger.texts import Texts
 from store.sources import Origin
 
@@ -51,7 +51,7 @@ def traffic(add, store):
     add("up__large", 2_000_000, 2_000)
     add("up__losing_and_with_a_name_that_goes_on_and_on_and_on", 11_000, 13_000)
     store.ledger.record_listing("s", None, {"": (0, 5_000), "up": (9_000, 4_000)})
-    store.health.record(State("late", time.time(), "down", 0, "noise\n" * 99 + "the cause"))
+    store.health.record(UpstreamState("late", time.time(), "down", 0, "noise\n" * 99 + "the cause"))
     store.ledger.flush()
     store.sources.save("text", Origin("up__large", "a label"))
 
@@ -104,7 +104,7 @@ def test_names_stay_text(add, store, report, show):
     add(MARKUP, called="ctx_read", retrieved_bytes=100, upstream=MARKUP)
     store.ledger.record_listing("s", None, {MARKUP: (9, 9)}, {MARKUP: MARKUP})
     store.ledger.flush()
-    store.health.record(State(MARKUP, 0, "down", 0, MARKUP))
+    store.health.record(UpstreamState(MARKUP, 0, "down", 0, MARKUP))
     handle = store.sources.save(MARKUP, Origin(MARKUP, MARKUP, "s", MARKUP)).handle
     add(MARKUP, session=MARKUP, stored_handles=[handle], texts=Texts(MARKUP, MARKUP, [MARKUP]))
 

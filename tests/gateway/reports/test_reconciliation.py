@@ -130,9 +130,7 @@ def test_a_purge_is_exact_and_other_gateways_see_it_at_once(serve):
 
     first.call("ctx_purge", confirm=False)
     for unclear in (
-        {"scope": "session"},
-        {"scope": "project", "sessionId": "current"},
-        {"scope": "project", "source": one},
+        {"sessionId": "current", "source": one},
         {"source": ""},
         {"sessionId": ""},
     ):
@@ -143,9 +141,9 @@ def test_a_purge_is_exact_and_other_gateways_see_it_at_once(serve):
     first.call("ctx_purge", confirm=True, source=one)
     assert readable() == [two, theirs]
     assert one not in second.text("ctx_search", queries=["aardvark"])
-    first.call("ctx_purge", confirm="true", scope="session", sessionId="current")
+    first.call("ctx_purge", confirm="true", sessionId="current")
     assert readable() == [theirs]
-    first.call("ctx_purge", confirm=True, scope="project")
+    first.call("ctx_purge", confirm=True)
     assert readable() == []
 
 
@@ -162,7 +160,7 @@ def test_a_gateway_evicts_what_ended_sessions_left_and_nothing_of_live_ones(
     while scratch.sql("SELECT 1 FROM sources WHERE handle = ?", left):
         assert time.monotonic() < deadline
         time.sleep(0.1)
-    store.tidy(Retention(days=0, max_bytes=0))
+    store.apply_retention(Retention(days=0, max_bytes=0))
     assert live.read_whole(kept) == LOG
     assert "expired" in live.text("ctx_read", source=left)
 

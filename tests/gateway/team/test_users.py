@@ -147,7 +147,7 @@ def test_another_user_learns_nothing_by_any_tool(join, team):
             shell("grep -rhs 'alrus sleep[s]' /tmp/ctx-* /tmp/pytest-* /proc/*/environ | head -1"),
         ],
         "ctx_execute_file": [{**shell("echo $FILE_CONTENT"), "path": "../data"}],
-        "ctx_batch_execute": [{"commands": ["true"], "queries": ["cave"], "query_scope": "global"}],
+        "ctx_batch_execute": [{"commands": ["true"], "queries": ["cave"]}],
         "ctx_index": [{"path": "../data"}],
         "ctx_fetch_and_index": [{"url": f"{team}/health"}],
         "ctx_purge": [{"confirm": True, "source": handle}, {"confirm": True}],

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gateway.catalog.measure import size
+from gateway.catalog.schemas import definition_bytes
 from tests.gateway.catalog.samples import TRACKER
 from tests.support.scratch import SCRIPTED_UPSTREAM, upstream
 from tests.support.wire import handle_of, text_of
@@ -112,8 +112,8 @@ def test_the_tools_command_shows_modes_and_sizes(scratch, cli, policy):
     scratch.policy.write_text(policy, encoding="utf-8")
     lines = cli("tools", "--policy", scratch.policy).stdout.splitlines()
     rows = {line.split()[0]: line.split()[1:] for line in lines}
-    assert rows["tracker__get_issue"] == ["deferred", str(size(TRACKER[0])), "0"]
+    assert rows["tracker__get_issue"] == ["deferred", str(definition_bytes(TRACKER[0])), "0"]
     assert rows["tracker__delete_issue"][0] == "withheld"
-    before = size(TRACKER[4])
+    before = definition_bytes(TRACKER[4])
     after = before + len("tracker__")
     assert rows["tracker__mergePullRequest"] == ["compact", str(before), str(after), "direct"]

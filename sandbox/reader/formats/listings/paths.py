@@ -25,7 +25,7 @@ from sandbox.reader.formats.sections import common_folder, quotes, tally
 
 _LONG = LinePattern(
     r"(?> *+\d++ ){0,2}+([-dlcbps])[-rwxsStT]{9}\S? .{1,80}? (\d{1,18}|[\d.,]+[KMGT]) ++"
-    r"(?:\w{3} +\d+ +[\d:]+|\d+ \w{3} +[\d:]+|\d{4}-\d\d-\d\d [\d:.]+(?: [+-]\d{4})?) (.+)"
+    r"(?:\w{3} +\d+ +[\d:]+|\d+ \w{3} +[\d:]{4,5}|\d{4}-\d\d-\d\d [\d:.]+(?: [+-]\d{4})?) (.+)"
 )
 _TAGGED = LinePattern(r"\[(DIR|FILE)\] (.+)")
 _SIZED = re.compile(r"(.*\S) +(\d[\d.]* [KMGT]?B)")

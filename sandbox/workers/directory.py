@@ -9,7 +9,6 @@ from itertools import accumulate, chain, islice, repeat
 from operator import and_, rshift
 
 from policies.base import utf8
-from sandbox.reader.search.index import words_by_stretch
 from sandbox.reader.search.terms import terms_of
 from sandbox.reader.search.words import UNSPACED, Vocabulary, stem, words_of
 from store.api import Store
@@ -22,16 +21,10 @@ _COMPETING = 1_000
 _SEARCHED_COUNT, _SEARCHED_BYTES = 24, 12_000_000
 
 
-def _list_words_here(data: bytes) -> list[str]:
-    return words_by_stretch(utf8.decode(data))
-
-
 class Directory:
     """Keeps the store's word directory up to date, and chooses sources by it."""
 
-    def __init__(
-        self, store: Store, list_words: Callable[[bytes], list[str] | None] = _list_words_here
-    ) -> None:
+    def __init__(self, store: Store, list_words: Callable[[bytes], list[str] | None]) -> None:
         """`list_words` gives the words of each stretch of a text, or None if it cannot."""
         self._sources, self._words, self._list_words = store.sources, store.directory, list_words
 
