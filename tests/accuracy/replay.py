@@ -5,9 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from store.sources import HANDLE
 from tests.accuracy import playback
 from tests.support.scratch import Scratch, upstream
-from tests.support.wire import handle_of, text_of
+from tests.support.wire import text_of
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 RECORDINGS = playback.load()
@@ -26,12 +27,10 @@ def first_replies(gateway):
 
 
 def snapshot(reply):
-    """A reply as text: its content, then its other fields. The random handle is replaced."""
+    """A reply as text: its content, then its other fields. The random handles are replaced."""
     others = {key: value for key, value in reply.items() if key != "content"}
     text = f"{text_of(reply)}\n\n---\n{json.dumps(others, ensure_ascii=False, sort_keys=True)}\n"
-    if handle := handle_of(reply):
-        return text.replace(handle, "HANDLE")
-    return text
+    return HANDLE.sub("HANDLE", text)
 
 
 def main():

@@ -73,7 +73,7 @@ def test_a_reply_names_an_encoding_that_was_guessed_and_no_other(scratch):
 
 def test_settings_in_unicode_are_read_without_loading_the_detector():
     code = (
-        "import sys; from policies.base.files import as_text; "
-        "as_text(b'caf\\xc3\\xa9'); print('charset_normalizer' in sys.modules)"
+        "import sys; from policies.base.files import settings_text; "
+        "settings_text(b'caf\\xc3\\xa9'); print('charset_normalizer' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

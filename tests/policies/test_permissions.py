@@ -255,7 +255,8 @@ def test_denied_paths_are_the_topmost_that_exist(rules, project):
 def test_the_parser_loads_only_when_there_are_bash_rules():
     code = (
         "import sys, pathlib, policies.rules.permissions as p;"
-        "p.decide_command(p.Rules(None, pathlib.Path()), 'ls'); print('tree_sitter' in sys.modules)"
+        "p.decide_command("
+        "p.PermissionRules(None, pathlib.Path()), 'ls'); print('tree_sitter' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

@@ -168,9 +168,9 @@ def test_tidying_nothing_writes_nothing(scratch, store, save):
     with closing(sqlite3.connect(scratch.database)) as writer:
         writer.execute("BEGIN IMMEDIATE")
         with open_store(scratch.places, timeout=0) as impatient:
-            impatient.tidy(Retention())
+            impatient.apply_retention(Retention())
             with pytest.raises(StoreError, match="holding it"):
-                impatient.tidy(Retention(max_bytes=0))
+                impatient.apply_retention(Retention(max_bytes=0))
 
 
 @pytest.mark.sqlite

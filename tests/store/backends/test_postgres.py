@@ -65,9 +65,9 @@ def test_one_replica_at_a_time_applies_retention(replicas):
     one, other = replicas
     one.sources.save("text", Origin("t"))
     with one._tables.backend.upkeep():
-        other.tidy(Retention(max_bytes=0))
+        other.apply_retention(Retention(max_bytes=0))
         assert other.sources.newest()
-    other.tidy(Retention(max_bytes=0))
+    other.apply_retention(Retention(max_bytes=0))
     assert not one.sources.newest()
 
 
@@ -76,7 +76,7 @@ def test_a_session_on_one_replica_is_spared_by_another(replicas, eventually):
     one.sources.save("text", Origin("t", session="s"))
     with one.sessions.serving("s"):
         eventually(other.sessions.is_any_served)
-        other.tidy(Retention(max_bytes=0))
+        other.apply_retention(Retention(max_bytes=0))
         assert other.sources.newest()
     eventually(lambda: not other.sessions.is_any_served())
 
