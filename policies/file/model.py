@@ -75,7 +75,7 @@ class Results(NamedTuple):
     threshold: Annotated[int, "A result above this many bytes is stored.", AtLeast(0)] = 10_000
     intent_threshold: Annotated[int, "The threshold for a call with an intent.", AtLeast(0)] = 5_000
     code_threshold: Annotated[int, "The threshold for source code and diffs.", AtLeast(0)] = 32_000
-    digest: Annotated[int, "Bytes in the reply that replaces a result.", AtLeast(300)] = 2_000
+    digest: Annotated[int, "Bytes in the reply that replaces a result.", AtLeast(300)] = 4_000
     page: Annotated[int, "Bytes in a reply of `ctx_read` without `limit`.", AtLeast(300)] = 10_000
     pack: Annotated[
         Pack, "Removes indentation from upstreams' JSON, or also writes it as rows."

@@ -1,7 +1,6 @@
 """Spends a digest's bytes: how many items of each section are shown, and how much of each.
 
-A section may take only its rank's part of the budget, even when room is left, because yet more
-names or first rows are not worth their tokens. Every part grows with the budget.
+Sections come first, each within its rank's part of the budget. Views of the data get the rest.
 """
 
 import math
@@ -9,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence, Sized
 
 from policies.base.utf8 import clip, utf8_length
-from sandbox.reader.formats.model import Item, Rank, Section
+from sandbox.reader.formats.model import Item, Rank, Section, View
 
 # For each rank, a section's part of the budget, and an item's bytes at the usual budget.
 _ALLOWANCES = {
@@ -24,9 +23,25 @@ _NEVER_CUT = 24
 _TOKEN = re.compile(r"[!#-~]+")
 
 
-def pack(sections: Iterable[Section], room: int, budget: int) -> list[str]:
-    """Adds one item at a time to the section that has used least of its part, until none fits."""
-    drafts = [_Draft(section, budget) for section in sections]
+def pack(outline: Iterable[Section | View], room: int, budget: int) -> list[str]:
+    """The text of each section and view that is shown, in the outline's order."""
+    blocks = [each if isinstance(each, View) else _Draft(each, budget) for each in outline]
+    drafts = [block for block in blocks if isinstance(block, _Draft)]
+    views = len(blocks) - len(drafts)
+    reserved = room // 2 if views else 0
+    room = _grow(drafts, room - reserved) + reserved
+    texts = []
+    for block in blocks:
+        if isinstance(block, View):
+            texts.append(block.write(room // views - 1))
+            room, views = room - utf8_length(texts[-1]) - 1, views - 1
+        else:
+            texts.append(block.text)
+    return list(filter(None, texts))
+
+
+def _grow(drafts: list["_Draft"], room: int) -> int:
+    """Adds one item at a time to the section that has used least of its part; gives the rest."""
     growing = sorted(drafts, key=lambda draft: -draft.section.rank)
     while growing:
         draft = min(growing, key=lambda draft: draft.spent / draft.part)
@@ -34,7 +49,7 @@ def pack(sections: Iterable[Section], room: int, budget: int) -> list[str]:
         if not draft.grow(room + before):
             growing.remove(draft)
         room -= draft.cost - before
-    return [draft.text for draft in drafts if draft.shown]
+    return room
 
 
 def pack_columns(section: Section, leading: Iterable[str], room: int, budget: int) -> list[str]:

@@ -65,9 +65,9 @@ def outline(handle: str, stored_bytes: int, document: Document, lines: int, budg
 
 
 def opening(handle: str, stored_bytes: int, document: Document, lines: int) -> str:
-    """The headline, and a line for each doubt."""
+    """The headline, and a line for each doubt and notice."""
     doubts = (f"Doubt: {doubt}" for doubt in document.doubts)
-    return "\n".join([headline(handle, stored_bytes, document, lines), *doubts])
+    return "\n".join([headline(handle, stored_bytes, document, lines), *doubts, *document.notices])
 
 
 def headline(handle: str, stored_bytes: int, document: Document, lines: int) -> str:

@@ -12,7 +12,14 @@ from typing import NamedTuple
 from sandbox.reader.formats import attachments, parts
 from sandbox.reader.formats.cleaning import clean
 from sandbox.reader.formats.documents import plain
-from sandbox.reader.formats.model import Composite, Document, Evidence, NotThisFormat, Span
+from sandbox.reader.formats.model import (
+    Composite,
+    Document,
+    Evidence,
+    NotThisFormat,
+    ReadingHints,
+    Span,
+)
 from sandbox.reader.formats.parts import TextPart
 from sandbox.reader.formats.registry import FALLBACK, Format, candidates, with_signature
 from sandbox.reader.formats.seeking import line_feeds
@@ -55,7 +62,7 @@ class _Reading(NamedTuple):
         )
 
 
-def parse(text: str) -> Document:
+def parse(text: str, hints: ReadingHints | None = None) -> Document:
     """Reads a text in its best format. If a format fails, the next one is tried."""
     if _is_nearly_blank(text):
         return parse_lines(text)

@@ -144,8 +144,30 @@ class Section(NamedTuple):
 Pieces = tuple[str, ...]
 """An item whose pieces are cut each by itself, so that a long name does not cost its count."""
 Item = str | Pieces | Section
-Outline = Callable[[Sequence[str]], Iterable[Section]]
-"""Gives the sections in display order, from the words in the arguments of the call."""
+
+
+class View(NamedTuple):
+    """The data itself. It gets the room that an outline's sections leave, and at least half."""
+
+    write: Callable[[int], str]
+    """Gives at most this many bytes."""
+
+
+Outline = Callable[[Sequence[str]], Iterable[Section | View]]
+"""Gives the sections and views in display order, from the words in the arguments of the call."""
+
+
+class ReadingHints(NamedTuple):
+    """What is known of a text beside its content."""
+
+    command: str = ""
+    """The shell command that printed it."""
+    file_name: str = ""
+    """The path or address that it was read from."""
+    borders: tuple[int, ...] = ()
+    """The character offset at which each content block after the first begins."""
+    format: str = ""
+    """The name of the format that the caller asked for."""
 
 
 class Identity(NamedTuple):
@@ -196,6 +218,8 @@ class Document:
     tables: Callable[[], Iterable[NamedTable]] = tuple
     doubts: Sequence[str] = ()
     """The verifier's: a sentence for each check that the reading failed."""
+    notices: Sequence[str] = ()
+    """What the text says of itself, such as that it is one page. Every reply about it has these."""
 
     def as_table(self, name: str) -> NamedTable:
         def rows() -> Iterable[dict[str, Value]]:

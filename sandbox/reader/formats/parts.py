@@ -19,6 +19,7 @@ from sandbox.reader.formats.model import (
     Record,
     Section,
     Span,
+    View,
 )
 from sandbox.reader.formats.sections import quote
 from sandbox.reader.formats.trouble import failure_lines
@@ -62,7 +63,7 @@ def assemble(
     if doubts[_MOST_DOUBTS:]:
         doubts[_MOST_DOUBTS - 1 :] = [f"{len(doubts) - _MOST_DOUBTS + 1} more checks failed."]
 
-    def outline(hints: Sequence[str]) -> Iterator[Section]:
+    def outline(hints: Sequence[str]) -> Iterator[Section | View]:
         ends = [*strays[:_STRAYS_READ], *strays[_STRAYS_READ:][-_STRAYS_READ:]]
         lines = dict.fromkeys(quote(text[start:end]) for start, end in ends)
         trouble = dict.fromkeys(failure_lines(lines))
@@ -130,7 +131,7 @@ def _interleaving_doubt(parts: Sequence[TextPart]) -> Iterator[str]:
 
 def _outlines(
     text: str, parts: Sequence[TextPart], names: Sequence[str], hints: Sequence[str]
-) -> Iterator[Section]:
+) -> Iterator[Section | View]:
     for part, name in zip(parts, names, strict=True):
         own = part.document
         if parts[1:]:

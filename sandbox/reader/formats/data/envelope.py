@@ -1,7 +1,7 @@
-"""Everything in a nested value but its records: totals, other lists, and signs of more pages."""
+"""Everything in a nested value but its records: totals and other lists."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Set
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -9,9 +9,9 @@ from policies.base.json_values import compact_json
 from policies.base.utf8 import clip
 from sandbox.reader.formats.data.main_list import Path, step
 from sandbox.reader.formats.data.nodes import Members, Node
-from sandbox.reader.formats.model import Pieces, Rank, Record, Section
+from sandbox.reader.formats.model import Pieces, Record
 from sandbox.reader.formats.rows.states import judge_of
-from sandbox.reader.formats.rows.values import flatten, one_line, plain_number, spell, words_of
+from sandbox.reader.formats.rows.values import flatten, one_line, words_of
 
 _WHOLE_PART = 1500
 _DEEPEST = 8
@@ -29,30 +29,6 @@ _ABOUT_THE_REST = frozenset(
     | {"passed"}
 )
 _FAILURE_WORDS = frozenset({"failed", "failures", "failing", "errors", "critical"})
-
-_DEEPEST_FIELD = 8
-# These match a key's words, joined by spaces, without those of the objects that only group them.
-_GROUP = re.compile(
-    r"(?:(?:response|result|search|list) )?"
-    r"(?:meta(?:data)?|pag(?:e|es|er|ing|ination|e info)|info(?:rmation)?|links?|cursors?)"
-)
-_THINGS = "(?: (?:results?|items?|records?|rows|hits|elements|entries|matches|pages?|data))?"
-_HAS_MORE = re.compile(rf"(?:(?:has|is) )?(?:more|next|truncated){_THINGS}(?: available)?")
-_IS_LAST = re.compile(r"(?:is )?last(?: page)?")
-_CURSOR = re.compile(
-    rf"(?:odata )?next{_THINGS}(?: (?:continuation|token|cursor|marker|offset|link|ur[il]|href"
-    r"|after|key|start|number))*|(?:end )?cursor|continu(?:e|ation)(?: token)?|pagination token"
-    r"|last evaluated key"
-)
-_BEFORE = re.compile(r"prev(?:ious)?(?: (?:page|cursor|link|url|href))*")
-_PAGES = re.compile(r"(?:total|num|nb|number of) pages|page count|last page|pages")
-_TOTAL = re.compile(
-    rf"(?:odata )?(?:total|count|num found|nb hits){_THINGS}(?: (?:count|size|value))?"
-    rf"|total number of{_THINGS}|results? (?:count|size estimate)"
-)
-_MONEY = frozenset({"subtotal", "tax", "currency", "amount", "balance", "shipping", "invoice"})
-_SAID = re.compile(r'(?i)rel="next"|\bnext[ _-]?(?:page|cursor|token)\b')
-_ADVICE = "ctx_query takes a list of the pages' handles as source"
 
 
 class Fragment(NamedTuple):
@@ -190,72 +166,3 @@ def _container_fact(path: Path, node: Node, members: Members) -> tuple[int, Piec
     if members.keys is None:
         return (0 if urgent else 1), (name, f" ({count:,} items)")
     return 1, (name, f" ({count:,} keys) {{", ", ".join(members.keys), "}")
-
-
-class _Field(NamedTuple):
-    name: str
-    words: str
-    value: Any
-
-    @property
-    def fact(self) -> str:
-        text = "" if isinstance(self.value, dict) else spell(self.value)
-        return f"{self.name}={text}" if 0 < len(text) <= 12 else f"see {self.name}"
-
-
-def page_notice(around: Any, path: Path, items: int, pages: int, lines: Sequence[str]) -> Section:
-    """Says so if the list, which lay at `path` in `around`, is one page of several."""
-    fields = list(_fields(around, path))
-    said = (clip(line, 80) for line in lines if _SAID.search(line))
-    sign = next(_signs(fields, path, items, pages), None) or next(said, None)
-    label = "One page of several" if pages == 1 else f"{pages} pages of more"
-    return Section(label, [f"{sign}. {_ADVICE}."] if sign else [], Rank.VITAL)
-
-
-def _signs(fields: Sequence[_Field], path: Path, items: int, pages: int) -> Iterator[str]:
-    own = " ".join(words_of(str(path[-1]))) if path else ""
-    is_bill = any(_MONEY.intersection(field.words.split()) for field in fields)
-    flags = {}
-    for field in fields:
-        number = plain_number(field.value) if isinstance(field.value, str) else field.value
-        words = field.words.replace(own, "items") if own else field.words
-        if isinstance(number, bool):
-            if _HAS_MORE.fullmatch(words) or _IS_LAST.fullmatch(words):
-                flags[field.fact] = number == bool(_HAS_MORE.fullmatch(words))
-        elif isinstance(number, int) and _PAGES.fullmatch(field.words):
-            flags[field.fact] = number > pages
-        elif isinstance(number, int) and _TOTAL.fullmatch(words) and number > items and not is_bill:
-            yield f"{items:,} here, {field.fact}"
-    yield from (fact for fact, has_more in flags.items() if has_more)
-    for field in fields:
-        # The last page may still have a cursor, to its own end.
-        leads_on = _CURSOR.fullmatch(field.words) and not flags
-        leads_back = pages == 1 and _BEFORE.fullmatch(field.words)
-        if (leads_on or leads_back) and field.value and field.value not in ("0", -1):
-            yield field.fact
-
-
-def _fields(value: Any, path: Path, name: str = "", depth: int = 0) -> Iterator[_Field]:
-    """Those on the way to the list, and in the groups beside it. Others tell of other lists."""
-    if isinstance(value, list) and len(value) == 1 and path[1:]:
-        yield from _fields(value[0], path[1:], f"{name[:-1]}[0].", depth + 1)
-    if not isinstance(value, dict) or depth > _DEEPEST_FIELD:
-        return
-    for key, inner in value.items():
-        words = " ".join(words_of(key))
-        if not isinstance(inner, dict | list):
-            yield _Field(name + key, words, inner)
-        elif path[:1] == (key,):
-            yield from _fields(inner, path[1:], f"{name}{key}.", depth + 1)
-        elif _GROUP.fullmatch(words):
-            yield from _fields(_by_relation(inner), (), f"{name}{key}.", depth + 1)
-        elif isinstance(inner, dict):  # `"total": {"value": 812}`, `"next": {"href": "..."}`
-            yield _Field(name + key, words, inner.get("value", inner))
-
-
-def _by_relation(group: Any) -> Any:
-    """`[{"rel": "next", "href": "..."}]` as `{"next": ...}`."""
-    if isinstance(group, dict):
-        return group
-    links = (link for link in group if isinstance(link, dict))
-    return {str(link.get("rel", link.get("relation"))): link for link in links}

@@ -14,8 +14,8 @@ from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from policies.base.json_values import compact_json
+from sandbox.reader.formats import notices
 from sandbox.reader.formats.data import envelope
-from sandbox.reader.formats.data.envelope import page_notice
 from sandbox.reader.formats.data.main_list import FoundList, Path, main_list, step, table_of
 from sandbox.reader.formats.data.nodes import Node, list_of
 from sandbox.reader.formats.model import (
@@ -29,6 +29,7 @@ from sandbox.reader.formats.model import (
     Rank,
     Record,
     Section,
+    View,
 )
 from sandbox.reader.formats.rows.lists import Lists
 from sandbox.reader.formats.rows.outline import describe_lists
@@ -149,7 +150,7 @@ def _list_table(
         table.lead.insert(0, Section("List at", [envelope.jq_path(found.path)], Rank.VITAL))
     said = [line.text or "" for line in lines]
     count = len(table.starts)
-    table.lead.insert(0, page_notice(around()[-1], found.path, count, len(pages), said))
+    table.notices = notices.in_envelope(around()[-1], found.path, count, len(pages), said)
     table.facts = envelope.facts(root, {found.path})
     return table
 
@@ -258,7 +259,7 @@ def _wrapped(inner: Document, name: str, wrapper: _Wrapper, taken: set[Path]) ->
     said = list(filterfalse(wrapper.claims.framing, said))
     lists = Lists(None, lambda: [envelope.value_without(root, taken)])
 
-    def outline(hints: Sequence[str]) -> Iterator[Section]:
+    def outline(hints: Sequence[str]) -> Iterator[Section | View]:
         yield Section("Envelope", facts, Rank.DETAIL, inline=True)
         yield Section(
             "Other lines", list(dict.fromkeys([*failure_lines(said), *said])), Rank.DETAIL

@@ -100,5 +100,6 @@ def _outline(files: Sequence[_File], hints: Sequence[str]) -> Iterator[Section]:
     yield Section("Files", hinted_first(described, hints), Rank.VITAL)
     for file in files[:_OUTLINED_FILES]:
         if file.document.claims.evidence > Evidence.STYLE:
-            vital = (part for part in file.document.outline(hints) if part.rank == Rank.VITAL)
+            sections = (part for part in file.document.outline(hints) if isinstance(part, Section))
+            vital = (part for part in sections if part.rank == Rank.VITAL)
             yield Section(f"In {file.name}", vital, Rank.MAIN)

@@ -46,6 +46,7 @@ class Table:
     unparsed: int = 0
     lead: list[Section] = field(default_factory=list)
     """What an outline must say before anything else."""
+    notices: Sequence[str] = ()
     facts: Sequence[Pieces] = ()
     """The envelope's values, most important first."""
     rank_of_facts: Rank = Rank.DETAIL
@@ -93,6 +94,7 @@ class Table:
             unparsed=self.unparsed,
             whole_json=self.whole_json,
             claims=self.claims,
+            notices=self.notices,
             tables=self.lists.tables if self.lists else tuple,
         )
 

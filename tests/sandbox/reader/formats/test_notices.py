@@ -4,15 +4,14 @@ import pytest
 
 from sandbox.reader.formats.choose import parse
 from tests.sandbox.reader.formats.orders import ORDERS
-from tests.sandbox.reader.formats.reading import outline
 
 HERE = len(ORDERS)
 CURSOR = "Y3Vyc29yOnYyOpK5MjAyNC0wMS0wMQ"
 
 
 def notice(value):
-    sections = outline(parse(value if isinstance(value, str) else json.dumps(value)))
-    return next((items[0] for label, items in sections.items() if "page" in label), None)
+    notices = parse(value if isinstance(value, str) else json.dumps(value)).notices
+    return notices[0].partition(": ")[2] if notices else None
 
 
 @pytest.mark.parametrize(
