@@ -5,10 +5,12 @@ What a format leaves unexplained is offered to the formats again, so one text ca
 
 import heapq
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from policies.base.errors import UserError
+from policies.base.utf8 import clip
 from sandbox.reader.formats import attachments, parts
 from sandbox.reader.formats.cleaning import clean
 from sandbox.reader.formats.documents import plain
@@ -20,8 +22,9 @@ from sandbox.reader.formats.model import (
     ReadingHints,
     Span,
 )
+from sandbox.reader.formats.origins import suggested_formats
 from sandbox.reader.formats.parts import TextPart
-from sandbox.reader.formats.registry import FALLBACK, Format, candidates, with_signature
+from sandbox.reader.formats.registry import FALLBACK, Format, candidates, formats, with_signature
 from sandbox.reader.formats.seeking import line_feeds
 from sandbox.reader.formats.verify import Stretch, Verdict, verify
 
@@ -40,6 +43,8 @@ _FEWEST_LINES, _FEWEST_RECORDS, _LONG_LINE = 3, 5, 500
 _MOST_STRETCHES, _MOST_PROPOSALS = 20, 80
 _MANY_LINES = 500_000
 _PASSES, _FREE_CHARACTERS = 3, 3_000_000
+
+_LINES = "lines"
 
 _logger = logging.getLogger(__name__)
 
@@ -63,11 +68,17 @@ class _Reading(NamedTuple):
 
 
 def parse(text: str, hints: ReadingHints | None = None) -> Document:
-    """Reads a text in its best format. If a format fails, the next one is tried."""
-    if _is_nearly_blank(text):
+    """Reads a text in its best format. If a format fails, the next one is tried.
+
+    Raises `UserError` if the hints name a format that is unknown or cannot read the text.
+    """
+    hints = hints or ReadingHints()
+    name = hints.format.strip().lower()
+    if name == _LINES or (not name and _is_nearly_blank(text)):
         return parse_lines(text)
     main, rest = attachments.split(clean(text))
-    document = _Chooser(main).document()
+    chooser = _Chooser(main, hints)
+    document = chooser.document_as(name) if name else chooser.document()
     return attachments.extend(document, rest) if rest else document
 
 
@@ -92,8 +103,9 @@ def _is_nearly_blank(text: str) -> bool:
 class _Chooser:
     """Finds the best reading of one text, within a budget of characters and of proposals."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, hints: ReadingHints) -> None:
         self._text = text
+        self._suggested = suggested_formats(hints)
         self._characters = _PASSES * len(text) + _FREE_CHARACTERS
         self._proposals = _MOST_PROPOSALS
 
@@ -109,6 +121,21 @@ class _Chooser:
         document = self._propose(FALLBACK, text) or plain.parse_lines(text)
         whole = TextPart(None, document, 0, (0, len(text)), len(text), [], False)
         return parts.assemble(text, whole, [whole, *sure], [])
+
+    def document_as(self, name: str) -> Document:
+        """The reading of the format that the caller named, verified like any other."""
+        text, candidate = self._text, formats().get(name)
+        if candidate is None:
+            raise _format_error(f'There is no format "{clip(name, 40)}".')
+        document = self._propose(candidate, text)
+        verdict = verify(document, text) if document else None
+        if document is None or verdict is None or verdict.extent is None:
+            raise _format_error(f'This text cannot be read as "{name}".')
+        own = TextPart(
+            candidate, document, 0, verdict.extent, len(text), verdict.faults, verdict.is_confirmed
+        )
+        strays = [line for stretch in verdict.strays for line in stretch.lines]
+        return parts.assemble(text, own, [own], strays)
 
     def _neighbours(self) -> list[TextPart]:
         """The output of tools at either end of a document, which is not a quotation in it."""
@@ -133,13 +160,14 @@ class _Chooser:
         """The part whose format is preferred for the start of the text, or else the largest."""
         if len(reading.parts) == 1:
             return reading.parts[0]
-        opening = (p for each in candidates(self._text) for p in reading.parts if p.format is each)
+        preferred = candidates(self._text, self._suggested)
+        opening = (part for each in preferred for part in reading.parts if part.format is each)
         largest = max(reading.parts, key=lambda part: part.explained)
         return next((part for part in opening if part.document.records), largest)
 
     def _read(self, start: int, end: int, is_whole: bool = False) -> _Reading:
         text, best, strongest = self._text[start:end], _Reading([], []), Evidence.NONE
-        for candidate in _formats_to_try(text):
+        for candidate in _formats_to_try(text, self._suggested):
             if (document := self._propose(candidate, text)) is None:
                 continue
             evidence = document.claims.evidence
@@ -201,10 +229,14 @@ class _Chooser:
         return reading if reading.parts else None
 
 
-def _formats_to_try(text: str) -> Iterator[Format]:
+def _format_error(cause: str) -> UserError:
+    return UserError(f"{cause} The formats are: {', '.join(sorted([*formats(), _LINES]))}.")
+
+
+def _formats_to_try(text: str, suggested: Sequence[str]) -> Iterator[Format]:
     """Those that recognise the start of the text, then those whose signature is further on."""
     tried = set()
-    for candidate in chain(candidates(text), with_signature(text)):
+    for candidate in chain(candidates(text, suggested), with_signature(text)):
         if candidate.name not in tried:
             tried.add(candidate.name)
             yield candidate

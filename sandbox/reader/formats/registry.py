@@ -1,7 +1,7 @@
 """The formats by name, and the order in which they are tried."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -109,6 +109,8 @@ PREFERENCE: list[tuple[str, Fit]] = [
 ends, since that format takes anything.
 """
 
+# A command or a file name says less than a container's own syntax does, and more than the rest.
+_PLACE_OF_SUGGESTED = PREFERENCE.index(("json", Fit.CERTAIN)) + 1
 _SEARCHED_ENDS = 500_000
 
 _logger = logging.getLogger(__name__)
@@ -176,7 +178,7 @@ def formats() -> Mapping[str, Format]:
     return {each.name: each for each in sorted(known, key=lambda each: order.index(each.name))}
 
 
-def candidates(text: str) -> Iterator[Format]:
+def candidates(text: str, suggested: Sequence[str] = ()) -> Iterator[Format]:
     """The formats that recognise the start of the text, best first, without the fallback.
 
     A format looks at the text only when its turn comes, so a caller that stops early saves time.
@@ -184,7 +186,9 @@ def candidates(text: str) -> Iterator[Format]:
     sample = text[:SAMPLE_CHARACTERS]
     fits: dict[str, Fit] = {}
     offered = set()
-    for name, needed in PREFERENCE:
+    places = PREFERENCE.copy()
+    places[_PLACE_OF_SUGGESTED:_PLACE_OF_SUGGESTED] = ((name, Fit.POSSIBLE) for name in suggested)
+    for name, needed in places:
         if name not in fits:
             fits[name] = _fit(formats()[name], sample)
         if fits[name] < needed or name in offered:
