@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 import time
@@ -21,13 +22,34 @@ _RENEW_AFTER_SECONDS = 60
 _JOINED = "sources JOIN payloads ON payloads.id = payload"
 
 
+class Hints(NamedTuple):
+    """What the reader is told beside a text. They are kept, so every process reads it alike."""
+
+    command: str = ""
+    file_name: str = ""
+    borders: tuple[int, ...] = ()
+    """The character offset at which each content block after the first begins."""
+    format: str = ""
+
+    def to_json(self) -> str:
+        return json.dumps(self, separators=(",", ":")) if any(self) else ""
+
+    @classmethod
+    def from_json(cls, text: str) -> "Hints":
+        if not text:
+            return cls()
+        command, file_name, borders, format_name = json.loads(text)
+        return cls(command, file_name, tuple(borders), format_name)
+
+
 class Origin(NamedTuple):
-    """Where a text came from. Secrets in `label` and `arguments` are already masked."""
+    """Where a text came from. Secrets in `label`, `arguments` and `hints` are already masked."""
 
     tool: str
     label: str = ""
     session: str = ""
     arguments: str = "{}"
+    hints: Hints = Hints()
 
 
 class Source(NamedTuple):
@@ -45,6 +67,7 @@ class Source(NamedTuple):
     arguments: str
     created: float
     used: float
+    hints: Hints = Hints()
 
 
 class Sources:
@@ -67,7 +90,7 @@ class Sources:
             )
         checksum = self.checksum(data)
         packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
-        origin = Origin(*map(utf8.well_formed, origin))
+        tool, label, session, arguments = map(utf8.well_formed, origin[:4])
         with tables.transaction():
             # An equal text is kept once, and saving it again mends a copy that was damaged.
             tables.change(
@@ -81,11 +104,15 @@ class Sources:
                 data=packed,
             )
             added = tables.insert(
-                "INSERT INTO sources"
-                " (owner, host, handle, payload, tool, label, session, arguments, created, used)"
+                "INSERT INTO sources (owner, host, handle, payload, tool, label, session,"
+                " arguments, hints, created, used)"
                 " SELECT :owner, :host, :handle, id, :tool, :label, :session, :arguments,"
-                " :now, :now FROM payloads WHERE sha256 = :checksum",
-                **origin._replace(label=origin.label or origin.tool)._asdict(),
+                " :hints, :now, :now FROM payloads WHERE sha256 = :checksum",
+                tool=tool,
+                label=label or tool,
+                session=session,
+                arguments=arguments,
+                hints=origin.hints.to_json(),
                 handle=_new_handle(),
                 now=time.time(),
                 checksum=checksum,
@@ -217,11 +244,11 @@ class Sources:
     def _select(self, condition: str, count: int | None = None, **values: object) -> list[Source]:
         rows = self._tables.rows(
             "SELECT sources.id, handle, payload, sha256, size, tool, label, session, arguments,"
-            f" created, used FROM {_JOINED} WHERE {self._tables.visible} AND ({condition})"
-            " ORDER BY sources.id DESC" + (f" LIMIT {count:d}" if count else ""),
+            f" created, used, hints FROM {_JOINED} WHERE {self._tables.visible}"
+            f" AND ({condition}) ORDER BY sources.id DESC" + (f" LIMIT {count:d}" if count else ""),
             **values,
         )
-        return [Source(*row) for row in rows]
+        return [Source(*row[:-1])._replace(hints=Hints.from_json(row[-1])) for row in rows]
 
     def _unknown(self, name: str) -> UnknownSource:
         if HANDLE.fullmatch(name):

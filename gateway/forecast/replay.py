@@ -1,5 +1,6 @@
 """Passes one past result through the real interception, with a store that is only in memory."""
 
+import sys
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,10 +9,10 @@ from gateway.clients.event import ToolUse
 from gateway.clients.model import Client
 from gateway.clients.native_tools import ROUTED_ROLES
 from gateway.clients.payloads import table, text
-from gateway.hooks import outlines
+from gateway.hooks import outlines, oversized
 from gateway.memory import commands
 from gateway.memory.steps import steps_of
-from gateway.pipeline import packing
+from gateway.pipeline import origins, packing
 from gateway.pipeline.interception import Interceptor
 from gateway.pipeline.workspace import Workspace
 from policies.base.errors import UserError
@@ -22,7 +23,7 @@ from policies.rules.thresholds import thresholds_for
 from policies.rules.tools import rule_for
 from sandbox.reader.packing import pack
 from store.api import open_in_memory
-from store.sources import Origin
+from store.sources import Hints, Origin
 
 # No setting that is worth advising touches a smaller result, other than by packing it.
 SMALLEST = 3_000
@@ -69,18 +70,23 @@ class Replay:
         steps = steps_of(call.command)
         if commands.asks_for_raw(steps) or commands.shows_stored(steps):
             return None
-        return self._intercepted(call.name, call.output, client, commands.reads_file(steps))
+        return self._intercepted(
+            call.name, call, client, commands.reads_file(steps), commands.prints_file(steps)
+        )
 
     def _mcp(self, call: ToolUse, client: Client) -> Reach:
         name = call.name.removeprefix("mcp__")
-        reach = self._intercepted(name, call.output, client, as_code=False)
+        is_file = origins.reads_file(name, {**call.arguments})
+        reach = self._intercepted(name, call, client, as_code=False, is_file=is_file)
         if packing.mode_for(self._policy, ToolRule(pack="json"), name, {**call.arguments}) == "off":
             return reach
         modes: tuple[Pack, ...] = ("json", "table")
         return reach._replace(packed={mode: utf8_length(pack(call.output, mode)) for mode in modes})
 
-    def _intercepted(self, name: str, output: str, client: Client, as_code: bool) -> Reach:
-        policy, rule = self._policy, rule_for(self._policy, name)
+    def _intercepted(
+        self, name: str, call: ToolUse, client: Client, as_code: bool, is_file: bool
+    ) -> Reach:
+        policy, rule, output = self._policy, rule_for(self._policy, name), call.output
         is_code = as_code or "diff --git " in output[:2_000]
         guess = Reach(
             utf8_length(output),
@@ -92,7 +98,11 @@ class Replay:
         if guess.size <= thresholds.result or self._is_out_of_time():
             return guess
         started = time.monotonic()
-        interceptor = Interceptor(self._workspace, Origin(name, name), thresholds, client.id)
+        origin = origins.origin_of(policy, name, {**call.arguments}, "")
+        cap = (client.result_cap or sys.maxsize) if call.role == "mcp" else oversized.REPLY_BYTES
+        interceptor = Interceptor(
+            self._workspace, origin, thresholds, client.id, is_file=is_file, cap=cap
+        )
         try:
             digest = interceptor.text(output, is_code=as_code).digest
         except UserError:  # It is too large to store.
@@ -111,7 +121,9 @@ class Replay:
         if guess.size <= thresholds_for(policy, guess.rule).outline or self._is_out_of_time():
             return guess
         started = time.monotonic()
-        source = self._workspace.store.sources.save(content, Origin(call.name, call.path))
+        source = self._workspace.store.sources.save(
+            content, Origin(call.name, call.path, hints=Hints(file_name=call.path))
+        )
         outline = self._workspace.reader.outline(source, content, budget - len(outlines.LEAD))
         self._forget(started)
         return guess._replace(reply=utf8_length(outlines.LEAD + outline.text))

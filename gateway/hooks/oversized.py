@@ -10,7 +10,7 @@ from gateway.clients.registry import hooks_of
 from gateway.hooks.exit_trap import show_advice
 from gateway.memory import commands
 from gateway.memory.steps import steps_of
-from gateway.pipeline import interception
+from gateway.pipeline import interception, origins
 from gateway.pipeline.workspace import Workspace
 from policies.base.errors import UserError
 from policies.base.places import Places, private_folder
@@ -22,11 +22,13 @@ from store.api import Store
 from store.errors import StoreError
 from store.ledger.charges import HOOKS, Charge
 from store.ledger.texts import texts_under
-from store.sources import MAX_BYTES, Origin, Source
+from store.sources import MAX_BYTES, Hints, Origin, Source
 
 WAS_CUT = "\nThe client had already cut part of it; ctx_execute would keep it all."
 # What Claude Code shows of a failing command.
 _FAILURE_BYTES = 10_000
+# Clients cut a hook's answer at 10,000 characters, and some wrap ours in a few lines.
+REPLY_BYTES = 9_700
 _ANY_HANDLE = "r_0123456789"
 
 
@@ -47,8 +49,15 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
     if event.can_replace and (saved or not call.saved_output) and _can_read_back(event):
         reserved = utf8_length(_remarks(event, cut, places, _ANY_HANDLE))
         with closing(Workspace(places, policy, store)) as workspace:
-            interceptor = interception.Interceptor(workspace, origin, thresholds, event.client)
-            source, digest, doubts = interceptor.text(text, reserved, commands.reads_file(steps))
+            interceptor = interception.Interceptor(
+                workspace,
+                origin,
+                thresholds,
+                event.client,
+                is_file=commands.prints_file(steps),
+                cap=REPLY_BYTES,
+            )
+            source, digest, doubts, _ = interceptor.text(text, reserved, commands.reads_file(steps))
         assert source
     else:
         source, digest, doubts = store.sources.save(text, origin), None, ()
@@ -69,7 +78,9 @@ def origin_of(event: Event, policy: Policy, subject: str) -> Origin:
     """The masked origin under which a call's output is stored."""
     call = event.call
     label = " ".join(f"{call.name} {subject}".split())
-    origin = interception.origin_of(policy, call.name, {**call.arguments}, event.session, label)
+    # The path of a search is where it looked, and says nothing of its output.
+    hints = Hints() if call.role == "grep" else None
+    origin = origins.origin_of(policy, call.name, {**call.arguments}, event.session, label, hints)
     return origin._replace(label=origin.label[:200])
 
 

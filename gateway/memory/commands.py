@@ -42,6 +42,15 @@ def reads_file(found: list[Step]) -> bool:
     )
 
 
+def prints_file(found: list[Step]) -> bool:
+    """Whether a step prints a file, or some of one, as it is written."""
+    return any(
+        _files_printed(step.stages[0])
+        and all(words[0] in _FILE_PRINTERS for words in step.stages[1:])
+        for step in found
+    )
+
+
 def asks_for_raw(found: list[Step]) -> bool:
     """Whether it sets `CTX_RAW=1`, which asks for its output whole."""
     exported = (word for step in found if step.stages[0][0] == "export" for word in step.stages[0])

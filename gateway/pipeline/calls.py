@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 HANDLE_KEY = "ctx-gateway/handle"
 NEXT_KEY = "ctx-gateway/next"
 DOUBTS_KEY = "ctx-gateway/doubts"
+COMPLETE_KEY = "ctx-gateway/complete"
 
 
 class ReplyMeta(NamedTuple):
@@ -24,9 +25,16 @@ class ReplyMeta(NamedTuple):
     doubts: Sequence[str] = ()
     next: int | None = None
     """The offset of the next page."""
+    is_complete: bool = False
+    """Whether the reply holds every value of the text."""
 
     def to_json(self) -> Json:
-        values = {HANDLE_KEY: self.handle, DOUBTS_KEY: [*self.doubts], NEXT_KEY: self.next}
+        values = {
+            HANDLE_KEY: self.handle,
+            DOUBTS_KEY: [*self.doubts],
+            NEXT_KEY: self.next,
+            COMPLETE_KEY: self.is_complete,
+        }
         return {key: value for key, value in values.items() if value}
 
 

@@ -1,6 +1,7 @@
 """One session's calls: each goes to a `ctx_*` tool or an upstream, and then into the ledger."""
 
 import logging
+import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -12,9 +13,9 @@ from gateway.catalog.catalog import Catalog, UnknownTool
 from gateway.catalog.entries import UpstreamTool
 from gateway.catalog.own_tools import Tool
 from gateway.clients.registry import profile
-from gateway.pipeline import packing, results
+from gateway.pipeline import origins, packing, results
 from gateway.pipeline.calls import Call, Outcome
-from gateway.pipeline.interception import Interceptor, origin_of
+from gateway.pipeline.interception import Interceptor
 from gateway.pipeline.recording import charge_for
 from gateway.pipeline.workspace import Workspace
 from policies.base.errors import UserError
@@ -24,6 +25,7 @@ from policies.file.model import Pack, Policy, ToolRule
 from policies.rules.thresholds import thresholds_for
 from policies.rules.tools import Via, rule_for
 from store.ledger.charges import Charge
+from store.sources import Hints
 from upstreams.caller import Caller
 from upstreams.errors import in_one_line
 from upstreams.pool import UpstreamPool
@@ -178,14 +180,20 @@ class Gateway:
         label: str = "",
         intent: str | None = None,
         rule: ToolRule | None = None,
+        hints: Hints | None = None,
     ) -> Interceptor:
         """An interceptor for this call's `output`, under the policy and the client's limit."""
         cap = profile(self.client).result_cap
         would_cut = cap is not None and len(output) > cap
         rule = rule or rule_for(self.policy, call.name)
         thresholds = thresholds_for(self.policy, rule, intent, would_cut)
-        origin = origin_of(self.policy, call.name, call.arguments, self.session, label)
-        return Interceptor(self.workspace, origin, thresholds, self.client, intent)
+        origin = origins.origin_of(
+            self.policy, call.name, call.arguments, self.session, label, hints
+        )
+        is_file = origins.reads_file(call.name, call.arguments)
+        return Interceptor(
+            self.workspace, origin, thresholds, self.client, intent, is_file, cap or sys.maxsize
+        )
 
     def record(self, call: Call, outcome: Outcome, started: float, scripted: bool = False) -> None:
         """Enter a call in the ledger; `started` is by `time.perf_counter`."""

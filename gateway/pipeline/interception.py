@@ -5,25 +5,24 @@ Every function here blocks while it saves and parses, so the server calls them f
 
 import json
 import re
+import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from gateway.pipeline import packing, page_size, results
+from gateway.pipeline import origins, packing, page_size, results
 from gateway.pipeline.calls import Outcome, ReplyMeta
 from gateway.pipeline.workspace import Workspace
-from policies.base import utf8
 from policies.base.errors import UserError
-from policies.base.json_values import Json, compact_json
+from policies.base.json_values import Json
 from policies.base.utf8 import utf8_length
-from policies.file.model import Pack, Policy
-from policies.redaction import mask_text, mask_value
+from policies.file.model import Pack
 from policies.rules.thresholds import SMALLEST_STORED, Thresholds
 from sandbox.reader.formats import attachments
 from sandbox.workers.reader_protocol import Reply
 from store.errors import StoreError
 from store.sources import Origin, Source
 
-_ARGUMENT_BYTES = 2_000
 _BUDGET_WITH_ADVICE = 600
 # Packing hardly ever makes a result this many times smaller.
 _MOST_PACKING = 20
@@ -37,6 +36,13 @@ class Intercepted(NamedTuple):
     digest: str | None = None
     """None if it passes whole."""
     doubts: Sequence[str] = ()
+    is_complete: bool = False
+    """Whether the agent gets every value of a stored text, as it is or more densely."""
+
+    @property
+    def meta(self) -> ReplyMeta:
+        handle = self.source.handle if self.source else None
+        return ReplyMeta(handle, self.doubts, is_complete=self.is_complete)
 
 
 class Interceptor(NamedTuple):
@@ -47,6 +53,15 @@ class Interceptor(NamedTuple):
     thresholds: Thresholds
     client: str | None = None
     intent: str | None = None
+    is_file: bool = False
+    """Whether the output is a file's text, which is never restated, since an edit must match it."""
+    cap: int = sys.maxsize
+    """The most bytes of a reply that the client shows whole."""
+
+    @property
+    def complete_within(self) -> int:
+        """The most bytes for a reply that restates every value."""
+        return 0 if self.is_file else min(self.thresholds.result, self.cap)
 
     def text(self, text: str, reserved_bytes: int = 0, is_code: bool = False) -> Intercepted:
         """Store a text that is over the threshold, and digest it. Raises if it cannot be stored.
@@ -71,7 +86,7 @@ class Interceptor(NamedTuple):
         if distinct <= self.thresholds.result or not content.parts:
             return Outcome(packing.pack_result(result, pack, reader), raw)
         try:
-            source = reader.save(text, self.origin)
+            source = reader.save(text, origins.with_borders(self.origin, content.borders))
         except StoreError as error:
             notice = results.text_block(passed_on_notice(error))
             return Outcome({**result, "content": [*results.blocks_of(result), notice]}, raw)
@@ -79,15 +94,15 @@ class Interceptor(NamedTuple):
             return Outcome.text(str(error), is_error=True)._replace(raw=raw)
         is_worth_packing = pack != "off" and distinct < self.thresholds.result * _MOST_PACKING
         if is_worth_packing and (packed := self._packed_to_fit(result, pack, content.link_bytes)):
-            reply = results.with_meta(packed, ReplyMeta(source.handle).to_json())
+            reply = results.with_meta(packed, ReplyMeta(source.handle, is_complete=True).to_json())
             return Outcome(reply, raw, stored=source)
-        _, digest, doubts = self._digest(source, text, distinct, content.link_bytes)
-        meta = ReplyMeta(source.handle, doubts).to_json()
+        shown = self._digest(source, text, distinct, content.link_bytes)
+        digest, meta = shown.digest, shown.meta.to_json()
         if digest is None and size <= self.thresholds.code:
             reply = results.with_meta(result, meta)
         else:
             reply = results.with_text(result, digest or text, content.kept, meta)
-        return Outcome(reply, raw, stored=source, doubts=doubts)
+        return Outcome(reply, raw, stored=source, doubts=shown.doubts)
 
     def _packed_to_fit(self, result: Json, pack: Pack, link_bytes: int) -> Json | None:
         reader = self.workspace.reader
@@ -101,21 +116,11 @@ class Interceptor(NamedTuple):
     ) -> Intercepted:
         budget = min(self.workspace.policy.results.digest, size) - reserved_bytes
         budget = max(budget, SMALLEST_STORED // 4)
-        reply = summarise(self.workspace, source, text, budget, self.intent, self.client)
+        room = 0 if is_code else self.complete_within - reserved_bytes
+        reply = summarise(self.workspace, source, text, budget, self.intent, self.client, room)
         if (is_code or reply.is_code) and source.size <= self.thresholds.code:
-            return Intercepted(source)
-        return Intercepted(source, reply.text, reply.doubts)
-
-
-def origin_of(policy: Policy, tool: str, arguments: Json, session: str, label: str = "") -> Origin:
-    """Describe a call for the store. The default label is its tool and first text argument."""
-    masked = mask_value(arguments, policy.secrets)
-    subject = next((value for value in masked.values() if isinstance(value, str)), "")
-    label = mask_text(label, policy.secrets) or f"{tool} {' '.join(subject[:200].split())}".strip()
-    written = compact_json(masked)
-    if utf8_length(written) > _ARGUMENT_BYTES:
-        written = compact_json({"cut": utf8.clip(written, _ARGUMENT_BYTES)})
-    return Origin(tool, label, session, written)
+            return Intercepted(source, is_complete=True)
+        return Intercepted(source, reply.text, reply.doubts, reply.is_complete)
 
 
 def passed_on_notice(error: StoreError) -> str:
@@ -130,13 +135,19 @@ def summarise(
     budget: int,
     intent: str | None = None,
     client: str | None = None,
+    complete_within: int = 0,
 ) -> Reply:
-    """The records that match `intent`, else the digest, of a text that was just saved."""
+    """Of a text that was just saved: what matches `intent`, else every value, else the digest."""
     advice = ""
     if not intent and budget >= _BUDGET_WITH_ADVICE:
         advice = page_size.advice(text, source.size, workspace.policy, client)
     hints = _argument_words(source.arguments)
-    reply = workspace.reader.digest(source, text, budget - len(advice), hints, intent)
+    digest = partial(workspace.reader.digest, source, text, budget - len(advice), hints, intent)
+    reply = digest(complete_within)
+    if reply.is_complete:
+        if reply.text.count("\n") < (page_size.most_lines(client) or sys.maxsize):
+            return reply
+        reply = digest()
     if reply.is_code or source.size <= page_size.largest_page(workspace.policy, client):
         reply.text += advice
     return reply

@@ -1,9 +1,8 @@
 """Decides which results are packed, and puts the packed texts in their place."""
 
-import re
 from typing import TYPE_CHECKING
 
-from gateway.pipeline import results
+from gateway.pipeline import origins, results
 from policies.base.json_values import Json
 from policies.file.model import Pack, Policy, ToolRule
 from sandbox.reader.packing import may_be_packed
@@ -11,19 +10,13 @@ from sandbox.reader.packing import may_be_packed
 if TYPE_CHECKING:
     from sandbox.workers.reader_client import ReaderClient
 
-# A word of a name in snake, kebab or camel case.
-_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
-_READS = r"(?:read|get|cat|view|open|download)"
-_FILE_READER = re.compile(rf"\b{_READS}(?:\b.*\b)?(?:file|blob)s?(?:contents?)?\b")
-_FILE_ARGUMENT = re.compile(r"\b(?:file|dir)?paths?$|^files?(?: ?names?)?$|^uris?$")
-
 
 def mode_for(policy: Policy, rule: ToolRule, tool: str, arguments: Json) -> Pack:
     """How a call's result is packed. A file never is, since an edit must match its exact text."""
     mode = rule.pack or policy.results.pack
-    if mode == "off" or _FILE_READER.search(_words(tool.rpartition("__")[2])):
+    if mode == "off" or origins.reads_file(tool, arguments) or origins.names_file(arguments):
         return "off"
-    return "off" if any(_FILE_ARGUMENT.search(_words(name)) for name in arguments) else mode
+    return mode
 
 
 def pack_result(result: Json, mode: Pack, reader: "ReaderClient") -> Json:
@@ -46,7 +39,3 @@ def pack_result(result: Json, mode: Pack, reader: "ReaderClient") -> Json:
         if isinstance(value, str) and value in packed:
             result["structuredContent"] = {key: packed[value]}
     return result
-
-
-def _words(name: str) -> str:
-    return " ".join(_WORD.findall(name)).lower()

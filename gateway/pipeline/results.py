@@ -1,5 +1,6 @@
 """Takes a tool result apart: what a model would be shown, and the distinct texts in it."""
 
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from policies.base import utf8
@@ -23,6 +24,8 @@ class Content(NamedTuple):
     """The texts to store, each once."""
     kept: list[Json]
     """The blocks that pass as they are."""
+    borders: list[int]
+    """Where each text block after the first begins in the joined parts."""
 
     @property
     def link_bytes(self) -> int:
@@ -61,6 +64,7 @@ def split(result: Json, reader: "ReaderClient") -> Content:
     blocks = blocks_of(result)
     texts = [block["text"] for block in blocks if is_text(block)]
     parts = [Part("text", "\n".join(texts))] if texts else []
+    borders = list(accumulate(len(text) + 1 for text in texts[:-1]))
     kept, others = [], []
     for block in blocks:
         if _is_media(block):
@@ -80,7 +84,9 @@ def split(result: Json, reader: "ReaderClient") -> Content:
         unwrapped = without_copies(structured, [*texts, "\n".join(texts), texts, blocks])
         if unwrapped is not None and (rest := reader.drop_copies(unwrapped, texts)):
             parts.append(Part("structuredContent", rest))
-    return Content(parts, kept)
+    # The longest part is stored first, and only that one is read in a format.
+    leads = all(len(part.text) <= len(parts[0].text) for part in parts)
+    return Content(parts, kept, borders if leads else [])
 
 
 def with_text(result: Json, text: str, kept: list[Json], meta: Json) -> Json:

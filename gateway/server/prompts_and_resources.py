@@ -13,7 +13,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.uri_template import UriTemplate
 from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
 
-from gateway.pipeline.calls import Call, Outcome, ReplyMeta
+from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.gateway import Gateway
 from gateway.pipeline.interception import Intercepted
 from gateway.server.hello import UNCACHED
@@ -152,7 +152,8 @@ class Resources:
             return result
         call = Call(f"{managed.name}__resources/read", {"uri": uri}, caller)
         raw = "".join(item["text"] for item in texts)
-        source, digest, doubts = await self._intercept(call, texts)
+        shown = await self._intercept(call, texts)
+        source, digest, doubts, _ = shown
         outcome = Outcome.text(digest or raw)._replace(raw=raw, stored=source, doubts=doubts)
         caller.after_reply(partial(self._gateway.record, call, outcome, started))
         if not source:
@@ -162,7 +163,7 @@ class Resources:
             contents = [{"uri": uri, "mimeType": "text/plain", "text": digest}, *others]
         # A cached reply could outlive its handle.
         result = {**result, **hints, "contents": contents}
-        return eras.with_meta(result, ReplyMeta(source.handle, doubts).to_json())
+        return eras.with_meta(result, shown.meta.to_json())
 
     async def subscribe(self, uri: str) -> None:
         if not self._subscribers[uri]:
@@ -211,7 +212,9 @@ class Resources:
         distinct = {item["text"]: str(item.get("uri", "resource")) for item in texts}
         text = attachments.join([attachments.Part(uri, text) for text, uri in distinct.items()])
         try:
-            return await asyncio.to_thread(self._gateway.interceptor(call, text).text, text)
+            interceptor = self._gateway.interceptor(call, text)
+            is_file = call.arguments["uri"].startswith("file:")
+            return await asyncio.to_thread(interceptor._replace(is_file=is_file).text, text)
         except Exception as error:
             is_bug = not isinstance(error, UserError | StoreError)
             logger.warning("%s is passed on whole: %s", call.name, error, exc_info=is_bug)

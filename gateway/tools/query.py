@@ -7,7 +7,7 @@ from typing import NamedTuple
 from anyio import to_thread
 
 from gateway.catalog.own_tools import READ_ONLY, SOURCES, Tool
-from gateway.pipeline import interception, results
+from gateway.pipeline import interception, origins, results
 from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
 from gateway.tools.knowledge.files import find_current
@@ -84,9 +84,11 @@ def _store_and_ask(gateway: Gateway, call: Call, result: Json, question: Json) -
     if not content.parts:
         return None
     text = attachments.join(content.parts)
-    origin = interception.origin_of(gateway.policy, call.name, call.arguments, gateway.session)
+    origin = origins.origin_of(gateway.policy, call.name, call.arguments, gateway.session)
     try:
-        source = gateway.workspace.store.sources.save(text, origin)
+        source = gateway.workspace.store.sources.save(
+            text, origins.with_borders(origin, content.borders)
+        )
     except UserError:
         return None
     said, doubts = _first_answer(gateway, source, text, question)
@@ -123,9 +125,20 @@ def _checked(gateway: Gateway, arguments: Json) -> _Query:
     as_list = isinstance(given, list) and bool(given)
     sources = _find(gateway, given if isinstance(given, list) else [given])
     named = _named_in(gateway, sql, must_exist=not sources)
+    if name := arguments.get("format", "").strip().lower():
+        # Beside a source, the other tables of a join keep their own readings.
+        chosen = {source.handle for source in sources or named}
+        sources, named = (
+            [_read_as(name, each) if each.handle in chosen else each for each in group]
+            for group in (sources, named)
+        )
     if not sources and not named:
         raise UserError("Give source, or in sql use handles as tables: FROM r_a JOIN r_b.")
     return _Query(sql, jq, path, sources, as_list, named)
+
+
+def _read_as(format_name: str, source: Source) -> Source:
+    return source._replace(hints=source.hints._replace(format=format_name))
 
 
 def _run(gateway: Gateway, asked: _Query) -> Reply:
@@ -188,12 +201,13 @@ TOOLS = [
         "Query stored results with SQLite SQL or jq. Tables: t (a row per record; nested keys as "
         '"user.login"), lines(n, text), and those the digest names (_parent = parent rowid). '
         "Handles are tables too: FROM r_a JOIN r_b. A list as source unites pages or runs (column "
-        "_source; jq gets a list). path: jq path of t's rows.",
+        "_source; jq gets a list). path: jq path of t's rows. format: reread as csv, log...",
         parameters={
             "source": SOURCES,
             "sql": {"type": "string"},
             "jq": {"type": "string"},
             "path": {"type": "string"},
+            "format": {"type": "string"},
         },
         annotations=READ_ONLY,
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 from policies.base.json_values import compact_json
 from policies.base.utf8 import well_formed
 from sandbox.reader.formats.choose import parse, parse_lines
-from sandbox.reader.formats.model import Document
+from sandbox.reader.formats.model import Document, ReadingHints
 from sandbox.reader.formats.rows.table import DataDocument
 from sandbox.reader.formats.seeking import line_feeds
 from sandbox.reader.paging import PLAIN_LINES
@@ -20,14 +20,16 @@ _HUNK = re.compile(r"^@@+ -\d.*\n(?>[ +\\-].*\n)*+", re.MULTILINE)
 class Text:
     """With `as_lines`, no format is tried."""
 
-    def __init__(self, content: str, as_lines: bool = False) -> None:
-        self.content, self.as_lines = content, as_lines
+    def __init__(
+        self, content: str, as_lines: bool = False, hints: ReadingHints | None = None
+    ) -> None:
+        self.content, self.as_lines, self.hints = content, as_lines, hints or ReadingHints()
 
     @cached_property
     def document(self) -> Document:
         if self.as_lines:
             return replace(parse_lines(self.content), doubts=[PLAIN_LINES])
-        return parse(self.content)
+        return parse(self.content, self.hints)
 
     @property
     def lines(self) -> int:

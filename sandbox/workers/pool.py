@@ -1,5 +1,6 @@
 """The reader's few workers, each lent to one thread at a time, and the texts that each holds."""
 
+import hashlib
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from sandbox.workers.messages import R, Request
 from sandbox.workers.parent import POLL_SECONDS, Worker, WorkerError, check_cancelled
 from sandbox.workers.reader_protocol import Job, Upload
+from store.sources import Hints
 
 _MOST_WORKERS = 4
 _IDLE_SECONDS = 900
@@ -25,10 +27,13 @@ class TextRef(NamedTuple):
     checksum: bytes
     load: Callable[[], bytes]
     as_lines: bool = False
+    hints: Hints = Hints()
 
     @property
     def key(self) -> str:
-        return f"{self.checksum.hex()} as lines" if self.as_lines else self.checksum.hex()
+        """Tells apart the readings of one text."""
+        reading = "as lines" if self.as_lines else self.hints.to_json()
+        return hashlib.sha256(self.checksum + reading.encode()).hexdigest()
 
 
 class _CachingWorker(Worker):
@@ -43,7 +48,9 @@ class _CachingWorker(Worker):
         """Plan a request. The job must then be sent, since the cache is taken to follow it."""
         wanted = {text.key: text for text in texts}
         missing = (text for key, text in wanted.items() if key not in self.sizes)
-        uploads = [Upload(text.key, text.load(), text.as_lines) for text in missing]
+        uploads = [
+            Upload(text.key, text.load(), text.as_lines, text.hints.to_json()) for text in missing
+        ]
         self.sizes |= {upload.key: len(upload.data) for upload in uploads}
         for key in wanted:
             self.sizes[key] = self.sizes.pop(key)

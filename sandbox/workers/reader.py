@@ -15,7 +15,7 @@ from policies.base.json_values import compact_json
 from sandbox.reader import packing, paging
 from sandbox.reader.digest import repeats, writer
 from sandbox.reader.formats.choose import parse
-from sandbox.reader.formats.model import Document, Rank, Section
+from sandbox.reader.formats.model import Document, Rank, ReadingHints, Section
 from sandbox.reader.formats.pages.html_page import render
 from sandbox.reader.query import Answer, jq_filter
 from sandbox.reader.query.sql import Database
@@ -26,6 +26,7 @@ from sandbox.workers import reader_protocol as protocol
 from sandbox.workers.child import MEMORY_BYTES, Announce, serve
 from sandbox.workers.messages import Message, R, Request
 from sandbox.workers.reader_protocol import Reply
+from store.sources import Hints
 
 T = TypeVar("T")
 
@@ -63,7 +64,8 @@ class Reader:
             gc.collect()
         while job.uploads:  # Each is taken out of the job, so that a large text is held once.
             upload = job.uploads.pop()
-            self._texts[upload.key] = Text(utf8.decode(upload.data), upload.as_lines)
+            hints = ReadingHints(*Hints.from_json(upload.hints))
+            self._texts[upload.key] = Text(utf8.decode(upload.data), upload.as_lines, hints)
 
 
 class _Task(NamedTuple):

@@ -69,7 +69,7 @@ class ReaderClient:
         with ThreadPoolExecutor(1) as thread:
             saving = thread.submit(sources.save_bytes, data, origin)
             checksum, started = sources.checksum(data), time.monotonic()
-            texts = [TextRef(checksum, lambda: data, checksum in self._unparsable)]
+            texts = [TextRef(checksum, lambda: data, checksum in self._unparsable, origin.hints)]
             with suppress(WorkerError, UserError):
                 self._pool.ask_by(started + DIGEST_SECONDS, protocol.Parse(), texts)
             seconds = time.monotonic() - started
@@ -79,15 +79,24 @@ class ReaderClient:
         return source
 
     def digest(
-        self, source: Source, text: str, budget: int, hints: list[str], intent: str | None = None
+        self,
+        source: Source,
+        text: str,
+        budget: int,
+        hints: list[str],
+        intent: str | None = None,
+        complete_within: int = 0,
     ) -> Reply:
-        """The records that match `intent`, else the digest; after `DIGEST_SECONDS`, a plain one."""
+        """The records that match `intent`, else the digest; after `DIGEST_SECONDS`, a plain one.
+
+        Without an intent, a reply that holds every value is preferred if it fits `complete_within`.
+        """
         deadline = _digest_deadline() - self._seconds_parsed.pop(source.checksum, 0)
 
         def ask(same_as: str | None, alike: list[Source]) -> Reply:
             earlier = [other.handle for other in alike]
             request = protocol.Digest(
-                source.handle, source.size, budget, hints, intent, same_as, earlier
+                source.handle, source.size, budget, hints, intent, same_as, earlier, complete_within
             )
             texts = [self._ref(source, text), *map(self._ref, alike)]
             return self._pool.ask_by(deadline, request, texts)
@@ -230,9 +239,10 @@ class ReaderClient:
     def _ref(self, source: Source, text: str | None = None) -> TextRef:
         """`text` spares reading back what was just saved."""
         as_lines = source.checksum in self._unparsable
+        load = partial(self._store.sources.load_bytes, source)
         if text is not None:
-            return TextRef(source.checksum, partial(utf8.encode, text), as_lines)
-        return TextRef(source.checksum, partial(self._store.sources.load_bytes, source), as_lines)
+            load = partial(utf8.encode, text)
+        return TextRef(source.checksum, load, as_lines, source.hints)
 
 
 def _being_parsed(error: WorkerError, sources: Sequence[Source]) -> bytes | None:

@@ -17,6 +17,8 @@ class Upload(Message):
     data: bytes
     as_lines: bool
     """Whether it is read as plain lines, because parsing it has failed."""
+    hints: str
+    """The JSON of its `Hints`."""
 
 
 class Job(Request[R]):
@@ -66,6 +68,8 @@ class Reply(Message):
     rows: int = 0
     is_empty: bool = False
     """Whether a query found nothing: no rows, or a lone zero, null or empty list."""
+    is_complete: bool = False
+    """Whether it holds every value of the text."""
 
 
 class Matches(Message):
@@ -124,6 +128,8 @@ class Digest(Request[Reply]):
     """The handle of the tool's previous result, if that was the same text."""
     earlier: list[str]
     """The handles of the job's other texts, which it may nearly repeat."""
+    complete_within: int
+    """The most bytes for a reply that holds every value, which is then sent instead."""
 
 
 class Outline(Request[Reply]):

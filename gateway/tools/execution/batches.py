@@ -12,7 +12,7 @@ from typing import NamedTuple
 import anyio
 from anyio import to_thread
 
-from gateway.pipeline import interception
+from gateway.pipeline import interception, origins
 from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
 from gateway.tools.execution import jobs
@@ -34,7 +34,7 @@ from policies.rules.tools import rule_for
 from sandbox.scripts.process import MAX_OUTPUT_BYTES
 from sandbox.scripts.runner import Sandbox, Script
 from store.errors import StoreError
-from store.sources import Source
+from store.sources import Hints, Source
 
 MOST_COMMANDS = 50
 MOST_QUERIES = 20
@@ -57,6 +57,7 @@ class CommandResult(NamedTuple):
     label: str
     report: JobReport
     output: str
+    command: str
 
     @property
     def heading(self) -> str:
@@ -151,10 +152,10 @@ async def _run_all(gateway: Gateway, call: Call, commands: list[Command]) -> lis
     async with anyio.create_task_group() as workers:
         for _ in range(concurrency):
             workers.start_soon(work)
-    ordered = ((command.label, reports.get(command, _SKIPPED)) for command in commands)
+    ordered = ((command, reports.get(command, _SKIPPED)) for command in commands)
     return [
-        CommandResult(label, report, join_lines(report.stdout, report.stderr))
-        for label, report in ordered
+        CommandResult(command.label, report, join_lines(report.stdout, report.stderr), command.text)
+        for command, report in ordered
     ]
 
 
@@ -194,8 +195,13 @@ def _present(
 
 
 def _save(gateway: Gateway, call: Call, result: CommandResult) -> Source:
-    origin = interception.origin_of(
-        gateway.policy, call.name, call.arguments, gateway.session, f"batch:{result.label}"
+    origin = origins.origin_of(
+        gateway.policy,
+        call.name,
+        call.arguments,
+        gateway.session,
+        f"batch:{result.label}",
+        Hints(result.command),
     )
     return gateway.workspace.store.sources.save(result.output, origin)
 

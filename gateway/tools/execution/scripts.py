@@ -12,7 +12,7 @@ import anyio
 from anyio import to_thread
 
 from gateway.memory import command_records
-from gateway.memory.commands import asks_for_raw, reads_file
+from gateway.memory.commands import asks_for_raw, prints_file, reads_file
 from gateway.memory.steps import steps_of
 from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
@@ -31,7 +31,7 @@ from sandbox.scripts.runner import Sandbox, Script
 from sandbox.scripts.runtimes import language_named
 from store.command_records import CommandRecord
 from store.errors import StoreError
-from store.sources import Source
+from store.sources import Hints, Source
 
 _FIRST_WAIT_SECONDS = 1
 # A reply waits no longer than this for a store that is locked or unreachable.
@@ -51,6 +51,7 @@ class ShownOutput(NamedTuple):
     stored: Source | None = None
     doubts: Sequence[str] = ()
     is_error: bool = False
+    is_complete: bool = True
 
 
 async def run_script(gateway: Gateway, background: Background, call: Call) -> Outcome:
@@ -155,17 +156,20 @@ async def shorten(
     gateway: Gateway, call: Call, output: str, label: str = "", is_code: bool = False
 ) -> ShownOutput:
     """The output or its digest. The script has run, so no failure of ours may cost its output."""
-    interceptor = gateway.interceptor(call, output, label, call.arguments.get("intent"))
+    command, intent = _shell_command(call), call.arguments.get("intent")
+    interceptor = gateway.interceptor(call, output, label, intent, hints=Hints(command))
+    interceptor = interceptor._replace(is_file=bool(command) and prints_file(steps_of(command)))
     try:
-        source, digest, doubts = await to_thread.run_sync(interceptor.text, output, 0, is_code)
+        shown = await to_thread.run_sync(interceptor.text, output, 0, is_code)
     except StoreError as error:
         return ShownOutput(join_lines(output, passed_on_notice(error)))
     except UserError as error:
-        return ShownOutput(str(error), is_error=True)
+        return ShownOutput(str(error), is_error=True, is_complete=False)
     except Exception:
         log.warning("The output of %s is passed on whole.", call.name, exc_info=True)
         return ShownOutput(output)
-    return ShownOutput(digest or output, source, doubts)
+    is_complete = shown.is_complete or shown.digest is None
+    return ShownOutput(shown.digest or output, shown.source, shown.doubts, is_complete=is_complete)
 
 
 def join_lines(*pieces: str) -> str:
@@ -197,11 +201,18 @@ def _prepare(gateway: Gateway, arguments: Json) -> tuple[Sandbox, Script, inputs
     return jobs.open_sandbox(gateway.workspace, rules), script, given
 
 
+def _shell_command(call: Call) -> str:
+    """The code of a call that runs a shell, and otherwise nothing."""
+    if call.arguments.get("job") or language_named(call.arguments["language"]) != "shell":
+        return ""
+    return str(call.arguments["code"])
+
+
 def _reads_file(call: Call) -> bool:
     """Whether it is a shell command whose output is meant to be read whole."""
-    if call.arguments.get("job") or language_named(call.arguments["language"]) != "shell":
+    if not (command := _shell_command(call)):
         return False
-    steps = steps_of(call.arguments["code"])
+    steps = steps_of(command)
     # A script that is given a file or a stored result is there to keep that out of the context.
     is_given_input = "path" in call.arguments or "source" in call.arguments
     return asks_for_raw(steps) or (reads_file(steps) and not is_given_input)
@@ -225,10 +236,13 @@ async def _reply(
         return join_lines(output or silence, errors and f"[stderr]\n{errors}", *notes)
 
     stored = stdout.stored or stderr.stored
+    is_complete = bool(stored) and stdout.is_complete and stderr.is_complete
     reply = Outcome.text(
         compose(stdout.text, stderr.text),
         is_error=failed or stdout.is_error or stderr.is_error,
-        meta=ReplyMeta(stored and stored.handle, [*stdout.doubts, *stderr.doubts]),
+        meta=ReplyMeta(
+            stored and stored.handle, [*stdout.doubts, *stderr.doubts], is_complete=is_complete
+        ),
     )
     saved = tuple(part.stored for part in (stdout, stderr) if part.stored)
     reply = reply._replace(stored=stored, saved=saved)

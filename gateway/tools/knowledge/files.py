@@ -102,7 +102,7 @@ def _is_now_restricted(rules: PermissionRules, path: Path) -> bool:
 def _update(store: Store, file: IndexedFile, source: Source) -> None:
     # What was permitted is this real path, not wherever a link put in its place leads.
     if os.path.realpath(file.path) == str(file.path):
-        origin = Origin(source.tool, source.label, source.session, source.arguments)
+        origin = Origin(source.tool, source.label, source.session, source.arguments, source.hints)
         with contextlib.suppress(Unindexable):
             store_file(store, file.key, file.path, origin)
             return

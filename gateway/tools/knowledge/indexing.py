@@ -7,14 +7,14 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from gateway.pipeline import interception
+from gateway.pipeline import origins
 from gateway.pipeline.calls import Outcome, ReplyMeta
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge import files, tree
 from policies.base import utf8
 from policies.base.errors import UserError
 from policies.rules import permissions
-from store.sources import Origin, Source
+from store.sources import Hints, Origin, Source
 
 TOOL = "ctx_index"
 _MOST_COUNTED = 1_000
@@ -151,7 +151,7 @@ class Indexer:
         key = self._workspace.store.indexed.key_of(TOOL, ":".join(names))
         # Masked apart: together, `tokens:a.md` would read as a secret and its value.
         label = ":".join(self._origin(name).label for name in names)
-        origin = self._origin("")._replace(label=label)
+        origin = self._origin("")._replace(label=label, hints=Hints(file_name=target.name))
         return files.store_file(self._workspace.store, key, target, origin)
 
     def _permitted(self, rules: permissions.PermissionRules, name: str) -> Path:
@@ -168,7 +168,7 @@ class Indexer:
         ).as_posix()
 
     def _origin(self, label: str) -> Origin:
-        return interception.origin_of(self._workspace.policy, TOOL, {}, self._session, label)
+        return origins.origin_of(self._workspace.policy, TOOL, {}, self._session, label)
 
     def _reply(self, source: Source, text: str, notice: str = "") -> Outcome:
         head = self._workspace.reader.headline(source, text).text

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import anyio
 from anyio import to_thread
 
-from gateway.pipeline import interception
+from gateway.pipeline import interception, origins
 from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.page_text import text_of
@@ -17,7 +17,7 @@ from policies.base.utf8 import clip, utf8_length
 from policies.redaction import mask_text
 from sandbox.fetch import FetchedPage, fetch
 from store.errors import StoreError
-from store.sources import Origin, Source
+from store.sources import Hints, Origin, Source
 
 _DAY_MS = 86_400_000
 _MOST_REQUESTS = 20
@@ -110,7 +110,9 @@ class _Fetcher(NamedTuple):
 
     async def reply_for(self, request: _Wanted) -> _PageReply:
         policy = self.workspace.policy
-        origin = interception.origin_of(policy, self.call.name, {}, self.session, request.label)
+        # Without its query, which may hold a signature.
+        hints = Hints(file_name=request.url.partition("?")[0])
+        origin = origins.origin_of(policy, self.call.name, {}, self.session, request.label, hints)
         key = self.workspace.store.indexed.key_of(self.call.name, request.label)
         try:
             if cached := await to_thread.run_sync(self._cached, key):

@@ -40,6 +40,8 @@ class Database:
         self._db = sqlite3.connect(":memory:", cached_statements=1000)
         self._db.text_factory = lambda data: data.decode("utf-8", "replace")
         self._db.create_function("regexp", 2, _regexp, deterministic=True)
+        for count in (2, 3):
+            self._db.create_function("regexp_extract", count, _regexp_extract, deterministic=True)
         # The collector cannot see what SQLite holds, so a method here would keep it all for ever.
         self._date_readers: list[dates.Reader] = []
         iso = partial(dates.as_iso, self._date_readers)
@@ -159,7 +161,10 @@ class Database:
         if re.search("not authorized|authorization denied|may not be modified", error):
             return "ctx_query only reads: use one SELECT. " + self._schema()
         if "user-defined function" in error:
-            return "SQL: the pattern after REGEXP is not a valid Python regular expression."
+            return (
+                "SQL: the pattern of REGEXP or regexp_extract is not a valid Python regular "
+                "expression, or lacks that group."
+            )
         advice = ""
         if error.startswith("no such column: "):
             advice = self._advice(error.removeprefix("no such column: "), sql)
@@ -218,6 +223,13 @@ def _spelled(name: str) -> str:
 
 def _regexp(pattern: object, value: object) -> bool | None:
     return None if value is None else re.search(str(pattern), str(value)) is not None
+
+
+def _regexp_extract(value: object, pattern: object, group: int | str | None = None) -> str | None:
+    """A group of the first match, or NULL. By default the first group, or else the whole match."""
+    if value is None or not (found := re.search(str(pattern), str(value))):
+        return None
+    return found[min(found.re.groups, 1) if group is None else group]
 
 
 def _strictly_quoted(sql: str) -> str:

@@ -117,7 +117,8 @@ def test_source_code_passes_whole_once_up_to_its_own_threshold(wire):
     assert 16_000 < utf8_length(CODE) < 32_000
     for sent in (said(CODE), said(CODE, structuredContent={"content": CODE})):
         result = wire.call("up__reply", result=sent)
-        assert result == said(CODE, _meta={"ctx-gateway/handle": handle_of(result)})
+        meta = {"ctx-gateway/handle": handle_of(result), "ctx-gateway/complete": True}
+        assert result == said(CODE, _meta=meta)
     assert "TextWrapper" in text_of(result := wire.call("up__echo", text=CODE * 2))
     assert handle_of(result)
 
