@@ -119,7 +119,8 @@ def test_source_code_passes_whole_once_up_to_its_own_threshold(wire):
         result = wire.call("up__reply", result=sent)
         meta = {"ctx-gateway/handle": handle_of(result), "ctx-gateway/complete": True}
         assert result == said(CODE, _meta=meta)
-    assert "TextWrapper" in text_of(result := wire.call("up__echo", text=CODE * 2))
+    result = wire.call("up__echo", text=CODE * 2)
+    assert "TextWrapper" in text_of(result)
     assert handle_of(result)
 
 

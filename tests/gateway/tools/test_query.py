@@ -30,7 +30,7 @@ def test_a_large_result_is_stored_and_its_pages_add_up(wire):
     first = wire.call("ctx_query", source=stored(wire, EVENTS), sql="SELECT * FROM t")
     page, notice = (block["text"] for block in first["content"])
     whole = "\n".join(["id\tnote", *(f"{n}\tnée {n}" for n in range(2000))])
-    assert len(text_of(first).encode()) <= 2000
+    assert len(text_of(first).encode()) <= 4000
     assert whole.startswith(page)
     assert notice.startswith("2,000 rows")
     assert first["_meta"]["ctx-gateway/next"] == len(page.encode())

@@ -24,9 +24,9 @@ import os, time
 from sandbox.reader import texts
 from sandbox.workers import child, reader
 
-def parse(text, parse=texts.parse):
+def parse(text, hints, parse=texts.parse):
     exec(text.partition("DO:")[2].partition("\\n")[0])
-    return parse(text)
+    return parse(text, hints)
 
 texts.parse = parse
 child.serve(reader.Reader().answer)
