@@ -1,22 +1,25 @@
-"""Markdown and reStructuredText. A record is a section, and the outline is a table of contents."""
+"""Markdown and reStructuredText. A record is a section."""
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sandbox.reader.formats.documents.block_titles import repeated
+from sandbox.reader.formats.documents.overview import Part, overview
+from sandbox.reader.formats.documents.passages import LINK
+from sandbox.reader.formats.documents.pointers import telling_words
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines, spans
 from sandbox.reader.formats.model import (
     DOCUMENT,
     Document,
     Fit,
     NotThisFormat,
-    Rank,
     Record,
-    Section,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import quote, quotes, table_of_contents
+from sandbox.reader.formats.sections import quote
 
 _MARK = LinePattern(
     r"[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)(?P<language>.*)"
@@ -34,8 +37,15 @@ _RST_TITLE = LinePattern(
 )
 
 
+_ADDRESS = re.compile(r"\]\(https?://")
+_SHORTEST_MENU = 5
+
+
 class Heading(NamedTuple):
+    """A title, with the span of its lines."""
+
     start: int
+    end: int
     level: int
     title: str
 
@@ -74,6 +84,7 @@ def markdown_headings(text: str) -> list[Heading]:
     for mark in _MARK.scan(text):
         if front and mark.start() < front.end():
             continue
+        span = mark.start(), mark.end() - 1
         if fence:
             closes = (
                 mark["fence"] and mark["fence"].startswith(fence) and not mark["language"].strip()
@@ -82,10 +93,10 @@ def markdown_headings(text: str) -> list[Heading]:
         elif mark["fence"]:
             fence = mark["fence"]
         elif mark["hashes"]:
-            found.append(Heading(mark.start(), len(mark["hashes"]), _plain(mark["title"])))
+            found.append(Heading(*span, len(mark["hashes"]), _plain(mark["title"])))
         else:
             level = 1 if mark["rule"][0] == "=" else 2
-            found.append(Heading(mark.start(), level, _plain(mark["underlined"])))
+            found.append(Heading(*span, level, _plain(mark["underlined"])))
     return found
 
 
@@ -126,7 +137,7 @@ def _rst_headings(text: str) -> list[Heading]:
     for title in _RST_TITLE.scan(text):
         if len(title["under"]) >= len(title["title"].rstrip()) - 2 and title["under"] != "```":
             level = levels.setdefault((bool(title["over"]), title["mark"]), len(levels) + 1)
-            found.append(Heading(title.start(), level, title["title"].strip()))
+            found.append(Heading(title.start(), title.end() - 1, level, title["title"].strip()))
     return found
 
 
@@ -137,7 +148,7 @@ def sectioned(kind: str, text: str, headings: Sequence[Heading], title: str = ""
     top = tops[0] if len(tops) == 1 else None  # alone on its level, it is the document's title
     title = title or (top.title if top else "")
     opening = (
-        [Heading(0, 99, "")] if text[: headings[0].start if headings else None].strip() else []
+        [Heading(0, 0, 99, "")] if text[: headings[0].start if headings else None].strip() else []
     )
     parts = [*opening, *headings]
     common = repeated(heading.title for heading in headings)
@@ -155,26 +166,38 @@ def sectioned(kind: str, text: str, headings: Sequence[Heading], title: str = ""
             path, _, parent = path.rpartition(" > ")
             name = f"{parent} > {name}"
         sections.append(Record(start, start + len(body), name, fields, body, path))
-    lead = text[top.start if top else 0 :][:6000]
     return Document(
         kind,
         "sections",
         text,
         sections,
         ("title", "level", "text"),
-        lambda hints: _outline(title, lead, [h for h in headings if h is not top], hints),
+        lambda hints: [markdown_view(text, headings, title, hints)],
         claims=DOCUMENT,
     )
 
 
-def _outline(
-    title: str, lead: str, headings: Sequence[Heading], hints: Sequence[str]
-) -> Iterator[Section]:
-    yield quotes("Title", [title] if title else [], Rank.VITAL)
-    prose = re.search(r"(?:\A|\n\n)(?!title: )([^\W\d_].{39}.*(?:\n\w.*)*)", lead)
-    below = re.search(r"\n[^\s#=-].*", lead)
-    opening = prose[1].replace("\n", " ") if prose else below[0] if below else lead
-    yield quotes("Opens", [opening], Rank.MAIN)
-    depths = sorted({heading.level for heading in headings})
-    levels = ([heading.title for heading in headings if heading.level == d] for d in depths)
-    yield from table_of_contents(("Sections", "Subsections"), levels, hints, Rank.MAIN)
+def markdown_view(text: str, headings: Sequence[Heading], title: str, hints: Sequence[str]) -> View:
+    """The overview of a document, whose headings are all written as Markdown's are."""
+    parts = list(_parts(text, headings))
+    return View(partial(overview, text, parts, telling_words(hints, title)))
+
+
+def _parts(text: str, headings: Sequence[Heading]) -> Iterator[Part]:
+    first = headings[0].start if headings else len(text)
+    if text[:first].strip():
+        # A converted page opens with its site's menus, which are worth no more than their mention.
+        is_menu = bool(headings) and _is_menu(text[:first][:20_000])
+        yield Part("", 7 if is_menu else 0, 0, first, is_menu)
+    bounds = spans([heading.start for heading in headings], len(text))
+    for heading, (_, end) in zip(headings, bounds, strict=False):
+        written = text[heading.start : heading.end].strip()
+        # A heading that links elsewhere is a search hit or a card, whose address is wanted.
+        is_link = written.startswith("#") and _ADDRESS.search(written)
+        line = written if is_link else f"{'#' * heading.level} {heading.title}"
+        yield Part(line, heading.level, heading.end, end)
+
+
+def _is_menu(text: str) -> bool:
+    words, links = LINK.subn("", text)
+    return links >= _SHORTEST_MENU and len(re.findall(r"\w+", words)) < 2 * links

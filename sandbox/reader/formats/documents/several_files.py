@@ -5,9 +5,12 @@ Each is divided by its own format, so that no table or section runs on into the 
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from policies.base.utf8 import utf8_length
+from sandbox.reader.formats.documents.passages import fair_shares, shorten
+from sandbox.reader.formats.excerpt import excerpt
 from sandbox.reader.formats.line_scan import loose, with_spans
 from sandbox.reader.formats.model import (
     WHOLE,
@@ -21,15 +24,21 @@ from sandbox.reader.formats.model import (
     Record,
     Section,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import hinted_first, quote
+from sandbox.reader.formats.sections import quote
 
+_PATH = r"[^\n:/]{0,300}+(?:/|:\\)[^\n:]{1,500}+"
+# What follows a key of YAML is indented, or a list.
+_BARE_NAME = r"[\w.-]{1,100}\.[a-z]{1,5}(?=:\n[^\s-])|[^\n:]{1,300}+(?=: Error - )"
 _OPENERS = (
-    re.compile(r"(?:\A|\n---\n)([^\n:/]{0,300}+(?:/|:\\)[^\n:]{1,500}+):(?:\n|(?= Error - ))"),
+    re.compile(rf"(?:\A|\n---\n)({_PATH}|{_BARE_NAME}):(?:\n|(?= Error - ))"),
     re.compile(r"(?:\A|\n)==> (.{1,500}) <== *+\n"),
 )
 _LARGEST = 5_000_000
+_COMPLAINT = re.compile(r"\n((?:head|tail): (?:cannot open|error reading) .*)")
 _MOST_FILES, _OUTLINED_FILES = 500, 10
+_SMALLEST_SHARE, _SMALLEST_VIEW = 60, 350
 
 
 class _File(NamedTuple):
@@ -71,7 +80,7 @@ def _join(text: str, files: Sequence[_File], titles: Sequence[Record]) -> Docume
         text,
         [record for file in files for record in _parts(file)],
         ("file", "title", "text"),
-        lambda hints: _outline(files, hints),
+        lambda hints: _outline(text, files, hints),
         titles,
         is_code=sum(len(file.text) for file in files if file.document.is_code) > len(text) / 2,
         claims=Claims(Evidence.SIGNATURE, WHOLE, doubts=doubts),
@@ -89,17 +98,46 @@ def _parts(file: _File) -> Iterator[Record]:
         yield Record(start, end, part.title, fields, body, file.name, part.weight)
 
 
-def _outline(files: Sequence[_File], hints: Sequence[str]) -> Iterator[Section]:
-    failed = [file for file in files if file.is_unread]
-    yield Section("Not read", [(f"{f.name}:", f" {quote(f.text)}") for f in failed], Rank.VITAL)
-    described = [
-        (file.name, f": {utf8_length(file.text):,} B of {file.document.format}")
-        for file in files
-        if not file.is_unread
-    ]
-    yield Section("Files", hinted_first(described, hints), Rank.VITAL)
-    for file in files[:_OUTLINED_FILES]:
+def _outline(text: str, files: Sequence[_File], hints: Sequence[str]) -> Iterator[Section | View]:
+    failed = [f"{file.name}: {quote(file.text)}" for file in files if file.is_unread]
+    yield Section("Not read", failed + _COMPLAINT.findall(text), Rank.VITAL)
+    read = [file for file in files if not file.is_unread]
+    for file in read[:_OUTLINED_FILES]:
         if file.document.claims.evidence > Evidence.STYLE:
             sections = (part for part in file.document.outline(hints) if isinstance(part, Section))
             vital = (part for part in sections if part.rank == Rank.VITAL)
             yield Section(f"In {file.name}", vital, Rank.MAIN)
+    yield View(partial(_shares, read, hints))
+
+
+def _shares(files: Sequence[_File], hints: Sequence[str], room: int) -> str:
+    """Every file's name, and an equal share of each. A small one leaves its rest to the others."""
+    sizes = [utf8_length(file.text.strip("\n")) for file in files]
+    titles = [
+        f"==> {file.name} ({utf8_length(file.text):,} B of {file.document.format}) <=="
+        for file in files
+    ]
+    left = room - sum(utf8_length(title) + 2 for title in titles)
+    if left < _SMALLEST_SHARE * len(files):
+        return excerpt(len(files), titles.__getitem__, range(len(files)), room, "files")
+    shown: list[str] = []
+    spare = 0
+    for file, title, size, share in zip(
+        files, titles, sizes, fair_shares(sizes, left), strict=True
+    ):
+        share += spare
+        body = file.text.strip("\n") if size <= share else _shortened(file, hints, share)
+        spare = share - utf8_length(body)
+        shown += (title, body)
+    return "\n".join(filter(None, shown))
+
+
+def _shortened(file: _File, hints: Sequence[str], room: int) -> str:
+    if room >= _SMALLEST_VIEW:
+        # The call names every file, which says nothing of what is wanted in this one.
+        own = set(re.findall(r"\w+", file.name))
+        outline = file.document.outline([hint for hint in hints if hint not in own])
+        views = [part for part in outline if isinstance(part, View)]
+        if shown := "\n".join(filter(None, (v.write(room // len(views) - 1) for v in views))):
+            return shown
+    return shorten(file.text, room)

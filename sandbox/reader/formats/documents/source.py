@@ -3,22 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
+from policies.base.utf8 import GAP, clip, utf8_length
 from sandbox.reader.formats.documents import plain
-from sandbox.reader.formats.line_scan import LinePattern, first_lines, sample_lines, spans
+from sandbox.reader.formats.documents.passages import within
+from sandbox.reader.formats.documents.pointers import telling_words
+from sandbox.reader.formats.excerpt import excerpt
+from sandbox.reader.formats.line_scan import LinePattern, sample_lines, spans
 from sandbox.reader.formats.model import (
     DOCUMENT,
     Document,
     Fit,
-    Pieces,
     Rank,
     Record,
     Section,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import hinted_first, quote, quotes
+from sandbox.reader.formats.sections import quote, quotes
 
 _MODIFIER = (
     r"(?:(?:export|default|pub(?:\([\w ]+\))?|public|private|protected|internal|static|final"
@@ -82,6 +87,7 @@ _HEADER = re.compile(
 _BOILERPLATE = re.compile(r"(?i)copyright|licen[sc]e|-\*-|warrant|frozen_string|\+build|go:build")
 _LARGEST_MEAN = 10_000
 """With fewer definitions than one in so many characters, the rest have a shape not known here."""
+_LONGEST_SIGNATURE, _MOST_POINTED = 160, 3
 _STYLE = LinePattern(r"[ \t]++[a-z-]++: ?[^;\n]++;$")
 
 
@@ -159,19 +165,60 @@ def _without_gutter(text: str) -> tuple[str, int]:
 
 def _outline(
     code: str, found: Sequence[_Definition], first_number: int, hints: Sequence[str]
-) -> Iterator[Section]:
-    yield Section("Starts", (line for line in first_lines(code) if len(line) > 12), Rank.ASIDE)
+) -> Iterator[Section | View]:
     yield quotes("About", _purpose(code, found[0].line), Rank.MAIN)
+    yield View(partial(_definitions, code, found, first_number, telling_words(hints)))
+
+
+def _definitions(
+    code: str, found: Sequence[_Definition], first_number: int, words: Sequence[str], room: int
+) -> str:
+    """Each definition's first line if all fit, else its name; and the code of those asked for."""
+    lines = code.split("\n")
+
+    def numbered(line: int) -> str:
+        return f"{line + first_number}: {clip(lines[line].rstrip(), _LONGEST_SIGNATURE)}"
+
+    def signature(index: int) -> str:
+        return numbered(found[index].line)
+
+    named = [at for at, definition in enumerate(found) if definition.name.lower() in words]
+    label = "Definitions, by line:\n"
+    room -= len(label)
+    bodies = []
+    for index in named[:_MOST_POINTED]:
+        own = found[index]
+        end = next((d.first_line for d in found[index + 1 :] if d.indent <= own.indent), len(lines))
+        heading = f"Code of {own.name}:"
+        share = room // 2 // len(named[:_MOST_POINTED]) - utf8_length(f"\n{heading}\n{GAP}\n")
+        if shown := list(within(share, numbered, range(own.line, end))):
+            bodies += [heading, *map(numbered, shown), *([GAP] if shown[-1] < end - 1 else [])]
+    room -= sum(utf8_length(line) + 1 for line in bodies)
+    if len(list(within(room, signature, range(len(found))))) == len(found):
+        listing = "\n".join(map(signature, range(len(found))))
+    else:
+        listing = _names(found, first_number, room)
+    return "\n".join([label + listing, *bodies]) if listing else ""
+
+
+def _names(found: Sequence[_Definition], first_number: int, room: int) -> str:
+    """Outer definitions before inner ones, and what a module offers before what it keeps."""
     margin = min(definition.indent for definition in found)
-    groups: dict[str, list[Pieces]] = {"Types": [], "Functions": [], "Methods": []}
-    for definition in found:
-        nested = definition.indent > margin or "." in definition.name
-        label = "Types" if definition.is_type else "Methods" if nested else "Functions"
-        groups[label].append((definition.name, f":{definition.line + first_number}"))
-    for label, names in groups.items():
-        # What a module offers comes before what it keeps to itself.
-        names = hinted_first(sorted(names, key=lambda name: name[0].startswith("_")), hints)
-        yield Section(f"{label} ({len(names)})", names, Rank.VITAL, inline=True)
+
+    def name(index: int) -> str:
+        own = found[index]
+        return f"{'.' if own.indent > margin else ''}{own.name}:{own.line + first_number}"
+
+    def rank(index: int) -> tuple[int, bool]:
+        own = found[index]
+        return (margin if own.is_type else own.indent), own.name.startswith("_")
+
+    legend = "\n(A dot marks what is inside an earlier definition.)"
+    if all(definition.indent == margin for definition in found):
+        legend = ""
+    wanted = sorted(range(len(found)), key=rank)
+    names = excerpt(len(found), name, wanted, room - len(legend), "more")
+    return names and names.replace("\n", " ") + legend
 
 
 def _purpose(code: str, first_definition: int) -> list[str]:

@@ -1,15 +1,29 @@
 """HTML, read as the Markdown that it renders to. A record is a section."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from policies.base.utf8 import well_formed
 from sandbox.reader.formats.documents import plain
-from sandbox.reader.formats.documents.markup import markdown_headings, sectioned
-from sandbox.reader.formats.model import WHOLE, Claims, Document, Evidence, Fit, NotThisFormat
+from sandbox.reader.formats.documents.markup import markdown_headings, markdown_view, sectioned
+from sandbox.reader.formats.model import (
+    WHOLE,
+    Claims,
+    Document,
+    Evidence,
+    Fit,
+    NotThisFormat,
+    Rank,
+    Section,
+    View,
+)
+from sandbox.reader.formats.pages.landmarks import Landmarks
 from sandbox.reader.formats.pages.rendering import Rendering
 from sandbox.reader.formats.pages.tags import read_tags
+from sandbox.reader.formats.sections import quotes
 
 _PAGE = re.compile(r"<(?:!doctype html|html|head|body)[\s>]", re.I)
 _TAG = re.compile(r"</(?:div|p|a|span|li|td|h[1-6]|section|script)>", re.I)
@@ -27,6 +41,7 @@ class Page(NamedTuple):
     """Whether it has next to no text until its scripts run."""
     is_cut: bool
     """Whether the markup stops in the middle of an element."""
+    landmarks: Landmarks
 
 
 def render(html: str, base_url: str | None = None) -> Page:
@@ -35,13 +50,14 @@ def render(html: str, base_url: str | None = None) -> Page:
     A shell that shows nothing gives no Markdown, since its plea for JavaScript is not the page.
     """
     page = Rendering(base_url)
-    is_cut = read_tags(_CONTROL.sub("", well_formed(html)), page)
+    landmarks = Landmarks(page)
+    is_cut = read_tags(_CONTROL.sub("", well_formed(html)), landmarks)
     text = page.lines.finish()
     is_bare = not page.shown and len(text) < 2 * _SHELL_CHARACTERS
     is_waiting = page.has_mount and page.shown < _SHELL_CHARACTERS
     is_shell = page.has_script and (is_bare or is_waiting)
     title = " ".join("".join(page.title).split())
-    return Page(title, "" if is_shell and is_bare else text, is_shell, is_cut)
+    return Page(title, "" if is_shell and is_bare else text, is_shell, is_cut, landmarks)
 
 
 def recognise(sample: str) -> Fit:
@@ -67,7 +83,17 @@ def parse(text: str) -> Document:
         document = sectioned("HTML", page.markdown, headings, page.title)
     else:
         document = plain.parse(f"{page.title}\n\n{page.markdown}".lstrip())
-    return replace(document, format="HTML", claims=_claims(text, page))
+    outline = partial(_outline, page)
+    return replace(document, format="HTML", outline=outline, claims=_claims(text, page))
+
+
+def _outline(page: Page, hints: Sequence[str]) -> Iterator[Section | View]:
+    yield quotes("Title", filter(None, [page.title]), Rank.VITAL)
+    yield quotes("Alerts and dialogs", page.landmarks.messages(page.markdown), Rank.VITAL)
+    content = page.landmarks.main_content(page.markdown)
+    if content.strip() != page.markdown.strip():
+        yield Section("", ["Main content, without any navigation or footer:"], Rank.VITAL)
+    yield markdown_view(content, markdown_headings(content), page.title, hints)
 
 
 def _claims(text: str, page: Page) -> Claims:

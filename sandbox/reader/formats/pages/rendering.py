@@ -61,6 +61,8 @@ class _MarkdownWriter:
         self.margins: list[_Margin] = []
         self.heading = 0
         """The level of the heading that is being written."""
+        self.length = 0
+        """The characters in the lines that are finished."""
         self._done: list[str] = []
         self._line: list[str] = []
         self._marks: dict[str, _InlineMark] = {}
@@ -113,7 +115,7 @@ class _MarkdownWriter:
 
     def block(self, text: str) -> None:
         """A heading or fenced code, which is recognised only without a margin."""
-        self._done += ("\n\n", text)
+        self._add("\n\n", text)
         self._breaks = 2
 
     def begin_cell(self, skipped: int) -> None:
@@ -137,7 +139,7 @@ class _MarkdownWriter:
 
     def finish(self) -> str:
         self.end(0)
-        return "".join(self._done[1:]) + "\n" if self._done else ""
+        return "".join(self._done) + "\n" if self._done else ""
 
     def _taken(self) -> str:
         """The line so far. Its marks end with it, and begin again unless they are long."""
@@ -150,9 +152,13 @@ class _MarkdownWriter:
         line, self._line = "".join(self._line), []
         return line
 
+    def _add(self, breaks: str, line: str) -> None:
+        self._done.append(breaks + line if self._done else line)
+        self.length += len(self._done[-1])
+
     def _put(self, line: str) -> None:
         margins = self.margins[-_DEEPEST_MARGIN:]
-        self._done += ("\n" * self._breaks or "\n", "".join(m.first for m in margins) + line)
+        self._add("\n" * self._breaks or "\n", "".join(m.first for m in margins) + line)
         self._breaks = 1
         for margin in margins:
             margin.first = margin.rest
@@ -266,7 +272,7 @@ class Rendering:
         return [part]
 
     def _spaced(self, tag: str, attributes: Attributes) -> list[Closer]:
-        self.lines.write(" ")
+        self.lines.write(" [x] " if "selected" in attributes else " ")
         return [partial(self.lines.write, " ")]
 
     def _heading(self, tag: str, attributes: Attributes) -> list[Closer]:

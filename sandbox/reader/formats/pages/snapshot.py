@@ -1,9 +1,8 @@
 """Accessibility snapshots of web pages. A record is an element, named by what can be acted on."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from sandbox.reader.formats.line_scan import LinePattern, loose, sample_lines
@@ -14,13 +13,14 @@ from sandbox.reader.formats.model import (
     Fit,
     LazyRecords,
     NotThisFormat,
-    Pieces,
     Rank,
     Record,
     Section,
     Span,
     Value,
+    View,
 )
+from sandbox.reader.formats.pages import snapshot_view
 from sandbox.reader.formats.pages.elements import (
     CONTROLS,
     DEVTOOLS,
@@ -29,8 +29,8 @@ from sandbox.reader.formats.pages.elements import (
     Element,
     read_elements,
 )
-from sandbox.reader.formats.pages.rows import ROW_ROLES, PageRow, find_rows, pieces
-from sandbox.reader.formats.sections import LONGEST_QUOTE, hinted_first, quote, quotes, tally
+from sandbox.reader.formats.pages.rows import PageRow, find_rows
+from sandbox.reader.formats.sections import quote, quotes
 
 _PASSAGES = frozenset(
     ["caption", "cell", "columnheader", "gridcell", "heading", "paragraph", "rowheader", "term"]
@@ -38,26 +38,11 @@ _PASSAGES = frozenset(
 _GROUPS = frozenset(("listitem", "article"))
 # What Playwright says beside the snapshot: console errors, an open dialog, other tabs.
 _REPORT = re.compile(r"^### (?!Ran |Page|Snapshot)(.+)\n((?:(?!###|```).+\n?)+)", re.M)
-_STATE = re.compile(r"\b(?:checked|disabled)\b(?!=\"?false)")
 _SMALL, _LARGEST_GROUP = 12, 60
 _LONGEST_TITLE = 300
 _FRAMING = re.compile(r"```|#{1,3} | *ignored$")
 _ENVELOPE = re.compile(r"^#{1,3} \S", re.M)
 SIGNATURE = LinePattern(r"uid=\d+_\d+ RootWebArea\b|- [a-z]+ .{0,300}\[ref=\w*e\d+\]")
-_FIELDS = ("searchbox", "textbox", "combobox", "spinbutton", "button", "checkbox", "switch", "tab")
-
-_NOTICES = ("alert", "alertdialog", "dialog", "status")
-_SHORT = 80
-_MOST_READ = 100
-_POSITION = re.compile(
-    r"(?i)\bpage \d+ ?(?:of|/) ?\d|\d ?(?:[-–—]|to) ?[\d,]+ of (?:about |over )?\d"
-    r"|\bshowing [\d,]+ (?:out )?of \d"
-)
-_TURN = re.compile(
-    r"(?i)\W*(?:(?:go to )?(?:the )?(?:next|prev|previous|older|newer)(?: page| posts| results)?"
-    r"|(?:go to )?(?:first|last) page|(?:load|show) more(?: \w+)?)\W*|[‹›«»]"
-)
-_PAGINATION = re.compile(r"(?i)pagina|pager|paging")
 
 
 def recognise(sample: str) -> Fit:
@@ -239,87 +224,16 @@ class _Snapshot:
             candidate = candidate.parent
         return nearest
 
-    def outline(self, text: str, hints: Sequence[str]) -> Iterator[Section]:
+    def outline(self, text: str, hints: Sequence[str]) -> Iterator[Section | View]:
         first = self.elements[0]
         facts = re.findall(r"^- (Page (?:URL|Title): .*|Console: .*)", text[: first.start], re.M)
         if first.role == "RootWebArea":
-            facts.append(text[first.start : first.end])
-        yield quotes("Page", facts, Rank.VITAL)
+            facts += (f"Page URL: {first.url or ''}", f"Page Title: {first.name}")
+        yield quotes("", facts, Rank.VITAL)
         for label, lines in _REPORT.findall(
             f"{text[: first.start]}\n{text[self.elements[-1].end :]}"
         ):
             said = (line.removeprefix("- ") for line in lines.splitlines())
             yield quotes(quote(label, 40), said)
-        yield quotes("Notices", _notices(self.elements), Rank.VITAL)
-        paging = _pager(self.elements)
-        told = [
-            (*self._pieces(e), *self._value(e)) if isinstance(e, Element) else e for e in paging
-        ]
-        yield Section("Pager", told, Rank.MAIN, inline=True)
-        turns = set(paging)
-        controls = self._distinct(
-            [e for e in self.elements if e.role in _FIELDS and e not in turns]
-        )
-        headings = [e for e in self.elements if e.role == "heading"]
-        headings.sort(key=lambda e: min(re.findall(r'level="?(\d)', e.states), default="9"))
-        links = [e for e in self.elements if e.role == "link"]
-        for label, found in (("Controls", controls), ("Headings", headings), ("Links", links)):
-            items = [(*self._pieces(e, found is controls), *self._value(e)) for e in found[:2000]]
-            rank = Rank.CONTEXT if found is links else Rank.DETAIL
-            yield Section(label, hinted_first(items, hints), rank, inline=True, total=len(found))
-        columns = (quote(self._label(e)) for e in self.elements if e.role == "columnheader")
-        yield Section("Table columns", dict.fromkeys(filter(None, columns)), inline=True)
-        rows = [row for row in self.rows if any(c.role in _FIELDS for c in row.controls)]
-        lines = [(row.label, *(f" | {quote(p)}" for p in row.parts)) for row in rows[:2000]]
-        yield Section(
-            "Rows with controls", hinted_first(lines, hints), Rank.DETAIL, total=len(rows)
-        )
-        roles = Counter(e.role for e in self.elements if e.role not in INLINE)
-        yield tally("Roles", roles, Rank.ASIDE)
-
-    def _distinct(self, controls: list[Element]) -> list[Element]:
-        """Without those that many rows have, whose refs mean nothing apart from their row."""
-        in_rows = Counter(e.role for e in controls if e in self._row_of)
-        return [e for e in controls if e not in self._row_of or in_rows[e.role] < _SMALL]
-
-    def _pieces(self, element: Element, has_role: bool = True) -> Pieces:
-        """Its title, with the name apart, so that no cut loses the ref."""
-        title = self._title(element, LONGEST_QUOTE)
-        return tuple(re.split(r'(?<=")(.*)(?=")', title if has_role else title.partition(" ")[2]))
-
-    def _value(self, element: Element) -> Pieces:
-        entered = element.own_text and not self._is_named_by_content(element)
-        states = "".join(f" [{state}]" for state in _STATE.findall(element.states))
-        return states, f": {quote(element.own_text)}" if entered else ""
-
-
-def _notices(elements: Sequence[Element]) -> Iterator[str]:
-    """What the alerts, dialogs and live regions say. An empty live region is left out."""
-    told = 0
-    for element in elements:
-        is_notice = element.role in _NOTICES or 'live="' in element.states
-        if is_notice and element.index >= told:
-            inside = elements[element.index + 1 : element.index + min(element.size, _MOST_READ)]
-            told_by = [element, *(e for e in inside if e.role in ROW_ROLES)]
-            said = " ".join(w for e in told_by for piece in pieces(e) for w in piece.split())
-            if said or "dialog" in element.role:
-                told = element.index + element.size
-                name = f"{element.role} {element.mark}".rstrip()
-                yield f"{name}: {said}" if said else name
-
-
-def _pager(elements: Sequence[Element]) -> list[str | Element]:
-    """Where the page is among others, then the controls that turn it, each once."""
-    positions: dict[str, None] = {}
-    turns: dict[str, Element] = {}
-    numbers: list[Element] = []
-    for element in elements:
-        texts = [part for part in (element.name, *element.content) if isinstance(part, str)]
-        short = [text.strip() for text in texts if len(text) <= _SHORT]
-        positions.update(dict.fromkeys(filter(_POSITION.search, short)))
-        if element.is_control and (turn := next(filter(_TURN.fullmatch, short), None)):
-            turns.setdefault(turn.lower(), element)
-        if element.role == "navigation" and _PAGINATION.search(element.name) and not numbers:
-            inside = elements[element.index : element.index + element.size]
-            numbers = [control for control in inside if control.is_control]
-    return [*positions, *dict.fromkeys([*turns.values(), *numbers])]
+        title = " ".join(facts)
+        yield View(partial(snapshot_view.write, self.elements, self._row_of, title, hints))

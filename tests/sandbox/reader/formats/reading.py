@@ -2,7 +2,7 @@
 
 import re
 
-from sandbox.reader.formats.model import Section
+from sandbox.reader.formats.model import Section, View
 
 
 def column(document, *names):
@@ -22,8 +22,16 @@ def items(section):
 
 def outline(document, *hints):
     """The sections that have items, uncut."""
-    found = ((section.label, items(section)) for section in document.outline(hints))
+    sections = (part for part in document.outline(hints) if isinstance(part, Section))
+    found = ((section.label, items(section)) for section in sections)
     return {re.sub(r" \(\d+\)$", "", label): listed for label, listed in found if listed}
+
+
+def shown(document, *hints, room=3600):
+    """What the outline's views write, each within the room."""
+    texts = [part.write(room) for part in document.outline(hints) if isinstance(part, View)]
+    assert all(len(text.encode("utf-8", "surrogatepass")) <= room for text in texts)
+    return "\n".join(texts)
 
 
 def titles(document):

@@ -6,7 +6,7 @@ import pytest
 
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.pages.html_page import render
-from tests.sandbox.reader.formats.reading import column, outline, titles
+from tests.sandbox.reader.formats.reading import column, outline, shown, titles
 
 GUIDE = """\
 # Guide
@@ -36,21 +36,15 @@ def test_markdown_sections_know_their_place():
     document = parse(GUIDE)
     assert titles(document) == ["Guide", "Install", "On Linux", "Remove"]
     assert document.records[2].path == "Install"
-    sections = outline(document)
-    assert (sections["Title"], sections["Sections"]) == (["Guide"], ["Install", "Remove"])
+    assert shown(document).endswith("### On Linux\nSteps.\n## Remove\nDone.")
 
 
-def test_front_matter_gives_the_title():
+def test_front_matter_holds_no_heading():
     document = parse(
         "---\ntitle: 'Brewing'\n---\n\n## Heat\n\nUse `water`.\n\n## Pour\n\nSlowly.\n"
     )
-    assert outline(document)["Title"] == ["Brewing"]
-    assert outline(document)["Sections"] == ["Heat", "Pour"]
-
-
-def test_a_hint_brings_its_section_forward():
-    document = parse("".join(f"## Topic {n}\n\n`x`\n\n" for n in range(200)) + "## Proxies\n\ny\n")
-    assert outline(document, "proxies")["Sections"][0] == "Proxies"
+    assert titles(document) == ["", "Heat", "Pour"]
+    assert "Brewing" in shown(document)
 
 
 def test_restructuredtext_levels_follow_first_use():
@@ -119,18 +113,23 @@ def test_a_gutter_gives_the_line_numbers(gutter):
     assert (document.is_code, titles(document)) == (True, ["pay:102", "total:104"])
 
 
-def test_source_says_what_it_is_for_and_lists_types_apart():
+def test_source_says_what_it_is_for_and_where_it_defines_what():
     code = (
         '# Copyright Ann, under some licence\n"""Adds up a cart.\n\nAt length."""\nimport os\n\n'
         "def pay(a):\n    return os.f(a)\nclass Cart:\n    def total(self):\n        pass\n"
     )
-    sections = outline(parse(code))
-    assert sections["About"] == ["Adds up a cart."]
-    assert [sections[label] for label in ("Types", "Functions", "Methods")] == [
-        ["Cart:9"],
-        ["pay:7"],
-        ["total:10"],
-    ]
+    assert outline(parse(code))["About"] == ["Adds up a cart."]
+    lines = ["7: def pay(a):", "9: class Cart:", "10:     def total(self):"]
+    assert shown(parse(code)).splitlines()[1:] == lines
+
+
+def test_a_long_module_gives_names_and_the_code_that_is_asked_for():
+    code = "import os\n" + "".join(
+        f"def step{n}(cart, user):\n    return {n}\n" for n in range(200)
+    )
+    view = shown(parse(code), "step150")
+    assert all(f"step{n}:{2 * n + 2}" in view for n in range(200))
+    assert "303:     return 150" in view
 
 
 def test_a_section_whose_title_repeats_is_named_with_its_parent():

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.search.answers import answer
 from sandbox.reader.search.index import Index
-from tests.sandbox.reader.formats.reading import column, outline
+from tests.sandbox.reader.formats.reading import column, outline, shown
 
 PAGE = """\
 ### Page
@@ -60,9 +62,14 @@ def test_yaml_quoting_is_undone():
 
 
 def test_the_outline_gives_the_page_and_its_controls():
-    sections = outline(parse(PAGE))
-    assert sections["Page"] == ["Page URL: http://localhost/shop", "Page Title: Shop"]
-    assert sections["Controls"][0] == 'searchbox "Find" [ref=e3]: oolong'
+    assert outline(parse(PAGE))[""] == ["Page URL: http://localhost/shop", "Page Title: Shop"]
+    assert shown(parse(PAGE)).splitlines()[1:] == [
+        "# Teas",
+        'searchbox "Find" [ref=e3]: "oolong"',
+        'button "Sort: it\'s "new"" [ref=e4]',
+        "- Sencha [ref=e8] | Steamed green tea",
+        "Read our terms [ref=e13] first.",
+    ]
 
 
 def test_chrome_devtools_style():
@@ -75,7 +82,7 @@ def test_chrome_devtools_style():
     assert element("1_1", page).fields["url"] == "http://localhost/teas"
     assert element("1_3", page).text == "oolong focused"
     assert element("1_4", page).title == 'StaticText "Closed today" uid=1_4'
-    assert "http://localhost/" in outline(parse(page))["Page"][0]
+    assert "http://localhost/" in outline(parse(page))[""][0]
 
 
 def test_the_state_of_the_page_and_its_controls_is_shown():
@@ -85,7 +92,7 @@ def test_the_state_of_the_page_and_its_controls_is_shown():
     )
     sections = outline(document)
     assert sections["Modal state"] == ['["confirm" dialog]: Delete all?']
-    assert sections["Controls"][1] == 'button "Pay" [ref=e2] [disabled]'
+    assert 'button "Pay" [ref=e2] [disabled]' in shown(document)
     assert "checked" in column(document, "state")[0]
 
 
@@ -179,10 +186,10 @@ def test_devtools_text_may_hold_quotes_and_run_over_lines():
     ],
 )
 def test_the_outline_has_the_status_message_and_the_pager(page):
-    sections = outline(parse(page))
-    assert [notice.endswith(": Saved") for notice in sections["Notices"]] == [True]
-    assert sections["Pager"][0] == "Page 2 of 9"
-    assert sections["Pager"][1].startswith('button "Next"')
+    view = shown(parse(page))
+    assert re.match("alert.*Saved", view)
+    assert "status" not in view
+    assert 'Page 2 of 9\nbutton "Next"' in view
 
 
 def test_a_snapshot_that_is_cut_off_is_doubted():
