@@ -6,9 +6,10 @@ from typing import NamedTuple
 from charset_normalizer import CharsetMatch, from_bytes
 
 _UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
-# Only those in common use: each rarer one wins more often by chance than by right.
-_LEGACY = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8_r"]
+# With the Central European and Turkish code pages among these, French and Spanish are misread.
+_LEGACY = ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "koi8_r"]
 _LEGACY += ["cp932", "euc_jp", "gb18030", "big5", "cp949"]
+_PLAUSIBLE = 0.2
 _CONTROL = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 
 
@@ -42,9 +43,10 @@ def decode(data: bytes) -> Decoded:
     return Decoded(str(best), name, is_guess=not best.bom)
 
 
-def _preference(match: CharsetMatch) -> tuple[bool, float, bool]:
-    """UTF-8 wherever it is valid, then the least messy reading, then the commonest."""
-    return not _is_utf8(match), round(match.chaos, 2), "cp1252" not in match.could_be_from_charset
+def _preference(match: CharsetMatch) -> tuple[bool, bool, float]:
+    """UTF-8 wherever it is valid, then the commonest code page if plausible, then the best."""
+    is_western = "cp1252" in match.could_be_from_charset and match.chaos < _PLAUSIBLE
+    return not _is_utf8(match), not is_western, match.chaos
 
 
 def _is_utf8(match: CharsetMatch) -> bool:

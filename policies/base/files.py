@@ -29,15 +29,17 @@ def settings_encoding(content: bytes) -> str:
 
 def _detect_encoding(content: bytes) -> tuple[str, str]:
     # JSON and TOML are Unicode by definition, but an older editor may have saved a code page.
-    try:
-        content.decode(encoding := json.detect_encoding(content))
-    except UnicodeDecodeError:
-        # Loaded only now: a hook reads settings at every event, and would take a third longer.
-        from policies.base.decoding import decode
+    encoding = json.detect_encoding(content)
+    text = content.decode(encoding, "replace")
+    damaged = text.count("\ufffd")
+    # A stray byte must not change the other characters, or a rule would no longer match its path.
+    if not damaged or damaged <= sum(not char.isascii() for char in text) - damaged:
+        return encoding, ""
+    # Loaded only now: a hook reads settings at every event, and would take a third longer.
+    from policies.base.decoding import decode
 
-        decoded = decode(content)
-        return decoded.encoding, decoded.notice
-    return encoding, ""
+    decoded = decode(content)
+    return decoded.encoding, decoded.notice
 
 
 def with_line_feeds(text: str) -> str:

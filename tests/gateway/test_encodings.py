@@ -10,6 +10,7 @@ from gateway.tools.knowledge.page_text import text_of
 from policies.base.decoding import decode
 from policies.file.load import read_policy_file
 from sandbox.fetch import FetchedPage
+from tests.support.scratch import write
 from tests.support.wire import handle_of
 
 TEXT = '# Настройки сервера для поиска по документам\n[upstreams.a]\ncommand = "поиск"\n'
@@ -41,7 +42,9 @@ def test_settings_are_written_in_their_own_encoding_or_not_at_all(tmp_path):
         file.encoded()
 
 
-@pytest.mark.parametrize("text", ["price: £5\n", "x = 1\n" * 900 + "# Jürgen\n"])
+@pytest.mark.parametrize(
+    "text", ["price: £5\n", "très déçu à Noël, où ça?\n", "x = 1\n" * 900 + "# Jürgen\n"]
+)
 def test_a_few_western_accents_are_not_taken_for_another_script(text):
     assert decode(text.encode("cp1252")) == (text, "cp1252", True)
 
@@ -53,6 +56,14 @@ def test_valid_utf8_is_never_read_as_anything_else(text):
 
 def test_utf8_with_a_damaged_byte_is_not_misread_in_silence():
     assert decode("Zahlung für Müller\n".encode() * 50 + b"\xe9\n").notice
+
+
+def test_a_stray_byte_in_settings_does_not_lift_a_rule(scratch):
+    write(scratch.project / "Gehälter/a.txt", "secret")
+    rules = '"permissions": {"deny": ["Read(./Gehälter/**)"]}'.encode()
+    write(scratch.home / ".claude/settings.json").write_bytes(b'{"note": "it\x92s", %b}' % rules)
+    with scratch.serve() as agent:
+        assert agent.call("ctx_index", path="Gehälter/a.txt")["isError"]
 
 
 def test_a_reply_names_an_encoding_that_was_guessed_and_no_other(scratch):
