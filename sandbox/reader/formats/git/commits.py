@@ -7,9 +7,11 @@ form is `--oneline`, or any `--format` that starts with the hash.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sandbox.reader.formats.documents.block_titles import decode_mail_header
+from sandbox.reader.formats.git.history import show_history
 from sandbox.reader.formats.git.patterns import (
     BLAME_LINE,
     CHANGED_FILE,
@@ -22,7 +24,6 @@ from sandbox.reader.formats.line_scan import (
     SAMPLE_CHARACTERS,
     LinePattern,
     continued_records,
-    first_lines,
     sample_lines,
 )
 from sandbox.reader.formats.model import (
@@ -31,13 +32,16 @@ from sandbox.reader.formats.model import (
     Evidence,
     Fit,
     Identity,
+    LazyRecords,
     NotThisFormat,
     Rank,
     Record,
     Section,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import leading_words, quote, quotes, tally
+from sandbox.reader.formats.pointers import pointed_records
+from sandbox.reader.formats.sections import leading_words, quote, tally
 
 _COMMIT = LinePattern(
     rf"{GRAPH}(?:commit|Commit:|From(?= \w{{40,64}} Mon )) ['\"]?([0-9a-f]{{7,64}})\b"
@@ -55,6 +59,7 @@ _ONELINE = LinePattern(rf"{GRAPH}([0-9a-f]{{7,12}}|[0-9a-f]{{40}})(?=[ \t|])")
 _EDGES = r"[|\\/][|\\/_. -]*+$"
 _BELOW_ONELINE = LinePattern(rf"{_EDGES}|(?:[|\\/ ]*\| ?)?(?:{STAT}|{CHANGED_FILE})")
 _CONTAINER_ID = 12
+_FEW_COMMITS, _MOST_TALLIED = 30, 20_000
 _STATE = re.compile(r"\b(?:Up (?:\d|About|Less)|(?:Exited|Restarting) \(\d)|\d[kMG]i?B\b")
 _ANY_DATE = re.compile(
     r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?(?:Z| ?[+-]\d\d:?\d\d)?)?"
@@ -96,7 +101,7 @@ def parse_log(text: str) -> Document:
         text,
         commits,
         ("hash", "author", "email", "date", "subject", "text"),
-        lambda _: _outline(commits),
+        partial(_outline, text, commits),
         rest,
         identity=Identity(["hash"]),
         claims=Claims(
@@ -138,17 +143,13 @@ def _unquoted(subject: str, maybe_repr: bool) -> str:
     return decode_mail_header(subject.strip())
 
 
-def _outline(commits: Sequence[Record]) -> Iterator[Section]:
-    first, last = commits[0], commits[-1]
-    header = str(first.text)[:1000].partition("\n\n")[0]
-    yield quotes("First", header.split("\n"))
-    yield Section("Commits", (commit.title for commit in commits), Rank.DETAIL, total=len(commits))
-    if len(commits) == 1:
-        yield Section("Below", first_lines(str(first.text))[header.count("\n") + 2 :], Rank.MAIN)
-        return
-    yield quotes("Last", [f"{last.fields['date'] or ''} … {last.title}"])
-    if len(commits) <= 20_000:
+def _outline(text: str, commits: LazyRecords, hints: Sequence[str]) -> Iterator[Section | View]:
+    if commits[0].fields["subject"] is None and "email" not in commits[0].fields:
+        reason = "author and subject are NULL: this layout does not mark where one ends; use text"
+        yield Section("Note", [reason], Rank.VITAL)
+    if _FEW_COMMITS < len(commits) <= _MOST_TALLIED:
         yield tally("Authors", Counter(commit.fields["author"] for commit in commits), Rank.ASIDE)
+    yield View(partial(show_history, commits, pointed_records(text, commits.starts, hints)))
 
 
 def recognise_oneline(sample: str) -> Fit:
@@ -194,7 +195,7 @@ def parse_oneline(text: str) -> Document:
         text,
         commits,
         ("hash", "author", "date", "subject", "text"),
-        lambda _: _outline_oneline(commits),
+        partial(_outline, text, commits),
         rest,
         identity=Identity(["hash"]),
         claims=Claims(Evidence.SHAPE),
@@ -245,14 +246,3 @@ def _read_oneline(start: int, commit: str, layout: _OnelineLayout) -> Record:
 def _is_name(text: str) -> bool:
     words = text.split()
     return len(words) == 1 or (1 < len(words) <= 4 and (words[0][0] + words[-1][0]).isupper())
-
-
-def _outline_oneline(commits: Sequence[Record]) -> Iterator[Section]:
-    lines = (quote(str(commit.text)) for commit in commits)
-    yield Section("Commits", lines, Rank.DETAIL, total=len(commits))
-    yield quotes("Last", [str(commits[-1].text)])
-    if commits[0].fields["subject"] is None:
-        reason = "author and subject are NULL: this layout does not mark where one ends; use text"
-        yield Section("Note", [reason], Rank.VITAL)
-    elif commits[0].fields["author"] and len(commits) <= 20_000:
-        yield tally("Authors", Counter(commit.fields["author"] for commit in commits), Rank.ASIDE)

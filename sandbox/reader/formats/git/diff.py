@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from sandbox.reader.formats.git.changes import show_changes
 from sandbox.reader.formats.git.patterns import COMMIT_HEADER, FILE_HEADER, STAT
 from sandbox.reader.formats.line_scan import LinePattern, first_lines, line_end, loose_records
 from sandbox.reader.formats.model import (
@@ -18,8 +20,10 @@ from sandbox.reader.formats.model import (
     Section,
     Total,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import hinted_first, quotes, tally
+from sandbox.reader.formats.pointers import pointed_records
+from sandbox.reader.formats.sections import quotes, tally
 
 SIGNATURE = LinePattern(
     rf"diff --(?:git|cc|combined) .*+(?>\n(?:{FILE_HEADER}).*+){{0,12}}+"
@@ -84,13 +88,18 @@ def parse(text: str) -> Document:
         doubts=[_BY_WORDS] if any(file.fields["added"] is None for file in files) else [],
     )
 
-    def outline(hints: Sequence[str]) -> Iterator[Section]:
+    def outline(hints: Sequence[str]) -> Iterator[Section | View]:
         conflicts = [(file.title, f" {each.conflicts}") for file, each in found if each.conflicts]
         yield Section(
             "In conflict, with the places still marked", conflicts, Rank.VITAL, inline=True
         )
         yield Section("Commit", first_lines(commit[0]) if commit else [], Rank.DETAIL)
-        yield from _outline(files, hints)
+        added, removed = sum(each.added for each in hunks), sum(each.removed for each in hunks)
+        yield Section("Lines", [f"+{added}", f"-{removed}"], Rank.VITAL, inline=True)
+        if len(files) > _FEW_FILES:
+            yield tally("Status", Counter(file.fields["status"] for file in files))
+        pointed = pointed_records(text, [file.start for file in files], hints)
+        yield View(partial(show_changes, files, pointed))
         named = _UNCOMPARED.findall("\n".join(str(record.text) for record in rest))
         yield quotes("Differ too, with no row", named, Rank.MAIN)
 
@@ -156,21 +165,6 @@ def _unquoted(name: str) -> str:
         return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()
     except UnicodeError:
         return name
-
-
-def _outline(files: Sequence[Record], hints: Sequence[str]) -> Iterator[Section]:
-    counts = [(int(f.fields["added"] or 0), int(f.fields["removed"] or 0), f) for f in files]
-    totals = [f"+{sum(count[0] for count in counts)}", f"-{sum(count[1] for count in counts)}"]
-    yield Section("Lines", totals, Rank.VITAL, inline=True)
-    yield tally("Status", Counter(file.fields["status"] for file in files))
-    counts.sort(key=lambda count: -count[0] - count[1])
-    notes: dict[Value, str] = {word: f" {word}" for word in ("added", "deleted", "unmerged")}
-    items = [(f.title, f" +{a} -{r}", notes.get(f.fields["status"], "")) for a, r, f in counts]
-    yield Section("Most changed", hinted_first(items, hints), Rank.MAIN, inline=True)
-    for status in ("renamed", "deleted", "added") if len(files) > _FEW_FILES else ():
-        names = [file.title for file in files if file.fields["status"] == status]
-        yield Section(status.title(), names, inline=True)
-    yield quotes("First", [str(files[0].text)], Rank.ASIDE)
 
 
 def _read_hunks(text: str, start: int, limit: int) -> _Hunks:

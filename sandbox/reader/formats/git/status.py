@@ -1,9 +1,9 @@
 """`git status`, long or short, and `git diff --name-status`. A record is a change to a file."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from sandbox.reader.formats.groups import Group, in_a_row, show_groups
 from sandbox.reader.formats.line_scan import LinePattern, loose_records, sample_lines
 from sandbox.reader.formats.model import (
     Claims,
@@ -16,8 +16,9 @@ from sandbox.reader.formats.model import (
     Record,
     Section,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import hinted_first, quotes, tally
+from sandbox.reader.formats.sections import quotes
 
 _AREAS = {
     "Unmerged paths": "unmerged",
@@ -63,7 +64,7 @@ def parse(text: str) -> Document:
         text,
         changes,
         ("file", "status", "area", "text"),
-        lambda hints: _outline(text, changes, hints),
+        lambda _: _outline(text, changes),
         loose_records(text, changes),
         identity=Identity(["file", "area"], "status"),
         claims=Claims(evidence, framing=_FRAMING.match),
@@ -99,16 +100,15 @@ def _change(start: int, line: str, names: str, status: str, area: str | None) ->
     return Record(start, start + len(line), names.rstrip(), fields, line)
 
 
-def _outline(text: str, changes: Sequence[Record], hints: Sequence[str]) -> Iterator[Section]:
+def _outline(text: str, changes: Sequence[Record]) -> Iterator[Section | View]:
     yield quotes("Branch", filter(_BRANCH.match, sample_lines(text[:4000], 8)), Rank.MAIN)
-    labels = {area: label for label, area in _AREAS.items()}
-    for area in (*labels, "partly staged", None):
-        own = [change for change in changes if change.fields["area"] == area]
-        counts = Counter(change.fields["status"] for change in own)
-        label = f"{labels.get(area or '') or (area or 'changes').capitalize()} ({len(own):,})"
-        yield tally(label, counts, Rank.VITAL)
-        for status in sorted(counts, key=counts.__getitem__):
-            names = [change.title for change in own if change.fields["status"] == status]
-            is_grave = "unmerged" in (area, status) or status == "deleted"
-            rank = Rank.MAIN if is_grave else Rank.DETAIL
-            yield Section(f"  {status}", hinted_first(names, hints), rank, inline=True)
+    labels: dict[Value, str] = {area: label for label, area in _AREAS.items()}
+    names: dict[tuple[Value, Value], list[str]] = {}
+    for change in changes:
+        names.setdefault((change.fields["area"], change.fields["status"]), []).append(change.title)
+    groups = []
+    for (area, status), same in names.items():
+        label = labels.get(area) or str(area or "changes").capitalize()
+        heading = f"{label}{'' if status == area else f', {status}'} ({len(same):,})"
+        groups.append(Group(heading, in_a_row(same), is_urgent="unmerged" in (area, status)))
+    yield View(lambda room: show_groups(groups, len(groups), room, "groups").text)

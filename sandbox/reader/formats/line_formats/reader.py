@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from operator import itemgetter
 from typing import NamedTuple
 
 from policies.base.utf8 import count_lines
+from sandbox.reader.formats.excerpt import excerpt
+from sandbox.reader.formats.groups import show_list
 from sandbox.reader.formats.line_scan import (
     LazyOffsets,
     LinePattern,
-    last_lines,
+    line_at,
     line_end,
     loose,
     sample_lines,
@@ -32,8 +34,10 @@ from sandbox.reader.formats.model import (
     Span,
     Total,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import hinted_first, quote, quotes, tally
+from sandbox.reader.formats.pointers import offsets_of, pointed_offsets
+from sandbox.reader.formats.sections import quote, quotes, tally
 
 _LIKELY_SHARE, _POSSIBLE_SHARE = 0.7, 0.5
 _OPENING_SHARE = 1 / 3
@@ -43,6 +47,7 @@ _TALLIED_WHOLE = 1_000_000
 """Past this many characters, the outline counts the values of a sample of the lines."""
 _WINDOWS, _WINDOW = 50, 5000
 _FAILURE_WEIGHT = 1.3
+_WIDTH, _LAST_ROWS = 200, 5
 
 
 class Footer(NamedTuple):
@@ -83,6 +88,8 @@ class LineFormat:
     samples: Mapping[str, Mapping[str, Value]]
     """Lines as the tool prints them, each with values that it must give. A test checks them."""
 
+    row: str = ""
+    """A template over the groups, for a line as a digest shows it. By default, all of the line."""
     details: LinePattern | None = None
     """A slower pattern with more groups, which is matched only when a record is built."""
     typical: str = ""
@@ -190,39 +197,56 @@ class LineFormat:
     def _outline(
         self,
         text: str,
-        records: Sequence[Record],
+        records: LazyRecords,
         states: Counter[str],
         footers: Sequence[str],
         hints: Sequence[str],
-    ) -> Iterator[Section]:
+    ) -> Iterator[Section | View]:
         yield quotes("Totals, not counted as rows", footers[-3:], Rank.VITAL)
         yield Section("Note", self.notes, Rank.VITAL)
         sums = [f"{column} {_sum(records, column)}" for column in self.summed]
         yield Section("Sums", sums, Rank.VITAL, inline=True)
-        if column := self.ranked_by:
-            ranked = sorted(records, key=lambda record: -int(record.fields[column] or 0))
-            items = [(each.title, self._amount(each, column)) for each in ranked]
-            yield Section(f"Largest ({column})", hinted_first(items, hints), Rank.MAIN, inline=True)
         for label, pattern in self.listed.items():
             yield Section(label, pattern.findall(text), inline=True)
-        if first := self.pattern.first(text[:_TALLIED_WHOLE]):
-            yield quotes("First", [text[first.start() : line_end(text, first.start())]])
-        if not self.ranked_by:
-            last = [*filter(self.pattern.match, last_lines(text, 20))][-1:]
-            yield quotes("Last", last, Rank.ASIDE)
         if self.state:
             yield tally(f"By {self.state.column}", states, Rank.DETAIL)
         yield from self._tallies(text)
+        pointed = self._lines_at(text, pointed_offsets(text, hints))
+        yield Section("Named in the call", list(map(self._row, pointed)), Rank.DETAIL)
         if self.state:
             yield self._failures(text, self.state, states)
+        yield View(
+            partial(self._show_ranked, records)
+            if self.ranked_by
+            else partial(self._show_ends, text, len(records))
+        )
 
-    def _amount(self, record: Record, column: str) -> str:
-        """The column's value after a space, in the tool's own unit if it has one: ` 3.8M`."""
-        found = self.pattern.match(str(record.text))
-        if not (found and record.fields[column]):
-            return ""
-        has_unit = found[column][-1].isalpha()
-        return f" {found[column] if has_unit else record.fields[column]}"
+    def _row(self, line: str) -> str:
+        found = (self.details and self.details.match(line)) or self.pattern.match(line)
+        groups = found.groupdict() if found else {}
+        cells = {name: cell.rstrip() for name, cell in groups.items() if cell is not None}
+        if self.row and cells.keys() >= set(re.findall(r"{(\w+)", self.row)):
+            line = self.row.format_map(cells)
+        return quote(line, _WIDTH)
+
+    def _lines_at(self, text: str, offsets: Iterable[int]) -> Iterator[str]:
+        return filter(self.pattern.match, (line_at(text, offset) for offset in offsets))
+
+    def _show_ranked(self, records: Sequence[Record], room: int) -> str:
+        column = str(self.ranked_by)
+        ranked = sorted(records, key=lambda record: -int(record.fields[column] or 0))
+        rows = (self._row(str(record.text)) for record in ranked)
+        return show_list(f"By {column}, largest first", rows, room)
+
+    def _show_ends(self, text: str, count: int, room: int) -> str:
+        """The first rows and the last few, which spares finding all the others."""
+        first = (line_at(text, found.start()) for found in self.pattern.scan(text[: 20 * room]))
+        lines = dict(enumerate(islice(first, room // 10)))
+        last = [*filter(self.pattern.match, text[-_WINDOW:].split("\n")[1:])][-_LAST_ROWS:]
+        ending = range(count - len(last), count)
+        lines.update(zip(ending, last, strict=True))
+        wanted = chain(islice(lines, 1), reversed(ending), lines)
+        return excerpt(count, lambda index: self._row(lines[index]), wanted, room, self.noun)
 
     def _tallies(self, text: str) -> Iterator[Section]:
         if not self.tallied:
@@ -241,16 +265,14 @@ class LineFormat:
     def _failures(self, text: str, state: State, counts: Counter[str]) -> Section:
         """The records that failed, taking each kind of failure in turn."""
 
-        def titles(value: str) -> Iterator[str]:
-            offset = 0
-            while (offset := text.find(f" {value} ", offset)) >= 0:
-                start, offset = text.rfind("\n", 0, offset) + 1, line_end(text, offset)
-                if (found := self.pattern.match(text, start)) and found[state.column] == value:
-                    yield self._record(text, start).title
+        def rows(value: str) -> Iterator[str]:
+            for line in self._lines_at(text, offsets_of(text, f" {value} ")):
+                if (found := self.pattern.match(line)) and found[state.column] == value:
+                    yield self._row(line)
 
         failed = [value for value in sorted(counts) if re.fullmatch(state.failure, value)]
-        in_turn = filter(None, chain.from_iterable(zip_longest(*map(titles, failed))))
-        return Section("Failures", in_turn, total=sum(counts[value] for value in failed))
+        in_turn = filter(None, chain.from_iterable(zip_longest(*map(rows, failed))))
+        return Section("Failures", in_turn, Rank.MAIN, total=sum(counts[value] for value in failed))
 
 
 def _between(spans: Sequence[Span], length: int) -> list[Span]:

@@ -23,7 +23,7 @@ _PYRIGHT = r"\S+:\d+:\d+ - (?:error|warning|information): "
 # Indented lines, source in a gutter or over a caret, the remarks that rustc and Ruff leave at the
 # margin, what tsc relates to an error, and the code that pylint found twice.
 _MORE = (
-    rf"(?>\n(?:[ \t]++(?!{_PYRIGHT})\S|\d++ *+[|+~-]|\n\d++ .*\n ++~|\.\.\.|(?:help|note|info): "
+    rf"(?>\n(?:[ \t\xa0]++(?!{_PYRIGHT})\S|\d++ *+[|+~-]|\n\d++ .*\n ++~|\.\.\.|(?:help|note|info): "
     r"|(?!\S+:\d+:)\S.*\n *+\^|\n  \S+:\d++:\d++ *+\n|-{80}\n *+\d"
     r"|==\S+:\[.*(?>\n(?!\S+:\d+:\d+: |\*{5}|-{20}).*)*+).*)*+"
 )
@@ -34,7 +34,10 @@ class FindingLayout(NamedTuple):
 
     tools: str
     pattern: LinePattern
-    """Has the groups `line`, `level` and `message`, and may have `file`, `code` and `column`."""
+    """Has the groups `line` and `message`, and may have `file`, `level`, `code` and `column`.
+
+    Where `line` does not match, the finding has the place of the one before it.
+    """
     samples: Mapping[str, tuple[str | None, str | None]]
     """Findings at line 7 of `src/a.c`, each with its level and code. A test checks them."""
 
@@ -59,6 +62,10 @@ LAYOUTS = [
                 "TS2304",
             ),
             "  src/a.c:7:5 - error: Unknown name (reportUndefined)\n": ("error", "reportUndefined"),
+            "src/a.c\n  src/a.c:7:5 - error: No\n  \xa0\xa0Nor this (reportCall)\n": (
+                "error",
+                "reportCall",
+            ),
             "src/a.c:7:1: C: [Correctable] Style/Not: Use !.\nnot x\n^^^\n": (
                 "convention",
                 "Style/Not",
@@ -100,10 +107,18 @@ LAYOUTS = [
     FindingLayout(
         "ShellCheck",
         LinePattern(
-            rf"In (?P<file>.{{1,300}}) line {_LINE}: *\n.*\n *+\^[-^]* "
-            rf"{_CODE} \({_LEVEL}\): {_MESSAGE}{_MORE}"
+            rf"(?:In (?P<file>.{{1,300}}) line {_LINE}: *\n.*\n)? *+\^[-^]* "
+            rf"{_CODE}(?: \({_LEVEL}\))?: {_MESSAGE}(?:\n\nDid you mean: *+(?>\n.++)++)?"
         ),
-        {"In src/a.c line 7:\necho $x\n     ^-- SC2086 (info): Quote it.\n\n": ("info", "SC2086")},
+        {
+            "In src/a.c line 7:\necho $x\n     ^-- SC2086 (info): Quote it.\n\n"
+            'Did you mean: \necho "$x"\n\n': ("info", "SC2086")
+        },
+    ),
+    FindingLayout(
+        "pydocstyle",
+        LinePattern(rf"{_FILE}:{_LINE} (?:in|at) .*:\n ++{_CODE}: {_MESSAGE}"),
+        {"src/a.c:7 in public method `add`:\n        D102: No docstring\n": (None, "D102")},
     ),
 ]
 CONTEXT = LinePattern(
@@ -120,4 +135,5 @@ SUMMARY = LinePattern(
 FRAMING = LinePattern(
     rf"{CONTEXT.source}|{SUMMARY.source}|\*{{5,}}+ Module |-{{20,}}+$|Errors  Files$"
     r"| ++\d++  \S+:\d++$| ++(?:Compiling|Checking|Finished) |No fixes available|For more info"
+    r"|  https://\S++ -- "
 )

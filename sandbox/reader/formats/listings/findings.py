@@ -4,9 +4,11 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from sandbox.reader.formats.line_scan import LinePattern, loose_records, sample_lines
 from sandbox.reader.formats.listings.finding_layouts import CONTEXT, FRAMING, LAYOUTS, SUMMARY
+from sandbox.reader.formats.listings.findings_view import ERRORS, show_findings
 from sandbox.reader.formats.model import (
     Claims,
     Document,
@@ -14,14 +16,14 @@ from sandbox.reader.formats.model import (
     Fit,
     Identity,
     NotThisFormat,
-    Pieces,
     Rank,
     Record,
     Section,
     Total,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import quote, quotes, tally_files, tally_whole
+from sandbox.reader.formats.sections import quote, quotes, tally_whole
 
 SIGNATURE = LinePattern(
     r"[^\s:(]++(?::\d++(?::\d++)?:|\(\d++,\d++\):) (?:fatal )?error\b| ++--> \S++(?<=\d)$"
@@ -29,12 +31,12 @@ SIGNATURE = LinePattern(
 )
 _TRAILING_CODE = re.compile(r"(?: \[([\w=+,/.@-]+)\]| \(([a-z@][\w/-]+)\)|  ([\w/@-]+))$")
 _NAMED_LINT = re.compile(r"#\[(?:warn|deny)\(([\w:]+)\)\]|/index\.html#(\w+)")
+_RULE_BELOW = re.compile(r" \((report[A-Z]\w+)\) *$")
 _SCOPE = re.compile(r"^(?P<file>[^:\n]++): (?:In [a-z ]++['‘](?P<name>.+)['’]|At [a-z ]++):", re.M)
 _PYLINT = re.compile(r"[^:\n]++:\d++:\d++: ([CRWEFI])\d{4}: ")
 _COUNT = re.compile(r"(?<!\d)(\d{1,9}) (error|warning|problem|issue|diagnostic|remaining)")
 _LETTERS = {"C": "convention", "R": "refactor", "W": "warning", "E": "error", "F": "fatal"}
 _LETTERS["I"] = "info"
-_ERRORS = ("error", "fatal error", "fatal")
 
 
 def recognise(sample: str) -> Fit:
@@ -60,7 +62,9 @@ def parse(text: str) -> Document:
             headings.update(name.rstrip() for name in names[-1:])
             heading = names[-1].rstrip(": ") if names else heading
         position = found.end() - 1
-        finding = _read(found, heading)
+        if not (found["line"] or findings):
+            continue
+        finding = _read(found, heading, findings[-1] if findings else None)
         if not (_is_marked(found) or finding.fields["code"]):
             continue  # a frame of a traceback, or what a test logged
         if findings and _explains(finding, findings[-1], text):
@@ -73,6 +77,7 @@ def parse(text: str) -> Document:
     for finding in findings:
         finding.text = finding.fields["text"] = text[finding.start : finding.end]
     _name_functions(text, findings)
+    headings.update(str(finding.fields["file"]) for finding in findings)
     summary = list(SUMMARY.scan(text))
     return Document(
         "diagnostics",
@@ -119,7 +124,7 @@ def _totals(
 def _counts_of(word: str, levels: Counter[Value]) -> list[int]:
     """What the word may count. Ruff calls all its findings errors, and gives them no level."""
     if word == "error":
-        errors = sum(levels[level] for level in _ERRORS)
+        errors = sum(levels[level] for level in ERRORS)
         return [errors + levels[None], errors, levels[None]]
     return [levels[word] if word == "warning" else levels.total()]
 
@@ -159,57 +164,30 @@ def _is_marked(found: re.Match[str]) -> bool:
     return any(map(parts.get, ("level", "code", "column"))) or "file" not in parts
 
 
-def _read(found: re.Match[str], heading: str | None) -> Record:
+def _read(found: re.Match[str], heading: str | None, previous: Record | None) -> Record:
     parts, body = found.groupdict(), found[0][1:]
+    if previous and not parts["line"]:
+        parts.update(file=previous.fields["file"], line=previous.fields["line"])
     file, code, message = parts.get("file", heading), parts.get("code"), parts["message"]
     message = " ".join(map(str.rstrip, message.split("\n")))
     if not code and (trailing := _TRAILING_CODE.search(message, max(0, len(message) - 100))):
         code, message = trailing[trailing.lastindex or 0], message[: trailing.start()].rstrip()
     if not code and (lint := _NAMED_LINT.search(body)):
         code = lint[1] or lint[2]
-    level = parts["level"] or ((letter := _PYLINT.match(body)) and letter[1])
+    if not code and (rule := _RULE_BELOW.search(body[-100:])):
+        code = rule[1]
+    level = parts.get("level") or ((letter := _PYLINT.match(body)) and letter[1])
     level = level and _LETTERS.get(level, level.lower())
     fields: dict[str, Value] = {"file": file, "line": int(parts["line"]), "level": level}
     fields.update(code=code, message=message, text=body)
     title = f"{file}:{parts['line']}" if file else f"line {parts['line']}"
-    weight = 1.2 if level in _ERRORS else 1.0
+    weight = 1.2 if level in ERRORS else 1.0
     return Record(found.start(), found.end() - 1, title, fields, body, weight=weight)
 
 
-def _outline(findings: Sequence[Record], summary: Sequence[str]) -> Iterator[Section]:
+def _outline(findings: Sequence[Record], summary: Sequence[str]) -> Iterator[Section | View]:
     yield quotes("Summary", summary[-6:], Rank.VITAL)
     levels = Counter(finding.fields["level"] for finding in findings)
-    yield tally_whole("Levels", levels)
-    yield tally_whole("Codes", Counter(finding.fields["code"] for finding in findings))
-    files = Counter(finding.fields["file"] for finding in findings)
-    yield tally_files("In", files)
-    errors = [finding for finding in findings if finding.fields["level"] in _ERRORS]
-    yield quotes("First", [str(findings[0].text)], Rank.ASIDE)
-    if 0 < len(errors) <= 6:
-        yield Section("Errors", list(map(_describe, errors)), Rank.VITAL)
-        yield _by_kind("Others by kind", [f for f in findings if f not in errors], Rank.DETAIL)
-    else:
-        yield _by_kind("Errors by kind" if errors else "By kind", errors or findings, Rank.MAIN)
-
-
-def _by_kind(label: str, findings: Sequence[Record], rank: Rank) -> Section:
-    """The count is the kind's. One finding stands for it, and is marked as an example."""
-    kinds: dict[Value, list[Record]] = {}
-    for finding in findings:
-        words = str(finding.fields["message"])[:200].split()
-        kind = finding.fields["code"] or " ".join(filter(str.isalpha, words))
-        kinds.setdefault(kind, []).append(finding)
-
-    def describe(group: list[Record]) -> Pieces:
-        if len(group) == 1:
-            return _describe(group[0])
-        code, message = group[0].fields["code"], quote(str(group[0].fields["message"]))
-        return f"{len(group)}× ", f"{code or 'alike'}", ", e.g. ", group[0].title, f" {message}"
-
-    groups = sorted(kinds.values(), key=len, reverse=True)
-    return Section(label, map(describe, groups), rank, total=len(groups))
-
-
-def _describe(finding: Record) -> Pieces:
-    said = (finding.fields["code"], quote(str(finding.fields["message"])))
-    return finding.title, *(f" {piece}" for piece in said if piece)
+    if len(levels) > 1:
+        yield tally_whole("Levels", levels)
+    yield View(partial(show_findings, findings))

@@ -8,10 +8,11 @@ can be cut in only one place proves that its file exists.
 import re
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from policies.base.utf8 import count_lines
+from policies.base.utf8 import clip, count_lines, utf8_length
+from sandbox.reader.formats.groups import Group, Shown, show_groups
 from sandbox.reader.formats.line_scan import (
     SAMPLE_CHARACTERS,
     LinePattern,
@@ -28,12 +29,11 @@ from sandbox.reader.formats.model import (
     Identity,
     LazyRecords,
     NotThisFormat,
-    Rank,
     Record,
-    Section,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import quote, tally_files
+from sandbox.reader.formats.sections import common_folder, quote
 
 _WORD = r"(?=[^:\s]*?[A-Za-z])(?![^:\s]*?-\d++-(?!\S*\.\w+:\d))[^:\s\[\"]++"
 _HEAD = rf"(?>[A-Za-z]:\\)?+{_WORD}"
@@ -65,6 +65,7 @@ _HEADING = LinePattern(r"(?!\d+[:=-]|--$)(\S.*)(?=\n\d+[:=-])")
 _HOST = re.compile(r"[\w.-]+\.(?:com|net|org|io|dev|cloud|internal|local|lan|svc)|localhost")
 _LOWEST_PORT = 80
 _LEAST_SHARE = 0.7
+_WIDE, _NARROW = 300, 120
 _COLON_DOUBT = "Some file names may hold a colon, so where they end is a guess."
 
 
@@ -159,10 +160,8 @@ def parse(text: str) -> Document:
         fields.update(code=None, text=text[start:end], match=match)
         return Record(start, end, ":".join(filter(None, (file, line))), fields, text[start:end])
 
-    def files() -> Counter[str | None]:
-        if layout.pattern is _HEADED:
-            return Counter(map(heading_of, starts))
-        return Counter(layout.files(text))
+    def files() -> Iterable[str | None]:
+        return map(heading_of, starts) if layout.pattern is _HEADED else layout.files(text)
 
     every_line = len(starts) == count_lines(text)
     extents = [] if every_line else [*map(extent, range(len(starts)))]
@@ -176,7 +175,7 @@ def parse(text: str) -> Document:
         text,
         matches,
         ("file", "line", "level", "code", "text", "match"),
-        lambda _: _outline(text, starts, files),
+        lambda _: [View(lambda room: _show_matches(matches, list(files()), room))],
         [stray for stray in strays if stray.text != "--"],
         identity=Identity(["file", "match"]),
         claims=Claims(Evidence.SHAPE, accounted, "--".__eq__, doubts=doubts),
@@ -203,16 +202,33 @@ def _is_context(text: str, start: int) -> bool:
     return bool(found and found[0] != "--")
 
 
-def _outline(
-    text: str, starts: Sequence[int], files: Callable[[], Counter[str | None]]
-) -> Iterator[Section]:
-    counts = files()
-    yield tally_files("Matches in", counts, Rank.MAIN)
-    # Spread over the whole text first, and then the ones between.
-    step = len(starts) // (3 if len(counts) > 1 else 8) + 1
-    spread = (start for shift in range(step) for start in starts[shift::step])
-    lines = (quote(text[start : line_end(text, start)]) for start in spread)
-    yield Section("Samples", lines, Rank.DETAIL if len(counts) > 1 else Rank.MAIN)
+def _show_matches(matches: Sequence[Record], files: Sequence[str | None], room: int) -> str:
+    """The matches under their files. If not all are shown, files with more come first."""
+    counts = Counter(files)
+    folder = common_folder([file for file in counts if file]) if len(counts) > 1 else ""
+    lead = f"In {len(counts):,} files" + (f" under {quote(folder, 200)}:" if folder else ":")
+
+    def lines(file: str | None, width: int) -> Iterator[str]:
+        index = -1
+        for _ in range(counts[file]):
+            fields = matches[index := files.index(file, index + 1)].fields
+            number = f"{fields['line']}: " if fields["line"] else ""
+            yield f"\n {number}{quote(str(fields['match']), width)}"
+
+    def show(order: Iterable[str | None], width: int) -> Shown:
+        groups = (
+            Group(
+                f"{quote(file or 'Matches', 400)[len(folder) :]} ({counts[file]:,})",
+                lines(file, width),
+            )
+            for file in order
+        )
+        return show_groups(groups, len(counts), room - utf8_length(lead) - 1, "files")
+
+    shown = show(counts, _WIDE)
+    if not shown.is_whole:
+        shown = show((file for file, _ in counts.most_common()), _NARROW)
+    return clip(f"{lead}\n{shown.text}", room) if len(counts) > 1 else shown.text
 
 
 def _numbered_layout(text: str) -> _GrepLayout:

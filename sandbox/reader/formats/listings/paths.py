@@ -4,9 +4,11 @@ import heapq
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS, LinePattern, loose, sample_lines
+from sandbox.reader.formats.listings.folders import show_folders
 from sandbox.reader.formats.model import (
     Claims,
     Document,
@@ -20,8 +22,10 @@ from sandbox.reader.formats.model import (
     Section,
     Total,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import common_folder, quotes, tally
+from sandbox.reader.formats.pointers import pointed_records
+from sandbox.reader.formats.sections import quotes, tally
 
 _LONG = LinePattern(
     r"(?> *+\d++ ){0,2}+([-dlcbps])[-rwxsStT]{9}\S? .{1,80}? (\d{1,18}|[\d.,]+[KMGT]) ++"
@@ -147,7 +151,7 @@ def listing_document(
         text,
         LazyRecords([entry.start for entry in entries], read, [entry.end for entry in entries]),
         ("path", "type", "size") if sized else ("path", "type"),
-        lambda _: _outline(text, entries, types, rest, note),
+        partial(_outline, text, entries, types, rest, note),
         rest,
         identity=Identity(["path"], "size" if sized else None),
         claims=claims,
@@ -164,8 +168,13 @@ def in_bytes(size: str) -> int | None:
 
 
 def _outline(
-    text: str, entries: Sequence[ListedPath], types: list[str | None], rest: list[Record], note: str
-) -> Iterator[Section]:
+    text: str,
+    entries: Sequence[ListedPath],
+    types: list[str | None],
+    rest: list[Record],
+    note: str,
+    hints: Sequence[str],
+) -> Iterator[Section | View]:
     yield quotes("Note", filter(None, [note]), Rank.VITAL)
     if rest and rest[-1].start > entries[-1].start:
         yield quotes("Ends", str(rest[-1].text).split("\n")[-2:], Rank.VITAL)
@@ -173,25 +182,10 @@ def _outline(
     sized = [e for e, kind in zip(entries, types, strict=True) if e.size and kind != "directory"]
     largest = heapq.nlargest(20, sized, lambda entry: entry.size or 0)
     yield Section("Largest", [(e.path, f" {e.size:,} B") for e in largest], inline=True)
-    paths = [entry.path.replace("\\", "/") for entry in entries]
-    # `find` lists first the folder that it searched, without a slash.
-    opens_with_root = paths[-1].startswith(paths[0].rstrip("/") + "/") and len(paths) > 1
-    root = common_folder(paths[1:] if opens_with_root else paths)
-    yield quotes("Under", [root] if root not in ("", "./") else [])
-    top: Counter[str] = Counter()
-    second: Counter[str] = Counter()
-    for path, kind in zip(paths, types, strict=True):
-        marked, files_here = (f"{path}/", 0) if kind == "directory" else (path, 1)
-        parts = marked[len(root) :].split("/", 2)
-        top[f"{parts[0]}/" if len(parts) > 1 else parts[0]] += files_here
-        if len(parts) > 2:
-            second[f"{parts[0]}/{parts[1]}/"] += files_here
-    noun = "leaves" if None in types else "files"
-    folders = [(name, f" {n or ''}".rstrip()) for name, n in top.items() if name[1:][-1:] == "/"]
-    yield Section(f"Top folders, with their {noun}", folders, Rank.MAIN, inline=True)
-    files = [name for name in top if name and not name.endswith("/")]
-    yield Section(f"Top {noun}", files, Rank.CONTEXT if folders else Rank.MAIN, inline=True)
-    yield tally("Largest below", +second)
-    suffixes = (re.search(r"\.\w{1,10}$", path[-12:]) for path in paths)
-    yield tally("Extensions", Counter(found[0] for found in suffixes if found), Rank.ASIDE)
-    yield quotes("First", [text[entries[0].start : entries[0].end]], Rank.ASIDE)
+    pointed = pointed_records(text, [entry.start for entry in entries], hints)
+    yield Section("Named in the call", [entries[index].path for index in pointed], inline=True)
+    paths = [
+        entry.path.replace("\\", "/") + ("/" if kind == "directory" else "")
+        for entry, kind in zip(entries, types, strict=True)
+    ]
+    yield View(partial(show_folders, paths, [entry.size for entry in entries]))

@@ -5,8 +5,10 @@ cargo, Gradle and uv draw. A record is a node.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from sandbox.reader.formats.groups import Group, fits, in_a_row, show_groups, show_list
 from sandbox.reader.formats.line_scan import (
     SAMPLE_CHARACTERS,
     LinePattern,
@@ -26,14 +28,16 @@ from sandbox.reader.formats.model import (
     Section,
     Total,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import hinted_first, quote, quotes, tally
+from sandbox.reader.formats.sections import quote, quotes, tally
 
 _DRAWN = LinePattern(
     r"(?P<margin>(?>[│\xa0 ]|\|(?!-))*+)(?:[├└]─[─┬]*+|[|`+\\]--++)[\xa0 ]?"
     r"(?:\[(?P<facts>[^\]\n]*+)\]  )?(?P<name>[^\s|+-].*)"
 )
 _LONGEST_ROOT = 400
+_HEADINGS_SHARE = 0.6
 _VERSIONED = re.compile(r"(?:[@ :]|==)[v^~]?\d+\.\d+\.")
 
 _INDENTED = LinePattern(r"(?P<margin>[ \t]*+)(?:[-*] )?(?P<name>[\w.@+~/\[\]()-]++)$")
@@ -159,13 +163,31 @@ def _package(label: str) -> tuple[str, str | None]:
 
 def _outline_packages(
     roots: list[str], records: list[Record], hints: Sequence[str]
-) -> Iterator[Section]:
+) -> Iterator[Section | View]:
     yield quotes("Roots", roots)
     problems = dict.fromkeys(record.title for record in records if _PROBLEM.search(record.title))
     yield quotes("Problems", problems, Rank.VITAL)
-    direct = [record.title for record in records if record.fields["depth"] == 1]
-    yield Section(f"Direct ({len(direct)})", hinted_first(direct, hints), Rank.MAIN, inline=True)
     exact = {(r.fields["name"], str(r.fields["version"])) for r in records}
     versions = Counter(name for name, version in exact if version[0].isdigit())
-    yield Section("Distinct names", [f"{len({name for name, _ in exact}):,}"], inline=True)
     yield tally("In several versions", Counter({k: n for k, n in versions.items() if n > 1}))
+    named = (record for record in records if record.fields["name"] in hints)
+    places = [" > ".join(filter(None, (record.path, record.title))) for record in named]
+    yield Section("Named in the call", places, Rank.DETAIL)
+    yield View(partial(_show_packages, records))
+
+
+def _show_packages(records: Sequence[Record], room: int) -> str:
+    """Each direct dependency, with the packages that it brings if there is room for some."""
+    direct: list[tuple[str, dict[str, None]]] = []
+    for record in records:
+        if record.fields["depth"] == 1:
+            direct.append((record.title, {}))
+        else:
+            direct[-1][1][record.title.removesuffix(" deduped")] = None
+    if not fits((f"{title} brings 000" for title, _ in direct), room * _HEADINGS_SHARE):
+        return show_list(f"Direct ({len(direct):,})", (title for title, _ in direct), room)
+    groups = (
+        Group(f"{title} brings {len(below)}" if below else title, in_a_row(below))
+        for title, below in direct
+    )
+    return show_groups(groups, len(direct), room, "direct dependencies").text

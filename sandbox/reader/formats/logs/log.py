@@ -77,7 +77,7 @@ def parse(text: str, has_signature: Callable[[str], bool]) -> Document:
         text,
         consecutive_records(own, starts, read),
         ("time", "level", "text"),
-        lambda hints: outline(own, layout),
+        lambda hints: outline(own, starts, layout, hints),
         loose(text, taken),
         claims=Claims(Evidence.SHAPE, taken, doubts=doubts, are_short=True),
     )

@@ -1,11 +1,16 @@
-"""What stands out in a log: failures, recurring warnings, and its commonest and rarest messages."""
+"""Shows a log: its ends, its failures with their causes, and one entry of each other kind."""
 
 import re
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from random import Random
 
-from sandbox.reader.formats.line_scan import LinePattern, last_lines, line_at, spans
+from policies.base.utf8 import GAP, encode
+from sandbox.reader.formats.excerpt import excerpt
+from sandbox.reader.formats.line_scan import LinePattern, last_lines
 from sandbox.reader.formats.logs.layout import (
     ERROR,
     ROUTINE,
@@ -14,170 +19,237 @@ from sandbox.reader.formats.logs.layout import (
     EntryHead,
     LogLayout,
 )
-from sandbox.reader.formats.model import Pieces, Rank, Section
+from sandbox.reader.formats.model import Rank, Section, View
+from sandbox.reader.formats.pointers import offsets_of, pointed_records
 from sandbox.reader.formats.sections import (
     leading_words,
     quote,
     quotes,
     summarise_similar,
-    tally,
     tally_whole,
 )
-from sandbox.reader.formats.seeking import find
+from sandbox.reader.formats.stack_traces import frames
 
 READ_WHOLE = 1_000_000
-"""Past this many characters a log is sampled, so that its digest takes a bounded time."""
-_WINDOWS, _WINDOW = 50, 1500
-_PROBES = 40
-_TAIL = 20_000
+"""Past this many characters only a sample is counted. Failures are still sought everywhere."""
+_SAMPLED, _MOST_SUSPECTS = 600, 1500
+_ENTRY_READ, _TAIL = 8000, 20_000
+_WIDTH, _FAILURE_WIDTH = 180, 360
+_LEADING_FAILURES, _LAST_ENTRIES = 5, 3
 
 _VARIANTS = 4
 """A word that takes this many values in otherwise equal messages is a name, not their wording."""
 _FAILED_STATUS = re.compile(r'(?:status\W{1,3}|" )([45]\d\d)\b')
 _TROUBLE = re.compile(r"error|fail|fatal|panic|exception|denied|refused|segfault|out of memory")
 _ALL_CLEAR = re.compile(r"\b(?:0|no) \w+|\b\w++[=:] ?(?:0|null|nil|none|false)\b")
-# A process with its id, or a logger that is named for its class.
-_WRITER = LinePattern(
-    r"\S++(?: ++\S++){1,6}? ++"
-    r"(?:(?=\S+\[\d++\]:)|(?>[a-z]\w*+\.)++(?=[A-Z]))([A-Za-z][\w()/$.-]*+)"
-)
 _CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception)\b.*", re.M)
-_BEFORE_EXCEPTION = re.compile(r"\b(?=\w{1,60}(?:Exception|Error)\b)")
 _CRASH = LinePattern(
     r"(?:[\w.$]{0,200}(?:Error|Exception)(?::|$)|(?:panic|[Ff]atal(?: error)?|ERROR|CRITICAL):"
     r"|FATAL |thread '.*' (?:\(\d+\) )?panicked|Exception in thread|Killed$"
     r"|(?:\S++ ){0,5}(?:Segmentation fault|Aborted \(core)).*"
 )
-
+# Parts of what the patterns above and the grave levels match, which are quick to look for.
+_CRASH_MARKS = (
+    "FATAL",
+    "atal",
+    "panic",
+    "PANIC",
+    "CRIT",
+    "EMERG",
+    "Killed",
+    "Segmentation",
+    "(core",
+)
+_FAILURE_MARKS = (
+    "xception",
+    "ERR",
+    "rror",
+    "SEVERE",
+    "FAIL",
+    '" 5',
+    "status=5",
+    "status: 5",
+    "status 5",
+)
+_MARKS_WITHOUT_LEVELS = ("fail", "Fail", "denied", "refused", "segfault", "ut of memory")
+_LETTER_LEVELS = ("\nF", " F ", "\nE", " E ")
+_HEXADECIMAL = b"0123456789abcdef"
 
 Key = tuple[str | None, ...]
 
 
 @dataclass(slots=True)
-class _MessagePattern:
+class _Kind:
     """Entries that differ only in their numbers, ids and paths."""
 
-    head: EntryHead
-    entry: str
+    first: int
+    last: int
+    level: str | None
     severity: int
     messages: list[str] = field(default_factory=list)
 
-    @property
-    def count(self) -> int:
-        return len(self.messages)
 
-    def describe(self, counted: bool = True) -> Pieces:
-        level = f"{self.head.level} … " if self.head.level and self.severity else ""
-        # The exception that a message names is a piece of its own, so that no cut loses it.
-        line = [level, *_BEFORE_EXCEPTION.split(quote(self.head.message), maxsplit=1)]
-        if self.severity >= ERROR and (causes := _CAUSE.findall(self.entry.partition("\n")[2])):
-            line += [" … ", quote(causes[-1])]
-        return (
-            summarise_similar(self.messages, *line) if counted and self.count > 1 else tuple(line)
-        )
+class _Log:
+    """The entries of a log, by their indexes."""
+
+    def __init__(self, text: str, starts: Sequence[int], layout: LogLayout) -> None:
+        self.text, self.starts, self.layout = text, starts, layout
+
+    def entry(self, index: int) -> str:
+        """Its text, or both ends of a long one."""
+        start = self.starts[index]
+        end = self.starts[index + 1] if index + 1 < len(self.starts) else len(self.text)
+        if end - start <= 2 * _ENTRY_READ:
+            return self.text[start:end]
+        ending = self.text[end - _ENTRY_READ : end].partition("\n")[2]
+        return f"{self.text[start : start + _ENTRY_READ]}\n{ending}"
+
+    def kinds(self, indexes: Iterable[int]) -> list[_Kind]:
+        kinds: dict[Key, _Kind] = {}
+        for index in indexes:
+            entry = self.entry(index)
+            head, cause = self.layout.head(entry), _cause(entry)
+            status = _FAILED_STATUS.search(head.message)
+            key = (head.level, status and status[1], *leading_words(head.message))
+            if cause:
+                key = (*key[:2], cause.partition(":")[0][:100], *leading_words(cause), *key[2:])
+            if key not in kinds:
+                severity = _severity(head, status and status[1])
+                # What went wrong without the logger's knowing stands under an innocent entry.
+                severity = ERROR if cause and severity == ROUTINE else severity
+                kinds[key] = _Kind(index, index, head.level, severity)
+            kinds[key].last = index
+            kinds[key].messages.append(head.message)
+        return list(_merged(kinds).values())
+
+    def suspects(self, levels: Counter[str | None]) -> list[int]:
+        """The entries that may be failures, less those that repeat one but for its numbers."""
+        usual = levels.most_common(1)[0][0]
+        marks = [*_CRASH_MARKS, *_FAILURE_MARKS]
+        if usual is None or not usual.isupper():
+            marks += _MARKS_WITHOUT_LEVELS if usual is None else ("crit", "emerg", "err]")
+        elif len(usual) == 1:
+            marks += _LETTER_LEVELS
+        found: set[int] = set()
+        for mark in marks:
+            distinct: dict[bytes, int] = {}
+            for offset in offsets_of(self.text, mark):
+                index = max(bisect(self.starts, offset + 1) - 1, 0)
+                distinct.setdefault(encode(self.entry(index)).translate(None, _HEXADECIMAL), index)
+            found.update(_unlike(list(distinct.items())))
+        return sorted(found)
+
+    def line(self, index: int, is_failure: bool) -> str:
+        """An entry's first line. A failure also has its cause, and where that was raised."""
+        entry, width = self.entry(index), _FAILURE_WIDTH if is_failure else _WIDTH
+        line = quote(entry)
+        if len(line) > _WIDTH:  # The thread and the logger give way to the message.
+            time, level, message = self.layout.head(entry)
+            line = " ".join(filter(None, (time, level, GAP, message)))
+        lines = [quote(line, width)]
+        below = entry.partition("\n")[2].strip()
+        if cause := _cause(entry):
+            place = "".join(f" at {frame}" for frame in frames(below)[:1])
+            lines.append(f"  {GAP} {quote(cause, width)}{place}")
+        elif below and is_failure:
+            lines.append(f"  {quote(below, _WIDTH)}" + (f" {GAP}" if "\n" in below else ""))
+        elif below:
+            lines[0] += f" {GAP}"
+        return "\n".join(lines)
 
 
-def outline(text: str, layout: LogLayout) -> Iterator[Section]:
-    """The ends of the log, its levels, its failures, and its messages grouped by their wording."""
-    whole = len(text) <= READ_WHOLE
-    templates: dict[Key, _MessagePattern] = {}
-    parts = [text] if whole else [text[start:end] for start, end in _windows(text)]
-    for part in parts:
-        _group(templates, layout, _entries(part, layout))
-    templates = _merged(templates)
+def outline(
+    text: str, starts: Sequence[int], layout: LogLayout, hints: Sequence[str]
+) -> Iterator[Section | View]:
+    """The levels of a log and how it ends, and its telling entries in their order."""
+    log, count = _Log(text, starts, layout), len(starts)
+    is_whole = len(text) <= READ_WHOLE
+    sample = (
+        range(count) if is_whole else sorted(Random(0).sample(range(count), min(count, _SAMPLED)))
+    )
+    kinds = log.kinds(sample)
     levels: Counter[str | None] = Counter()
-    for template in templates.values():
-        levels[template.head.level] += template.count
-    note = "" if whole else f" (in a sample of {levels.total()})"
-    common = sorted(templates.values(), key=lambda template: -template.count)
-    routine = [each for each in common if each.severity == ROUTINE and each.head.message]
-    warnings = [template for template in common if template.severity == WARNING]
-    frequent = [template.describe() for template in routine if template.count > 2]
-    if not whole:
-        _group(templates, layout, _probe(text, layout, levels))
-
-    yield from _ends(text, layout)
-    yield tally_whole(f"Levels{note}", levels)
-    writers = Counter(name for part in parts for name in _WRITER.findall(part))
-    if len(writers) > 1 and writers.total() > levels.total() / 2:
-        yield tally(f"Written by{note}", writers, Rank.ASIDE)
-    yield _crashes(parts if whole else [*parts, text[-_TAIL:]], layout, whole)
-    failures = [template for template in templates.values() if template.severity >= ERROR]
-    failures.sort(key=lambda template: -template.severity)
-    described = (template.describe(whole) for template in failures)
-    label = "Failures" if whole else "Failures (some)"
-    yield Section(label, described, Rank.MAIN, total=len(failures))
-    described = (template.describe() for template in warnings)
-    yield Section(f"Warnings{note}", described, Rank.DETAIL, total=len(warnings))
-    rank = Rank.CONTEXT if failures else Rank.DETAIL
-    yield Section(f"Commonest patterns{note}", iter(frequent), rank)
-    if whole and len(routine) > 3:
-        rare = [template for template in routine[3:] if template.count <= 2]
-        rare.sort(key=lambda template: not _TROUBLE.search(template.head.message.lower()))
-        rank = Rank.ASIDE if failures else Rank.DETAIL
-        yield Section("Rare", map(_MessagePattern.describe, rare), rank, total=len(rare))
-
-
-def _ends(text: str, layout: LogLayout) -> Iterator[Section]:
-    """One raw entry, against which the rest can be checked, and how the log ends."""
-    first = layout.entry.first(text[:100_000])
-    yield quotes("First", [line_at(text, first.start())] if first else [])
-    tail = text[-_TAIL:]
-    entries = _entries(tail if len(tail) == len(text) else tail.partition("\n")[2], layout)
-    for head in map(layout.head, entries[-1:]):
-        yield quotes("Last", [" … ".join(filter(None, head))], Rank.ASIDE)
-    if not entries or "\n" in entries[-1].rstrip():
+    for kind in kinds:
+        levels[kind.level] += len(kind.messages)
+    yield tally_whole("Levels" if is_whole else f"Levels (in a sample of {len(sample)})", levels)
+    last = log.entry(count - 1).rstrip()
+    if "\n" in last:
         yield quotes("Ends", last_lines(text, 1), Rank.MAIN)
-    if entries and not layout.head(entries[-1]).time:  # a build, whose verdict comes near its end
-        verdicts = re.findall(r"^.{0,12}(?:BUILD [A-Z]+|Tests run: ).*", tail, re.M)
+    if not layout.head(last).time:  # a build, whose verdict comes near its end
+        verdicts = re.findall(r"^.{0,12}(?:BUILD [A-Z]+|Tests run: ).*", text[-_TAIL:], re.M)
         yield quotes("Result", verdicts[-2:], Rank.VITAL)
 
-
-def _crashes(parts: list[str], layout: LogLayout, whole: bool) -> Section:
-    """What went wrong without the logger's knowing, and so stands under an innocent entry."""
-    kinds: dict[tuple[str, ...], list[str]] = {}
-    for entry in (entry for part in parts for entry in _entries(part, layout)):
-        lines = _CRASH.findall(entry.partition("\n")[2])
-        if lines and _severity(layout.head(entry), None) == ROUTINE:
-            for line in lines:
-                kinds.setdefault(tuple(leading_words(line)), []).append(quote(line))
-    latest_first = reversed(kinds.values())
-    shown = [
-        summarise_similar(same, same[0]) if whole and same[1:] else same[0] for same in latest_first
+    failures = [
+        k for k in (kinds if is_whole else log.kinds(log.suspects(levels))) if k.severity >= ERROR
     ]
-    return Section("Failures between entries", shown, Rank.MAIN)
+    failures.sort(key=lambda kind: -kind.severity)
+    others = sorted(
+        (kind for kind in kinds if kind.severity < ERROR and kind.messages[0]), key=_interest
+    )
+    by_first = {kind.first: kind for kind in (*others, *failures)}
+
+    def piece(index: int) -> str:
+        kind = by_first.get(index)
+        line = log.line(index, is_failure=bool(kind and kind.severity >= ERROR))
+        if not (kind and is_whole and kind.messages[1:]):
+            return line
+        until = layout.head(log.entry(kind.last)).time if kind.severity > ROUTINE else None
+        return "".join(summarise_similar(kind.messages, line)) + (
+            f" (last at {until})" if until else ""
+        )
+
+    def show(room: int) -> str:
+        wanted = chain(
+            (kind.first for kind in failures[:_LEADING_FAILURES]),
+            (0, count - 1),
+            pointed_records(text, starts, hints)[:10],
+            (kind.first for kind in failures),
+            range(count - 1, max(count - _LAST_ENTRIES, 0) - 1, -1),
+            (kind.first for kind in others),
+            reversed(range(count)),
+        )
+        return excerpt(count, piece, wanted, room, "entries")
+
+    if len(failures) > _LEADING_FAILURES:
+        yield Section("Kinds of failure", [f"{'' if is_whole else 'at least '}{len(failures):,}"])
+    yield View(show)
 
 
-def _entries(text: str, layout: LogLayout) -> list[str]:
-    starts = layout.entry.starts(text)
-    return [text[a : min(b, a + 8000)] for a, b in spans(starts, len(text))]
+def _interest(kind: _Kind) -> tuple[int, bool, int]:
+    """Warnings come first, then what sounds like trouble, then the commonest."""
+    return -kind.severity, not _TROUBLE.search(kind.messages[0].lower()), -len(kind.messages)
 
 
-def _group(
-    templates: dict[Key, _MessagePattern], layout: LogLayout, entries: Iterable[str]
-) -> None:
-    for entry in entries:
-        head = layout.head(entry)
-        status = _FAILED_STATUS.search(head.message)
-        key = (head.level, status and status[1], *leading_words(head.message))
-        if key not in templates:
-            templates[key] = _MessagePattern(head, entry, _severity(head, status and status[1]))
-        templates[key].messages.append(head.message)
+def _cause(entry: str) -> str:
+    """The last exception or crash below an entry's first line."""
+    below = entry.partition("\n")[2]
+    return next(reversed(_CAUSE.findall(below) or _CRASH.findall(below)), "") if below else ""
 
 
-def _merged(templates: dict[Key, _MessagePattern]) -> dict[Key, _MessagePattern]:
+def _unlike(entries: Sequence[tuple[bytes, int]]) -> Iterable[int]:
+    """The indexes of the entries, or if they are very many, of one for each wording."""
+    if len(entries) <= _MOST_SUSPECTS:
+        return (index for _, index in entries)
+    kinds: dict[bytes, int] = {}
+    for entry, index in entries:
+        kinds.setdefault(b" ".join(filter(bytes.isalpha, entry.split()))[:60], index)
+    return list(kinds.values())[:_MOST_SUSPECTS]
+
+
+def _merged(kinds: dict[Key, _Kind]) -> dict[Key, _Kind]:
     def blanked(key: Key) -> list[Key]:
         # Level, status and the first two words always tell messages apart.
         return [(*key[:i], None, *key[i + 1 :]) for i in range(4, len(key))]
 
-    variants = Counter(blank for key in templates for blank in blanked(key))
-    merged: dict[Key, _MessagePattern] = {}
-    for key, template in sorted(templates.items(), key=lambda item: -item[1].count):
+    variants = Counter(blank for key in kinds for blank in blanked(key))
+    merged: dict[Key, _Kind] = {}
+    for key, kind in sorted(kinds.items(), key=lambda item: -len(item[1].messages)):
         blank = max(blanked(key), key=variants.__getitem__, default=key)
-        is_variant = variants[blank] >= _VARIANTS and template.severity < ERROR
-        kept = merged.setdefault(blank if is_variant else key, template)
-        if kept is not template:
-            kept.messages += template.messages
+        is_variant = variants[blank] >= _VARIANTS and kind.severity < ERROR
+        kept = merged.setdefault(blank if is_variant else key, kind)
+        if kept is not kind:
+            kept.messages += kind.messages
+            kept.first, kept.last = min(kept.first, kind.first), max(kept.last, kind.last)
     return merged
 
 
@@ -191,28 +263,3 @@ def _severity(head: EntryHead, status: str | None) -> int:
     if any(_TROUBLE.match(word) for word in words):
         return ERROR
     return WARNING if "warning" in words else ROUTINE
-
-
-def _windows(text: str) -> Iterator[tuple[int, int]]:
-    for offset in range(0, len(text), len(text) // _WINDOWS):
-        start = text.find("\n", offset, offset + 20_000) + 1 if offset else 0
-        if start or not offset:
-            yield start, max(start + _WINDOW, text.find("\n", start + _WINDOW, start + 20_000))
-
-
-def _probe(text: str, layout: LogLayout, levels: Counter[str | None]) -> Iterator[str]:
-    """Entries from the whole text that name a grave level, so that a lone one is not missed."""
-    usual = levels.most_common(1)[0][0] if levels else None
-    # Each word costs a pass, and a logger that says ERROR does not say SEVERE.
-    words = ["FATAL", "CRIT", "ERR", *([] if "ERROR" in levels else ["SEVERE"])]
-    if usual is None or not usual.isupper():
-        words = [word.title() if usual and usual.istitle() else word.lower() for word in words]
-    elif len(usual) == 1:
-        words = ["\nF", "\nE", " F ", " E "]
-    for word in words:
-        offset, hits = find(text, word), 0
-        while offset >= 0:
-            start = text.rfind("\n", max(0, offset - 1000), offset + 1) + 1
-            yield from _entries(text[start : start + 1500], layout)[:1]
-            hits += 1
-            offset = find(text, word, offset + (len(text) // _PROBES if hits > 20 else 10))

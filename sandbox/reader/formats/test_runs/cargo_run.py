@@ -4,16 +4,8 @@ import re
 
 from sandbox.reader.formats.line_scan import LinePattern, line_end, with_spans
 from sandbox.reader.formats.model import Document, Fit
-from sandbox.reader.formats.test_runs.run import (
-    FAILED,
-    NO_SUMMARY,
-    PASSED,
-    SKIPPED,
-    UNKNOWN,
-    Case,
-    Run,
-    line_spans,
-)
+from sandbox.reader.formats.test_runs.case import FAILED, PASSED, SKIPPED, UNKNOWN, Case
+from sandbox.reader.formats.test_runs.run import NO_SUMMARY, Run, line_spans
 
 _EVENT = LinePattern(
     r"test (?P<name>\S.{0,1000}?)(?: - should panic)? \.\.\. "

@@ -6,16 +6,8 @@ from collections import Counter
 from sandbox.reader.formats.line_scan import LinePattern, line_end, sample_lines, with_spans
 from sandbox.reader.formats.model import Document, Fit, Rank, Span
 from sandbox.reader.formats.sections import quotes
-from sandbox.reader.formats.test_runs.run import (
-    FAILED,
-    PASSED,
-    SKIPPED,
-    UNKNOWN,
-    Case,
-    Run,
-    line_spans,
-    seconds,
-)
+from sandbox.reader.formats.test_runs.case import FAILED, PASSED, SKIPPED, UNKNOWN, Case
+from sandbox.reader.formats.test_runs.run import Run, line_spans, seconds
 
 _EVENT = LinePattern(
     r"=== (?:RUN|CONT|NAME|PAUSE) ++(?P<running>\S+)"

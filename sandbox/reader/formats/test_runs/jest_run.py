@@ -5,16 +5,8 @@ from collections import defaultdict
 
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines
 from sandbox.reader.formats.model import Document, Fit
-from sandbox.reader.formats.test_runs.run import (
-    ERROR,
-    FAILED,
-    PASSED,
-    SKIPPED,
-    Case,
-    Run,
-    line_spans,
-    seconds,
-)
+from sandbox.reader.formats.test_runs.case import ERROR, FAILED, PASSED, SKIPPED, Case
+from sandbox.reader.formats.test_runs.run import Run, line_spans, seconds
 
 _SCRIPT = r"\S+\.(?:[cm]?[jt]sx?|vue|svelte)"
 _FILE = LinePattern(rf" ?(?:PASS|FAIL) ++(?:\S+ +)?({_SCRIPT})(?: \(.*\))?$| [✓❯↓] ({_SCRIPT}) +\(")

@@ -9,16 +9,8 @@ from itertools import pairwise
 
 from sandbox.reader.formats.line_scan import LinePattern
 from sandbox.reader.formats.model import Document, Evidence, Fit, Total
-from sandbox.reader.formats.test_runs.run import (
-    ERROR,
-    FAILED,
-    FAILURES,
-    PASSED,
-    SKIPPED,
-    Case,
-    Run,
-    seconds,
-)
+from sandbox.reader.formats.test_runs.case import ERROR, FAILED, FAILURES, PASSED, SKIPPED, Case
+from sandbox.reader.formats.test_runs.run import Run, seconds
 
 _TOKEN = re.compile(
     r"<!\[CDATA\[(?P<raw>.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"

@@ -7,17 +7,16 @@ from collections.abc import Iterator
 from sandbox.reader.formats.line_scan import LinePattern, line_end, with_spans
 from sandbox.reader.formats.model import Document, Fit, Rank
 from sandbox.reader.formats.sections import quotes
-from sandbox.reader.formats.test_runs.run import (
+from sandbox.reader.formats.test_runs.case import (
     ERROR,
     FAILED,
     FAILURES,
-    NO_SUMMARY,
     PASSED,
     SKIPPED,
     UNKNOWN,
     Case,
-    Run,
 )
+from sandbox.reader.formats.test_runs.run import NO_SUMMARY, Run
 
 _OUTCOME = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
 _PARAMETERS = r"\[(?:(?>[^\[\]\n]++|\[[^\[\]\n]*+\])*+|.{0,2000}?)\](?= |$)"
@@ -37,7 +36,7 @@ _BORDER = LinePattern(rf"(?P<banner>{_BANNER})|(?P<totals>{_TOTALS})|-++ Capture
 _PROGRESS = LinePattern(r"(?:\S++(?<=\.py) |(?=\S++ ++\[ *\d+%\]))([.FEsxXuR,]+)(?![a-z])")
 # These follow the last report with no heading of their own.
 _AFTER_REPORTS = re.compile(rf"^(?:-++ coverage: |!{{3}}|{_TOTALS})", re.M)
-_ONE_LINE_REPORT = re.compile(r"^\S++(?<=\d:) (.+)", re.M)
+_ONE_LINE_REPORT = re.compile(r"^\S++(?<=\d:) .+", re.M)
 _CRASHED_IN = re.compile(r"^Current thread 0x.*\n ++(File .*)", re.M)
 _COLLECTED_ONLY = re.compile(r"tests? collected.* in \d")
 _SUBTEST = LinePattern(r"SUB(FAILED|SKIPPED)[(\[]")

@@ -1,103 +1,45 @@
-"""What all test runners share: a test, a run of tests, and the document and outline of a run."""
+"""What all test runners share: a run of tests, and its document and outline."""
 
 import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
+from sandbox.reader.formats.groups import Group, in_a_row, show_groups
 from sandbox.reader.formats.line_scan import LinePattern, last_lines, loose
 from sandbox.reader.formats.model import (
     Claims,
     Document,
     Evidence,
     Identity,
+    LazyRecords,
     NotThisFormat,
-    Pieces,
     Rank,
     Record,
     Section,
     Span,
     Total,
-    Value,
+    View,
 )
-from sandbox.reader.formats.sections import quote, quotes, tally, tally_files
+from sandbox.reader.formats.sections import quote, quotes, tally
+from sandbox.reader.formats.test_runs.case import (
+    COLUMNS,
+    ERROR,
+    FAILURES,
+    PASSED,
+    SKIPPED,
+    UNKNOWN,
+    Case,
+)
+from sandbox.reader.formats.test_runs.failures import describe, show_failures
 from sandbox.reader.formats.trouble import failure_level
-
-PASSED, FAILED, ERROR, SKIPPED = "passed", "failed", "error", "skipped"
-UNKNOWN = "unknown"
-FAILURES = (FAILED, ERROR)
-_CAUSES = (
-    re.compile(r"^E {2,}+(\S.*)", re.M),
-    re.compile(r"^[ \t]*+([\w.$]{0,200}(?:Error|Exception)\b.*)", re.M),
-    re.compile(r"^(?:FAILED|ERROR) \S++ - (.+)", re.M),
-    re.compile(r"^thread .{0,1000}? panicked at .{1,1000}:\n(.+)", re.M),
-    re.compile(r"^(panic: .+)", re.M),
-    re.compile(r"^[ \t]*+(\S++(?<=\d:) .+|expect\(.*|assert\.\w+\(.*|error: .*)", re.M),
-    re.compile(r"\n[ \t]*+(?!test at )(['\"\w].*)"),
-)
-# Such a line only announces the values, which come next and stop at the stack or the source.
-_ANNOUNCES = re.compile(r":$|expect\(|assert\.\w+\(|`left [=!]= right`")
-_AFTER_VALUES = re.compile(
-    r"\n[ \t]*+(?:at |❯ |>? *\d+ ?\||note: |stack backtrace|code: |[-=⎯]{9})"
-)
 
 NO_SUMMARY = "The run has no closing summary: it crashed, hung or was cut short."
 _CHUNKS_CHECKED = 400
 
 _COVERAGE = LinePattern(r"(?:TOTAL +\d.*%|File +\| % Stmts.*|All files +\|.*)$")
-# Up to this many characters, each failure has a line with its cause. More would be left out.
-_ROOM_FOR_LINES, _LONGEST_LINE = 940, 300
-_MOST_EXPLAINED = 2000
-
-
-@dataclass(slots=True)
-class Case:
-    """One test and its outcome."""
-
-    start: int
-    end: int
-    name: str
-    outcome: str
-    file: str | None = None
-    suite: str | None = None
-    seconds: float | None = None
-    details: list[Span] = field(default_factory=list)
-    """Where its failure or output is reported, when that is away from its own line."""
-    text: str | None = None
-    """What to search, when that is not the text of its spans."""
-    reason: str | None = None
-
-    @property
-    def spans(self) -> list[Span]:
-        return [(self.start, self.end), *self.details]
-
-    def body(self, text: str) -> str:
-        return self.text or "\n".join(text[start:end].rstrip() for start, end in self.spans)
-
-    def record(self, text: str) -> Record:
-        body = self.body(text)
-        fields: dict[str, Value] = {"file": self.file, "suite": self.suite, "name": self.name}
-        fields.update(outcome=self.outcome, seconds=self.seconds, text=body)
-        weight = {FAILED: 1.5, ERROR: 1.5, PASSED: 1.0}.get(self.outcome, 1.1)
-        title = quote(self.name, 120) + ("" if self.outcome == PASSED else f" {self.outcome}")
-        place = self.file or self.suite or ""
-        return Record(
-            self.start, self.end, title, fields, body, "" if place in body else place, weight
-        )
-
-    def cause(self, text: str) -> str:
-        """Why it failed, in one line."""
-        body = self.reason or self.body(text)[:50_000]
-        patterns = [re.compile(r"(\S.*)")] if self.reason else _CAUSES
-        found = next(filter(None, (pattern.search(body) for pattern in patterns)), None)
-        if found is None:
-            return ""
-        line = quote(found[1])
-        if _ANNOUNCES.search(line):
-            values = _AFTER_VALUES.split(body[found.end() : found.end() + 400])[0]
-            line = " ".join([line, *values.replace("\nE ", " ").split()])
-        return line
 
 
 def seconds(number: str | None, unit: str | None = "s") -> float | None:
@@ -154,7 +96,7 @@ class Run:
         evidence: Evidence = Evidence.SIGNATURE,
     ) -> Document:
         """The run as a document. `joint` stands between file, suite and name in an id."""
-        cases = sorted(self.cases, key=lambda case: case.start)
+        cases = sorted(self.cases, key=lambda case: case.report)
         if not (cases or self.summary or self.sessions):
             raise NotThisFormat
         read = Counter(case.outcome for case in cases) + self.surplus
@@ -181,15 +123,16 @@ class Run:
             )
 
         inside = list(_within(rest, self.sessions))
-        ends = [*inside[:_CHUNKS_CHECKED], *inside[_CHUNKS_CHECKED:][-_CHUNKS_CHECKED:]]
-        failing = {chunk.start for chunk in ends if not is_calm(chunk)}
+        checked = [*inside[:_CHUNKS_CHECKED], *inside[_CHUNKS_CHECKED:][-_CHUNKS_CHECKED:]]
+        failing = {chunk.start for chunk in checked if not is_calm(chunk)}
         printed = [(chunk.start, chunk.end) for chunk in inside if chunk.start not in failing]
+        starts, ends = ([case.report[side] for case in cases] for side in (0, 1))
         return Document(
             kind,
             "tests" if read[PASSED] and not +unnamed else "tests named",
             text,
-            [case.record(text) for case in cases],
-            ("file", "suite", "name", "outcome", "seconds", "text"),
+            LazyRecords(starts, lambda index: cases[index].record(text), ends),
+            COLUMNS,
             lambda _: _outline(text, cases, self.summary, self.notes, +unnamed, joint),
             rest,
             identity=Identity(("file", "suite", "name"), "outcome"),
@@ -221,9 +164,10 @@ def _outline(
     notes: Sequence[Section],
     unnamed: Counter[str],
     joint: str,
-) -> Iterator[Section]:
-    hung = [_line(case, case.reason or "", joint) for case in cases if case.outcome == UNKNOWN]
-    yield Section("Began and never ended", hung, Rank.VITAL)
+) -> Iterator[Section | View]:
+    hung = [case for case in cases if case.outcome == UNKNOWN]
+    described = (describe(text, case, joint) for case in hung)
+    yield Section("Began and never ended", described, Rank.VITAL, total=len(hung))
     lines = [line.strip("=! ") for line in summary]
     if len(lines) <= 8:
         yield quotes("Summary", lines, Rank.VITAL)
@@ -234,54 +178,31 @@ def _outline(
     yield from notes
     yield quotes("Coverage", (" ".join(s.split()) for s in _COVERAGE.findall(text)), Rank.DETAIL)
     outcomes = Counter(case.outcome for case in cases)
-    if PASSED in outcomes:
+    if not all(re.search(rf"\b{count}\b", " ".join(lines[-8:])) for count in outcomes.values()):
         yield tally("Outcomes", outcomes, Rank.MAIN)
     yield tally("Counted but not named, so in no row", unnamed, Rank.VITAL)
-    yield from _failures(text, [case for case in cases if case.outcome in FAILURES], joint)
-    files = Counter(case.file for case in cases if case.file)
-    if PASSED in outcomes and len(files) > 1:
-        yield tally_files("In", files, Rank.ASIDE)
-    yield Section("Skipped", [quote(c.name) for c in cases if c.outcome == SKIPPED], inline=True)
-    timed = sorted((case for case in cases if case.seconds), key=lambda case: -(case.seconds or 0))
-    slowest = ((quote(case.name), f" {case.seconds}s") for case in timed)
-    yield Section("Slowest", slowest, Rank.ASIDE, inline=True)
-    yield quotes("First", [text[case.start : case.end] for case in cases[:1]], Rank.ASIDE)
+    if failures := [case for case in cases if case.outcome in FAILURES]:
+        yield Section(
+            "Skipped",
+            [quote(c.name) for c in cases if c.outcome == SKIPPED],
+            Rank.ASIDE,
+            inline=True,
+        )
+        yield View(partial(show_failures, text, failures, joint))
+    else:
+        yield View(partial(_show_tests, cases))
 
 
-def _failures(text: str, failures: Sequence[Case], joint: str) -> Iterator[Section]:
-    explained = [(case, case.cause(text)) for case in failures[:_MOST_EXPLAINED]]
-    lines = [_line(case, cause, joint) for case, cause in explained]
-    if sum(min(len("".join(line)), _LONGEST_LINE) + 2 for line in lines) <= _ROOM_FOR_LINES:
-        yield Section("Failed", lines, Rank.VITAL)
-        return
-    yield Section("Failed", _ids(failures, joint), Rank.VITAL, inline=True, total=len(failures))
-    causes: dict[str, list[Case]] = {}
-    for case, cause in explained:
-        causes.setdefault(cause, []).append(case)
-    causes.pop("", None)
-    groups = sorted(causes.items(), key=lambda group: -len(group[1]))
-    described = [
-        (f"{len(same)}×, first ", quote(same[0].name), f": {cause}") for cause, same in groups
-    ]
-    note = f" of the first {_MOST_EXPLAINED:,}" if len(failures) > _MOST_EXPLAINED else ""
-    yield Section(f"Causes{note}", described, Rank.MAIN)
-
-
-def _place(case: Case, joint: str) -> str:
-    """What comes before the name in the id by which the runner knows the test."""
-    suite = case.suite.replace(".", joint) if case.suite and joint == "::" else case.suite
-    scopes = dict.fromkeys((case.file, suite))
-    return "".join(quote(scope) + joint for scope in scopes if scope and scope != case.name)
-
-
-def _line(case: Case, cause: str, joint: str) -> Pieces:
-    return _place(case, joint), quote(case.name), cause and f": {quote(cause)}"
-
-
-def _ids(cases: Sequence[Case], joint: str) -> Iterator[Pieces]:
-    """The ids of the tests, in which a neighbour repeats only the joint: `a.py::one, ::two`."""
-    previous = ""
-    for case in cases:
-        place = _place(case, joint)
-        yield joint.lstrip() if place and place == previous else place, quote(case.name)
-        previous = place
+def _show_tests(cases: Sequence[Case], room: int) -> str:
+    """The tests by outcome and file, those that passed last."""
+    names: dict[tuple[str, str | None], list[str]] = {}
+    for case in sorted(cases, key=lambda case: case.outcome == PASSED):
+        names.setdefault((case.outcome, case.file or case.suite), []).append(case.name)
+    groups = (
+        Group(
+            f"{len(same):,} {outcome}" + (f" in {quote(scope, 200)}" if scope else ""),
+            in_a_row(quote(name, 120) for name in same),
+        )
+        for (outcome, scope), same in names.items()
+    )
+    return show_groups(groups, len(names), room, "groups").text

@@ -6,15 +6,8 @@ from typing import NamedTuple
 
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines, with_spans
 from sandbox.reader.formats.model import Document, Fit
-from sandbox.reader.formats.test_runs.run import (
-    FAILED,
-    NO_SUMMARY,
-    PASSED,
-    SKIPPED,
-    Case,
-    Run,
-    seconds,
-)
+from sandbox.reader.formats.test_runs.case import FAILED, PASSED, SKIPPED, Case
+from sandbox.reader.formats.test_runs.run import NO_SUMMARY, Run, seconds
 
 _TEST = re.compile(
     r"(?:(?P<mark>[✓✔√✖⚠﹣▶-])|(?P<number>\d++)\)) (?P<name>\S.*?)"

@@ -4,15 +4,8 @@ import re
 
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines
 from sandbox.reader.formats.model import Document, Fit, Total
-from sandbox.reader.formats.test_runs.run import (
-    FAILED,
-    PASSED,
-    SKIPPED,
-    Case,
-    Run,
-    line_spans,
-    seconds,
-)
+from sandbox.reader.formats.test_runs.case import FAILED, PASSED, SKIPPED, Case
+from sandbox.reader.formats.test_runs.run import Run, line_spans, seconds
 
 # A result, with the YAML block or the comments that explain it.
 _RESULT = LinePattern(

@@ -5,7 +5,7 @@ from collections import Counter, deque
 
 from sandbox.reader.formats.line_scan import LinePattern, line_end, with_spans
 from sandbox.reader.formats.model import Document, Fit
-from sandbox.reader.formats.test_runs.run import (
+from sandbox.reader.formats.test_runs.case import (
     ERROR,
     FAILED,
     FAILURES,
@@ -13,9 +13,8 @@ from sandbox.reader.formats.test_runs.run import (
     SKIPPED,
     UNKNOWN,
     Case,
-    Run,
-    line_spans,
 )
+from sandbox.reader.formats.test_runs.run import Run, line_spans
 
 _TEST = LinePattern(r"(\w++) \(([\w.]++)\)(?:\n.{0,1000}?)?? \.\.\. ")
 _OUTCOME = re.compile(
