@@ -23,8 +23,8 @@ _PYRIGHT = r"\S+:\d+:\d+ - (?:error|warning|information): "
 # Indented lines, source in a gutter or over a caret, the remarks that rustc and Ruff leave at the
 # margin, what tsc relates to an error, and the code that pylint found twice.
 _MORE = (
-    rf"(?>\n(?:[ \t\xa0]++(?!{_PYRIGHT})\S|\d++ *+[|+~-]|\n\d++ .*\n ++~|\.\.\.|(?:help|note|info): "
-    r"|(?!\S+:\d+:)\S.*\n *+\^|\n  \S+:\d++:\d++ *+\n|-{80}\n *+\d"
+    rf"(?>\n(?:[ \t\xa0]++(?!{_PYRIGHT})\S|\d++ *+[|+~-]|\n\d++ .*\n ++~|\.\.\."
+    r"|(?:help|note|info): |(?!\S+:\d+:)\S.*\n *+\^|\n  \S+:\d++:\d++ *+\n|-{80}\n *+\d"
     r"|==\S+:\[.*(?>\n(?!\S+:\d+:\d+: |\*{5}|-{20}).*)*+).*)*+"
 )
 

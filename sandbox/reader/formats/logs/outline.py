@@ -232,7 +232,7 @@ def _unlike(entries: Sequence[tuple[bytes, int]]) -> Iterable[int]:
         return (index for _, index in entries)
     kinds: dict[bytes, int] = {}
     for entry, index in entries:
-        kinds.setdefault(b" ".join(filter(bytes.isalpha, entry.split()))[:60], index)
+        kinds.setdefault(b" ".join(word for word in entry.split() if word.isalpha())[:60], index)
     return list(kinds.values())[:_MOST_SUSPECTS]
 
 

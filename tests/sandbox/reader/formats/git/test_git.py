@@ -6,7 +6,14 @@ from pathlib import Path
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section, titles
+from tests.sandbox.reader.formats.reading import (
+    column,
+    doubted_numbers,
+    outline,
+    section,
+    shown,
+    titles,
+)
 from tests.sandbox.reader.formats.samples import each
 
 AUTHORS = ["Ana María de Souza", "bot[bot]", "Li Wei"]
@@ -203,3 +210,43 @@ def test_a_commit_shown_without_gits_own_headers_is_read_by_file():
 def test_containers_are_no_commits(rest):
     assert parse(each(30, "{sha:.12} " + rest + "\n")).format == "text"
     assert parse(each(30, "{sha:.12} Fix the {name}\n")).format == "git log"
+
+
+def patch(name, *lines, scope=""):
+    old, new = (sum(line[0] != mark for line in lines) for mark in "+-")
+    head = f"diff --git a/{name} b/{name}\n--- a/{name}\n+++ b/{name}\n"
+    return f"{head}@@ -10,{old} +10,{new} @@ {scope}\n" + "".join(f"{line}\n" for line in lines)
+
+
+def test_a_change_is_shown_with_its_line_and_the_definition_that_it_is_in():
+    lines = ["     return 1", " def tax(cart):", "-    return 0.19", "+    return 0.21"]
+    said = shown(parse(patch("cart.py", *lines, scope="def total(cart):")))
+    assert said.split("\n") == ["cart.py +1 -1", "@12 tax", *lines[2:]]
+
+
+def test_a_lock_file_comes_last_and_takes_no_room_from_written_changes():
+    lock = patch("package-lock.json", *each(900, '+  "{name}": {n},\n').splitlines())
+    written = each(40, "+{name} = {n}\n").splitlines()
+    said = shown(parse(lock + patch("cart.py", *written)))
+    assert said.split("\n")[2:43] == [*written, "package-lock.json +900 -0"]
+
+
+def test_a_long_diff_names_every_file_and_what_it_touches():
+    body = each(80, "+    {name} = {n}\n").splitlines()
+    patches = (patch(f"m{n}.py", *body, f"+def last_{n}():", "+    pass") for n in range(30))
+    said = shown(parse("".join(patches)))
+    assert all(f"m{n}.py +82 -0 in last_{n}" in said for n in range(30))
+
+
+def test_a_log_has_a_line_for_each_commit_and_then_its_files(git):
+    said = shown(parse(git("log", "--stat")))
+    lines = [line[9:] for line in said.split("\n") if not line.startswith(" ")]
+    assert lines == [f"2024-03-01 {a}: {s}" for a, s in zip(AUTHORS, SUBJECTS, strict=True)]
+    assert "schema.sql | 2" in said
+
+
+def test_a_long_log_keeps_its_ends_and_the_commit_that_the_call_names():
+    lines = each(900, "{sha:.8} Fix the {name}\n").splitlines()
+    lines[500] += " for postage"
+    said = shown(parse("\n".join(lines)), "postage").split("\n")
+    assert (said[:50], said[-3], said[-1]) == (lines[:50], lines[500], lines[-1])

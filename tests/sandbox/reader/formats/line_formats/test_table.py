@@ -5,7 +5,7 @@ import pytest
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.line_formats.table import LINE_FORMATS
 from sandbox.reader.formats.registry import candidates
-from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section
+from tests.sandbox.reader.formats.reading import column, doubted_numbers, section, shown
 from tests.sandbox.reader.formats.samples import samples
 
 each_row = pytest.mark.parametrize("row", LINE_FORMATS, ids=lambda row: row.name)
@@ -25,7 +25,7 @@ def test_the_row_is_chosen_for_its_samples(row):
     assert next(candidates(text)).name == row.name
     document = parse(text)
     assert (column(document, "text"), document.doubts) == (list(row.samples), [])
-    assert outline(document)
+    assert shown(document)
 
 
 @each_row
@@ -48,7 +48,7 @@ def test_states_and_failures_come_from_every_line_of_a_long_text():
     fine = REQUEST.format("a", 200) * 10_000
     document = parse(fine + REQUEST.format("pay", 500) + fine)
     assert section(document, "status") == ["200 20000", "500 1"]
-    assert section(document, "Failures") == ["10.0.0.1 500 /pay"]
+    assert section(document, "Failures") == ["01/Mar/2024:10:00:00 +0000 10.0.0.1 GET /pay 500"]
 
 
 @pytest.mark.parametrize("line", ["10.0.0.1 - - [01/Ma", '0000] "GET /a HTTP/1.1" 200 500'])

@@ -2,7 +2,13 @@ import pytest
 
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.listings.finding_layouts import LAYOUTS
-from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section, titles
+from tests.sandbox.reader.formats.reading import (
+    column,
+    doubted_numbers,
+    outline,
+    shown,
+    titles,
+)
 
 FINDINGS = [(text, *values) for layout in LAYOUTS for text, values in layout.samples.items()]
 
@@ -23,7 +29,7 @@ def test_each_tool_gives_place_level_and_code(finding, level, code):
 
 def test_an_error_is_shown_before_many_warnings():
     text = "a.c:1:1: warning: unused\n" * 40 + "b.c:9:1: error: no such type\n"
-    assert outline(parse(text))["Errors"] == ["b.c:9 no such type"]
+    assert shown(parse(text)).split("\n")[1] == " no such type @ b.c:9"
 
 
 def test_grep_does_not_read_levels_into_what_it_matched():
@@ -50,7 +56,13 @@ def test_ripgrep_headings_name_the_file():
 
 def test_grep_without_line_numbers():
     document = parse("src/a.py:import os\nsrc/b.py:import os\nsrc/b.py:import os.path\n")
-    assert outline(document)["Matches in 2 files"] == ["src/b.py 2", "src/a.py 1"]
+    assert shown(document).split("\n")[1:] == [
+        "a.py (1)",
+        " import os",
+        "b.py (2)",
+        " import os",
+        " import os.path",
+    ]
 
 
 def test_a_compilers_note_is_part_of_its_warning():
@@ -99,6 +111,25 @@ def test_each_tools_total_counts_its_own_findings():
     assert doubted_numbers(parse(f"{mypy}Found 9 errors in 1 file\n")) == [[9, 3]]
 
 
-def test_a_kinds_count_is_not_given_as_one_messages():
-    text = "".join(f"a.ts({n},1): error TS2304: Cannot find 'x{n}'.\n" for n in range(1, 9))
-    assert section(parse(text), "Errors") == ["8× TS2304, e.g. a.ts:1 Cannot find 'x1'."]
+def test_a_repeated_message_and_path_are_said_once():
+    said = shown(parse(each(300, "a.ts({n},1): error TS2304: Cannot find 'x'.\n")))
+    assert said.endswith(f"Cannot find 'x'. @ a.ts:{','.join(map(str, range(1, 301)))}")
+
+
+def test_a_rare_rule_is_shown_among_too_many_findings():
+    common = each(900, "src/{name}.py:{n}:1: F401 `{name}` is unused\n")
+    said = shown(parse(f"{common}src/z.py:4:1: S307 Use of eval\n{common}"))
+    assert "F401 (1,800)" in said
+    assert "Use of eval @ src/z.py:4" in said
+
+
+def test_findings_under_one_line_of_source_share_its_place():
+    marks = "^-- SC2034 (warning): Unused.\n  ^--^ SC2006 (style): Use $().\n"
+    document = parse(each(3, "\nIn a.sh line {n}:\nx=`ls`\n" + marks + "\n"))
+    assert (column(document, "line"), document.doubts) == ([1, 1, 2, 2, 3, 3], [])
+
+
+def test_a_file_with_many_matches_leaves_room_for_the_others():
+    said = shown(parse(each(900, "a.py:{n}:import {name}\n") + "b.py:7:import last\n"))
+    assert "a.py (900)" in said
+    assert "b.py (1)\n 7: import last" in said

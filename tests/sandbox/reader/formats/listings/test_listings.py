@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section
+from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, shown
 from tests.sandbox.reader.formats.samples import each
 
 LISTINGS = [
@@ -22,7 +22,13 @@ def test_entries_have_whole_paths_and_types(listing):
         ("src/b.py", "file"),
         ("src/c.py", "file"),
     ]
-    assert section(document, "folders") == ["docs/ 1", "src/ 2"]
+    assert shown(document).split("\n")[1:] == ["docs/ (1): a.md", "src/ (2): b.py, c.py"]
+
+
+def test_folders_that_do_not_fit_are_folded_with_their_counts():
+    deep = each(900, "app/vendor/{name}/index.js\n")
+    said = shown(parse(f"README.md\napp/main.js\n{deep}"))
+    assert all(name in said for name in ("README.md", "main.js", "app/ (901)", "vendor/ (900)"))
 
 
 def test_a_long_recursive_listing():
@@ -81,7 +87,7 @@ def test_the_total_of_wc_is_checked_and_is_no_row():
 def test_du_warns_that_folders_hold_their_files():
     document = parse(each(9, "{n}K\tsrc/{name}\n") + "45K\tsrc\n")
     assert column(document, "size")[-1] == 45 * 1024
-    assert section(document, "size")[0] == "src 45K"
+    assert ": src 45K, " in shown(document)
     assert "sum(size)" in outline(document)["Note"][1]
 
 

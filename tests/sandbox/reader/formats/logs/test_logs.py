@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline
+from tests.sandbox.reader.formats.reading import column, outline, shown
 
 STYLES = [
     ("2024-03-01 10:00:0{n},120 WARN [main] a.b.Pool: slow", "2024-03-01 10:00:00,120", "WARN"),
@@ -44,38 +44,56 @@ def test_an_entry_keeps_its_stack_trace_and_the_outline_names_the_cause():
     assert len(document.records) == 11
     assert document.records[5].text == crash.rstrip()
     assert [record.text for record in document.loose] == ["banner"]
-    assert outline(document)["Failures"] == ["ERROR … job failed … KeyError: shard"]
+    assert "ERROR job failed\n  … KeyError: shard at job.py:3" in shown(document)
 
 
 def test_warnings_are_counted_by_their_wording_and_rare_lines_are_shown():
     warnings = "".join(f"2024-03-01 10:00:02 WARN disk {n} is slow\n" for n in range(7))
     others = "".join(f"2024-03-01 10:00:03 INFO {word} ok\n" * 3 for word in ("ping", "sync"))
     rare = "2024-03-01 10:00:04 INFO leader changed\n"
-    sections = outline(parse(routine(50) + warnings + others + rare))
-    assert sections["Levels"] == ["INFO 57", "WARN 7"]
-    assert sections["Warnings"] == ["7× like WARN … disk 0 is slow"]
-    assert sections["Rare"] == ["leader changed"]
+    document = parse(routine(500) + warnings + others + rare + routine(500))
+    assert outline(document)["Levels"] == ["INFO 1007", "WARN 7"]
+    assert "7× like 2024-03-01 10:00:02 WARN disk 0 is slow" in shown(document)
+    assert rare in shown(document)
 
 
-def test_one_server_error_stands_out_among_successes():
-    line = '2024-03-01 10:00:00 INFO "GET /a HTTP/1.1" {} 12\n'
-    sections = outline(parse(line.format(200) * 50 + line.format(503) + line.format(200)))
-    assert "503" in sections["Failures"][0]
+@pytest.mark.parametrize("entries", [400, 20_000])
+@pytest.mark.parametrize(
+    "failure",
+    [
+        'INFO "GET /a HTTP/1.1" 503 12',
+        "FATAL out of disk",
+        "SEVERE lost",
+        "INFO job\nKeyError: 'id'",
+    ],
+)
+def test_a_lone_failure_is_found_among_many_others(failure, entries):
+    usual = routine(entries) + "2024-03-01 10:00:00 ERROR timed out after 30 ms\n" * 100
+    document = parse(f"{usual}2024-03-01 10:00:09 {failure}\n{usual}")
+    assert len(document.records) == 2 * entries + 201
+    assert all(line in shown(document) for line in failure.split("\n"))
 
 
 def test_without_levels_failures_are_told_by_their_words():
-    messages = ["done, 0 errors", "failed=0 ok=3", "mount failed", "read /var/error.log"]
-    text = "".join(f"Mar  1 10:00:00 {message}\n" for message in messages)
-    assert outline(parse(text))["Failures"] == ["mount failed"]
+    messages = [
+        "up",
+        "done, 0 errors",
+        "failed=0 ok=3",
+        "mount failed",
+        "read /var/error.log",
+        "down",
+    ]
+    said = shown(parse("".join(f"Mar  1 10:00:00 {message}\n" for message in messages)), room=120)
+    assert "mount failed" in said
+    assert "error" not in said
 
 
-def test_a_large_log_is_sampled_yet_counted_exactly_and_a_lone_fatal_line_is_found():
-    fatal = "2024-03-01 10:00:09 FATAL out of disk\n  at write\n"
-    document = parse(routine(17_001) + fatal + routine(30_000))
-    sections = outline(document)
-    assert len(document.records) == len(list(document.records.starts)) == 47_002
-    assert sections["Failures (some)"] == ["FATAL … out of disk"]
-    assert any("Levels" in label and "sample" in label for label in sections)
+def test_a_large_log_shows_its_ends_and_what_the_call_names():
+    asked = "2024-03-01 10:00:09 INFO served request for Lighthouse in 3 ms\n"
+    document = parse(routine(17_001) + asked + routine(30_000))
+    said = shown(document, "lighthouse", "request")
+    assert all(part in said for part in ("request 0 ", asked, "request 29999 "))
+    assert any("Levels" in label and "sample" in label for label in outline(document))
 
 
 def test_a_table_with_a_column_of_times_is_not_a_log():
@@ -98,7 +116,7 @@ def test_access_log_columns():
         ("10.0.0.2", "POST", "/pay", 502, None),
         ("::1", None, None, 400, 0),
     ]
-    assert outline(document)["Failures"] == ["10.0.0.2 502 /pay"]
+    assert outline(document)["Failures"] == ["01/Mar/2024:10:00:01 +0000 10.0.0.2 POST /pay 502"]
 
 
 def test_a_request_cut_short_is_counted_and_stays_searchable():
@@ -111,15 +129,12 @@ def test_an_entry_is_named_by_its_time_and_what_sets_it_apart():
     line = "Mar  1 10:00:{0:02} host01 {1}[40{0}]: Closed 10.0.0.{0} port 2200\n"
     document = parse("".join(line.format(n, "sshd" if n else "cron") for n in range(20)))
     assert document.records[7].title == "Mar  1 10:00:07 sshd[407] 10.0.0.7"
-    assert outline(document)["Written by"] == ["sshd 19", "cron 1"]
 
 
-@pytest.mark.parametrize("head", ["2024-03-01 10:00:02 INFO ", ""])
-def test_a_pattern_does_not_hide_that_its_lines_end_differently(head):
-    text = "".join(f"{head}job {n} left with code {137 * (n % 4 == 2)}\n" for n in range(400))
-    assert outline(parse(text))["Commonest patterns"] == [
-        "400× like job 0 left with code 0 [code 0 ×300, 137 ×100]"
-    ]
+def test_a_kind_does_not_hide_that_its_lines_end_differently():
+    line = "2024-03-01 10:00:02 INFO job {} left with code {}\n"
+    text = "".join(line.format(n, 137 * (n % 4 == 2)) for n in range(400))
+    assert "[code 0 ×300, 137 ×100]" in shown(parse(text))
 
 
 @pytest.mark.parametrize(
@@ -132,9 +147,9 @@ def test_a_pattern_does_not_hide_that_its_lines_end_differently(head):
 )
 @pytest.mark.parametrize("entries", [400, 40_000])
 def test_a_crash_that_the_logger_never_saw_is_shown(crash, cause, entries):
-    sections = outline(parse(f"{routine(entries)}{crash}\n"))
-    assert [cause] in sections.values()
-    assert sections["Ends"] == crash.splitlines()[-1:]
+    document = parse(f"{routine(entries)}{crash}\n")
+    assert cause in shown(document)
+    assert outline(document)["Ends"] == crash.splitlines()[-1:]
 
 
 @pytest.mark.parametrize(
@@ -173,7 +188,7 @@ def test_a_test_run_after_a_log_is_not_its_last_entry():
     document = parse(
         ISO * 30 + "running 1 test\ntest a ... FAILED\ntest result: FAILED. 1 failed\n"
     )
-    assert (document.format, outline(document)["Failed"]) == ("log and cargo test run", ["a"])
+    assert (document.format, shown(document)[-9:]) == ("log and cargo test run", "Failed:\na")
 
 
 def test_entries_of_no_known_layout_are_a_doubt():

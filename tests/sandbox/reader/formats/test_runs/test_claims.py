@@ -9,7 +9,7 @@ import pytest
 
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.test_runs.run import NO_SUMMARY
-from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section
+from tests.sandbox.reader.formats.reading import column, doubted_numbers, outline, section, shown
 from tests.sandbox.reader.formats.samples import each
 
 BANNER = "=== test session starts ===\n"
@@ -130,9 +130,9 @@ def test_a_session_that_a_test_captured_is_not_counted():
 
 def test_a_quiet_run_says_what_has_no_rows():
     text = "..F [100%]\n=== short test summary info ===\nFAILED a.py::K::t - no\n"
-    said = outline(parse(text + "1 failed, 2 passed in 0.10s\n"))
-    assert ["passed 2"] in said.values()
-    assert said["Failed"] == ["a.py::K::t: no"]
+    document = parse(text + "1 failed, 2 passed in 0.10s\n")
+    assert ["passed 2"] in outline(document).values()
+    assert "a.py::K::t: no" in shown(document)
 
 
 def test_a_go_package_that_does_not_compile():

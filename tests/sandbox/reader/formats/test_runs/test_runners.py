@@ -1,10 +1,15 @@
+import re
 import subprocess
 import sys
 
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline, section
+from sandbox.reader.formats.test_runs import runner_layouts
+from sandbox.reader.formats.test_runs.runner_layouts import RUNNERS
+from sandbox.reader.formats.verify import verify
+from tests.sandbox.reader.formats.reading import column, outline, section, shown
+from tests.sandbox.reader.formats.samples import each
 
 SUITE = """
 import unittest
@@ -39,10 +44,11 @@ def bare_pytest(monkeypatch):
 @pytest.mark.parametrize("command", ["pytest -v --color=yes", "pytest -sv", "unittest -v"])
 def test_python_runners(tmp_path, command):
     document = parse(run(tmp_path, *command.split()))
-    assert column(document, "name", "outcome") == OUTCOMES
-    assert document.records[1].fields["file"].endswith("test_cart.py")
-    assert "self.assertEqual(1.5, 2)" in document.records[1].text
-    assert outline(document)["Failed"][0].endswith("AssertionError: 1.5 != 2")
+    assert sorted(column(document, "name", "outcome")) == OUTCOMES
+    [failure] = (record for record in document.records if record.fields["outcome"] == "failed")
+    assert failure.fields["place"].endswith("test_cart.py:10")
+    assert "self.assertEqual(1.5, 2)" in document.text[failure.start : failure.end]
+    assert re.search(r"test_cart.py:10 .*test_rounds: AssertionError: 1.5 != 2", shown(document))
 
 
 def test_a_quiet_run_gives_its_own_totals_and_its_junit_report_every_test(tmp_path):
@@ -159,9 +165,47 @@ test result: FAILED. 1 passed; 1 failed; 1 ignored
 def test_other_runners(runner):
     document = parse(RUNS[runner])
     expected = [("adds", "passed"), ("rounds", "failed"), ("taxes", "skipped")]
-    assert column(document, "name", "outcome") == expected
-    assert ["off by half" in text for text in column(document, "text")] == [False, True, False]
-    assert "off by half" in outline(document)["Failed"][0]
+    assert sorted(column(document, "name", "outcome")) == expected
+    reports = [r for r in document.records if "off by half" in document.text[r.start : r.end]]
+    assert [record.fields["name"] for record in reports] == ["rounds"]
+    assert re.search("rounds.*off by half", shown(document))
+
+
+@pytest.mark.parametrize("runner", RUNNERS, ids=lambda runner: runner.label)
+def test_each_layout_reads_its_sample(runner):
+    assert runner_layouts.recognise(runner.sample)
+    document = runner_layouts.parse(runner.sample)
+    rows = column(document, "name", "outcome", "place")
+    assert rows == [("adds", "passed", None), ("rounds", "failed", "cart.c:9")]
+    assert re.search("rounds at cart.c:9: .*off by half", shown(document))
+    assert verify(document, runner.sample).is_confirmed
+
+
+def failing(count, cause="assert {n} == 0"):
+    reports = each(count, f"___ test_{{name}} ___\nE   {cause}\n\ntests/a.py:{{n}}: Error\n")
+    listed = each(count, "FAILED tests/a.py::test_{name}\n")
+    closing = f"=== short test summary info ===\n{listed}=== {count} failed in 0.10s ===\n"
+    return parse(f"=== FAILURES ===\n{reports}{closing}")
+
+
+@pytest.mark.parametrize("cause", ["assert {n} == 0", "OSError: the database is away"])
+@pytest.mark.parametrize("count", [3, 40, 90])
+def test_every_failure_is_named_before_any_is_detailed(count, cause):
+    document = failing(count, cause)
+    said = shown(document)
+    assert all(name in said for name in column(document, "name"))
+    assert cause.format(n=1) in said
+
+
+def test_a_failure_in_the_code_under_test_has_both_places():
+    report = (
+        "___ test_pay ___\ntests/a.py:7: in test_pay\nshop/pay.py:31: in pay\n"
+        "venv/site-packages/db.py:90: in get\nE   KeyError: 'id'\n"
+        "--- Captured stdout call ---\nshop/log.py:3: paying\n"
+    )
+    listed = "=== test session starts ===\ntests/a.py::test_pay FAILED\n"
+    said = shown(parse(f"{listed}=== FAILURES ===\n{report}=== 1 failed in 0.10s ===\n"))
+    assert "tests/a.py:7 test_pay at shop/pay.py:31: KeyError: 'id'" in said
 
 
 def test_what_a_test_prints_is_not_its_outcome():
