@@ -117,7 +117,7 @@ LAYOUTS = [
     ),
     FindingLayout(
         "pydocstyle",
-        LinePattern(rf"{_FILE}:{_LINE} (?:in|at) .*:\n ++{_CODE}: {_MESSAGE}"),
+        LinePattern(rf"{_FILE}:{_LINE} (?:in|at) .*: *\n ++{_CODE}: {_MESSAGE}"),
         {"src/a.c:7 in public method `add`:\n        D102: No docstring\n": (None, "D102")},
     ),
 ]

@@ -184,7 +184,8 @@ def _show_packages(records: Sequence[Record], room: int) -> str:
             direct.append((record.title, {}))
         else:
             direct[-1][1][record.title.removesuffix(" deduped")] = None
-    if not fits((f"{title} brings 000" for title, _ in direct), room * _HEADINGS_SHARE):
+    is_flat = len(direct) == len(records)
+    if is_flat or not fits((f"{title} brings 000" for title, _ in direct), room * _HEADINGS_SHARE):
         return show_list(f"Direct ({len(direct):,})", (title for title, _ in direct), room)
     groups = (
         Group(f"{title} brings {len(below)}" if below else title, in_a_row(below))

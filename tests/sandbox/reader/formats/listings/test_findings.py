@@ -9,6 +9,7 @@ from tests.sandbox.reader.formats.reading import (
     shown,
     titles,
 )
+from tests.sandbox.reader.formats.samples import each
 
 FINDINGS = [(text, *values) for layout in LAYOUTS for text, values in layout.samples.items()]
 

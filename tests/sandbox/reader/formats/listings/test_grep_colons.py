@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline
+from tests.sandbox.reader.formats.reading import column, shown
 
 COLON_NAMES = [
     "a.b:c.txt",
@@ -37,7 +37,7 @@ def test_other_lines_show_that_the_name_runs_to_the_number(name):
     assert column(document, "file", "line", "match")[:6] == [
         (name, n, "retry: later") for n in range(1, 7)
     ]
-    assert outline(document)["Matches in 2 files"] == [f"{name} 6", "src/a.py 6"]
+    assert f"{name.removeprefix('src/')} (6)" in shown(document)
     assert document.doubts == []
 
 

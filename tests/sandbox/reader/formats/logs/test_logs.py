@@ -81,6 +81,7 @@ def test_without_levels_failures_are_told_by_their_words():
         "failed=0 ok=3",
         "mount failed",
         "read /var/error.log",
+        *["tick"] * 3,
         "down",
     ]
     said = shown(parse("".join(f"Mar  1 10:00:00 {message}\n" for message in messages)), room=120)
