@@ -3,16 +3,16 @@ to, the lines that are unlike the rest, and its end.
 """
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain, zip_longest
+from itertools import chain
 
 from policies.base.utf8 import clip
 from sandbox.reader.formats import seeking
-from sandbox.reader.formats.documents.blocks import guess_headings
 from sandbox.reader.formats.documents.overview import Part, overview
 from sandbox.reader.formats.documents.passages import within
+from sandbox.reader.formats.documents.plain_sections import FEWEST_HEADINGS, is_wordy, sections
 from sandbox.reader.formats.documents.pointers import pointed_offsets, telling_words
 from sandbox.reader.formats.excerpt import excerpt
 from sandbox.reader.formats.model import View
@@ -31,15 +31,13 @@ _FAILURE_MARKS = (
 _MOST_MARKS = 2000
 _PLACE = re.compile(r"\w\.[a-z]{1,4}(?::\d|\(\d|\"?,? line \d)")
 _VARIABLE = re.compile(r"(?<![^\s\[(=])[^\s\d/._]*+[\d/._]\S*+")
-_FULL_STOP = re.compile(r"[a-z]{2} [a-z]++\.\s++[A-Z]|。")
 _RULE = re.compile(r"\W*+")
 _CODE = re.compile(r"(?<![^\s\[(=])\d{1,3}(?![^\s\]),;])")
 _INDENTED = re.compile(r"[ \t│|]*+")
 _PADDING = re.compile(r"(?<=[^\s\d│|])(?: {8,}+|([-=~_*.─━])\1{7,}+)")
-_COMPARED = 6000
+_COMPARED = 4000
 """How many lines at each end are compared with each other."""
 _LARGEST_DOCUMENT = 3_000_000
-_FEWEST_HEADINGS = 3
 _FEW_ALIKE = 10
 _LONG_LINE = 400
 _LINES_BEFORE, _LINES_AFTER = 4, 12
@@ -53,27 +51,13 @@ def view(text: str, is_prose: bool, hints: Sequence[str]) -> View:
 def _write(text: str, is_prose: bool, words: Sequence[str], room: int) -> str:
     failures = _failure_offsets(text)
     has_long_lines = len(text) > _LONG_LINE * (seeking.line_feeds(text) + 1)
-    parts = _sections(text) if len(text) <= _LARGEST_DOCUMENT else [Part("", 0, 0, len(text))]
-    is_manual = len(parts) > _FEWEST_HEADINGS and (not failures or _is_wordy(text))
-    if is_manual or has_long_lines or (is_prose and (not failures or _is_wordy(text))):
+    wordy = is_wordy(text)
+    parts = sections(text, wordy) if len(text) <= _LARGEST_DOCUMENT else [Part("", 0, 0, len(text))]
+    is_document = is_prose or len(parts) > FEWEST_HEADINGS
+    if wordy or has_long_lines or (is_document and not failures):
+        # The last failure is the likeliest to be real, and not an example.
         return overview(text, parts, words, room, failures[-1:] + failures[:-1])
     return _Lines(text, room).write(failures, pointed_offsets(text, words))
-
-
-def _is_wordy(text: str) -> bool:
-    """Whether it has as many sentences as a document, which a tool's output has not."""
-    sample = text[:100_000]
-    return len(_FULL_STOP.findall(sample)) > len(sample) / 400
-
-
-def _sections(text: str) -> list[Part]:
-    headings = list(guess_headings(text))
-    ends = [*(heading.start for heading in headings), len(text)]
-    parts = [Part("", 0, 0, ends[0])] if text[: ends[0]].strip() or not headings else []
-    for heading, end in zip(headings, ends[1:], strict=True):
-        level = len(heading.trail)
-        parts.append(Part(f"{'#' * level} {heading.trail[-1]}", level, heading.end, end))
-    return parts
 
 
 def _failure_offsets(text: str) -> list[int]:
@@ -91,11 +75,22 @@ def _failure_offsets(text: str) -> list[int]:
     return sorted(offsets)
 
 
+def _in_turns(groups: Iterable[Iterable[int]]) -> Iterator[int]:
+    """The first of each group, then the second of each, and so on."""
+    waiting = deque(map(iter, groups))
+    while waiting:
+        group = waiting.popleft()
+        if (index := next(group, None)) is not None:
+            yield index
+            waiting.append(group)
+
+
 class _Lines:
     """Chooses lines, and shows them in their order."""
 
     def __init__(self, text: str, room: int) -> None:
-        self._lines, self._room = text.removesuffix("\n").split("\n"), room
+        self._text, self._room = text, room
+        self._lines = text.removesuffix("\n").split("\n")
         count = len(self._lines)
         ends = chain(range(min(count, _COMPARED)), range(max(_COMPARED, count - _COMPARED), count))
         self._compared = [index for index in ends if self._lines[index].strip()]
@@ -103,21 +98,23 @@ class _Lines:
     def write(self, failures: Sequence[int], pointed: Sequence[int]) -> str:
         count, room = len(self._lines), self._room
         failed, mentioned = self._distinct(self._at(failures)), self._distinct(self._mentions())
+        rare = self._rare_kinds()
         from_both_ends = ((2 * step, 2 * step + 1, count - 1 - step) for step in range(count))
         wanted = chain(
             self._within(room // 12, range(count)),
-            self._within(room // 6, reversed(range(count))),
+            self._within(room // 8, reversed(range(count))),
             self._within(room // 2, chain.from_iterable(map(self._with_subject, failed))),
             self._within(room // 2, chain.from_iterable(map(self._report, failed))),
             self._within(room // 4, self._at(pointed)),
             self._within(room // 4, chain.from_iterable(map(self._with_subject, mentioned))),
-            self._within(room // 4, self._unusual()),
+            self._within(room // 4, (kind[0] for kind in rare)),
             self._within(room // 3, self._distinct(self._openers())),
+            self._within(room // 4, _in_turns(rare)),
             self._within(room * 2, (i for step in from_both_ends for i in step if i < count)),
         )
         return excerpt(count, self._piece, wanted, room, "lines")
 
-    def _within(self, room: int, indices: Iterator[int] | Sequence[int]) -> Iterator[int]:
+    def _within(self, room: int, indices: Iterable[int]) -> Iterator[int]:
         return within(room, self._piece, indices)
 
     def _piece(self, index: int) -> str:
@@ -126,8 +123,11 @@ class _Lines:
 
     def _at(self, offsets: Sequence[int]) -> list[int]:
         """The numbers of the lines that hold the offsets."""
-        ends = list(accumulate(len(line) + 1 for line in self._lines)) if offsets else []
-        return [min(bisect_right(ends, offset), len(ends) - 1) for offset in offsets]
+        numbers, line, position = {}, 0, 0
+        for offset in sorted(offsets):
+            line += self._text.count("\n", position, offset)
+            numbers[offset], position = min(line, len(self._lines) - 1), offset
+        return [numbers[offset] for offset in offsets]
 
     def _mentions(self) -> list[int]:
         """Lines with any word of failure, and first those that name a place in a file."""
@@ -138,21 +138,20 @@ class _Lines:
         """One of each kind, before the second of any."""
         kinds = self._kinds(indices, keep_codes=False)
         kinds.sort(key=lambda kind: len(kind) > _FEW_ALIKE)
-        return [index for turn in zip_longest(*kinds) for index in turn if index is not None]
+        return list(_in_turns(kinds))
 
     def _openers(self) -> list[int]:
         """The lines after a blank line or a rule, which name what follows them."""
         worded = (index for index in self._compared if not _RULE.fullmatch(self._lines[index]))
         return [index for index in worded if _RULE.fullmatch(self._lines[index - 1])]
 
-    def _unusual(self) -> list[int]:
-        """Where most lines repeat a few patterns, one line of each, the rarest first."""
+    def _rare_kinds(self) -> list[list[int]]:
+        """Where most lines repeat a few patterns, the others, the rarest first."""
         for keep_codes in (True, False):
             kinds = self._kinds(self._compared, keep_codes)
             if len(kinds) < len(self._compared) / 4:
                 rare = [kind for kind in kinds if len(kind) < len(self._compared) / 20]
-                rare.sort(key=lambda kind: (len(kind), self._indent(kind[0])))
-                return [*(kind[0] for kind in rare), *(i for kind in rare for i in kind[1:3])]
+                return sorted(rare, key=lambda kind: (len(kind), self._indent(kind[0])))
         return []
 
     def _kinds(self, indices: Sequence[int], keep_codes: bool) -> list[list[int]]:
@@ -180,7 +179,7 @@ class _Lines:
         after = range(index + 1, min(len(self._lines), index + 1 + _LINES_AFTER))
         before = range(index - 1, max(-1, index - 1 - _LINES_BEFORE), -1)
         sides = (self._until_routine(after), self._until_routine(before))
-        return [index, *(at for pair in zip_longest(*sides) for at in pair if at is not None)]
+        return [index, *_in_turns(sides)]
 
     def _until_routine(self, indices: range) -> Iterator[int]:
         """As far as two lines in a row have one pattern."""

@@ -99,6 +99,10 @@ class ContentWriter:
         """The lines that are headings, since a page's own text may begin with `#` too."""
 
     def lines(self, content: Sequence[str | Element], depth: int = 0) -> list[str]:
+        if len(content) == 1 and isinstance(content[0], str):
+            return [" ".join(content[0].split())] if content[0].strip(_SIGNS) else []
+        if not content:
+            return []
         lines: list[str] = []
         shown = [part for part in content if self._is_shown(part)]
         runs = [(row, list(run)) for row, run in groupby(shown, self._row)]
@@ -144,7 +148,7 @@ class ContentWriter:
         lines: list[str] = []
         runs_on = False
         for index, part in enumerate(parts):
-            if _is_label(part, parts[max(0, index - 1) : index + 2]):
+            if parts[1:2] and _is_label(part, parts[max(0, index - 1) : index + 2]):
                 continue
             own = [" ".join(part.split())] if isinstance(part, str) else self._of(part, depth + 1)
             is_inline = isinstance(part, str) or part.role in _IN_A_SENTENCE

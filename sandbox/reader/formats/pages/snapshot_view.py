@@ -20,6 +20,11 @@ _LONGEST_MESSAGE = 100
 _LONGEST_CONTROL = 120
 _PAGER = re.compile(r"(?i)^\W*(?:next|prev|older|newer|\d+$)")
 _WORD = re.compile(r"\w")
+_POSITION = re.compile(
+    r"(?i)\bpage \d+ ?(?:of|/) ?\d|\d ?(?:[-–—]|to) ?[\d,]+ of (?:about |over )?\d"
+    r"|\b(?:next(?: page)?|(?:load|show) more)\W{1,4}(?:\[ref|uid)="
+)
+_PAGER_WITHIN = 5000
 _MAIN = "Main content (links by ref, without their addresses):"
 
 
@@ -42,7 +47,7 @@ def write(
     controls = [e for top in around for e in _inside(top, elements) if _is_offered(e)]
     reserved = utf8_length(_elsewhere(controls, words, room // 9))
     text, parts = _sections(writer.lines([e for e in elements if not e.parent]), writer.headings)
-    main = overview(text, parts, words, room - reserved) if parts else ""
+    main = overview(text, parts, words, room - reserved, _pager(text)) if parts else ""
     rest = _elsewhere(controls, words, min(room - utf8_length(main), room // 5 if main else room))
     return "\n".join(filter(None, (said, main and _MAIN, main, rest)))
 
@@ -83,7 +88,9 @@ def _surroundings(elements: Sequence[Element], messages: Sequence[Element]) -> l
     if mains:
         holders = set(chain.from_iterable(map(_ancestors, mains)))
         beside = [e for e in elements if e.parent is None or e.parent in holders]
-        found = [e for e in beside if e not in holders and e not in mains] + menus
+        pagers = [e for e in beside if e.role == "navigation" and e.index > mains[0].index]
+        kept = {*holders, *mains, *pagers}
+        found = [e for e in beside if e not in kept] + menus
     else:
         found = _guess_surroundings(elements, runs) + menus
     return [e for e in _outermost([*found, *messages]) if not _is_message(e)]
@@ -116,9 +123,13 @@ def _guess_surroundings(
 
 def _link_runs(elements: Sequence[Element]) -> Iterator[list[Element]]:
     """Many links with no text between them, and the elements that hold only those."""
-    for is_text, group in groupby(elements, _is_text):
+    links = _links(elements)
+    if len(links) < _SHORTEST_MENU:
+        return
+    linked = {inner for link in _outermost(links) for inner in _inside(link, elements)}
+    for is_text, group in groupby(elements, lambda e: e not in linked and _is_text(e)):
         run = [] if is_text else list(group)
-        if len(_links(run)) >= _SHORTEST_MENU:
+        if len(run) >= _SHORTEST_MENU and len(_links(run)) >= _SHORTEST_MENU:
             yield [element for element in run if element.index + element.size <= run[-1].index + 1]
 
 
@@ -135,8 +146,9 @@ def _is_table_of_contents(links: Sequence[Element]) -> bool:
 
 def _is_text(element: Element) -> bool:
     """Whether it says or offers anything but a link."""
-    is_telling = element.role in CONTROLS or _WORD.search(element.name + element.own_text)
-    return bool(is_telling) and element.role != "link" and not _is_in(element, "link")
+    if element.role in CONTROLS:
+        return element.role != "link"
+    return bool(_WORD.search(element.name) or _WORD.search(element.own_text))
 
 
 def _is_in(element: Element, role: str) -> bool:
@@ -149,7 +161,8 @@ def _ancestors(element: Element) -> Iterator[Element]:
 
 
 def _is_offered(element: Element) -> bool:
-    return element.is_control and element.role != "option"
+    is_wrapper = element.role not in CONTROLS and bool(_links(element.children))
+    return element.is_control and element.role != "option" and not is_wrapper
 
 
 def _sections(lines: Sequence[str], headings: set[str]) -> tuple[str, list[Part]]:
@@ -165,6 +178,13 @@ def _sections(lines: Sequence[str], headings: set[str]) -> tuple[str, list[Part]
             parts.append(Part("", 1, offset, end))
         offset = end
     return "\n".join([*lines, ""]), parts
+
+
+def _pager(text: str) -> list[int]:
+    """Where the content, near either end, says which page it is or offers the next."""
+    ending = max(_PAGER_WITHIN, len(text) - _PAGER_WITHIN)
+    found = [*_POSITION.finditer(text, 0, _PAGER_WITHIN), *_POSITION.finditer(text, ending)]
+    return [each.start() for each in found[-2:]]
 
 
 def _elsewhere(controls: Sequence[Element], words: Sequence[str], room: int) -> str:

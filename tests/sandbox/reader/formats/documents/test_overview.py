@@ -1,4 +1,5 @@
 import re
+from textwrap import fill
 
 import pytest
 from hypothesis import given, settings
@@ -63,6 +64,20 @@ def test_prose_without_headings_shows_its_start_the_place_asked_for_and_its_end(
     assert view.startswith("It begins here.")
     assert "…\nA walrus needs ice." in view
     assert view.endswith("It ends here.")
+
+
+@pytest.mark.parametrize(
+    ("titles", "body"),
+    [
+        (["1 Water", "1.1 Heat", "1.2 Salt", "2 Leaves"], fill(FILLER, 70)),
+        (["Water", "Heat", "Salt", "Leaves"], FILLER),
+    ],
+    ids=["pdf", "word"],
+)
+def test_extracted_text_has_sections_without_blank_lines(titles, body):
+    contents = "".join(f"{title} {page}\n" for page, title in enumerate(titles, 1))
+    view = plain(contents + "".join(f"{title}\n{body}\n" for title in titles))
+    assert re.findall(r"^#+ (.*)\nThe kettle", view, re.M) == titles
 
 
 def test_a_manual_that_quotes_an_error_is_still_a_manual():

@@ -79,6 +79,13 @@ def test_a_form_has_its_values_and_errors_and_a_dialog_comes_first():
     ]
 
 
+def test_the_pager_is_shown_after_any_number_of_sections():
+    story = node(f"paragraph @: {'It rained. ' * 90}")
+    stories = (node(f'heading "Story {n}" [level=2] @') + story for n in range(300))
+    pager = node("navigation @", node("text: Page 2 of 9"), node('link "Next" @'))
+    assert "Page 2 of 9 Next [ref=" in shown(snapshot(node("main @", *stories), pager))
+
+
 def test_an_empty_cell_keeps_its_column():
     row = node("row @", node('cell "Tea" @'), node("cell @"), node('cell "4" @'))
     assert "- Tea | | 4" in shown(snapshot(node("table @", row)))
