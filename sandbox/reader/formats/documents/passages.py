@@ -29,6 +29,7 @@ _FIELD = re.compile(r"\b(?:button|\w+box|radio|slider|spinbutton|switch) (?:\"|\
 
 _IMAGE = re.compile(r"(!\[[^\]\n]{0,300}+\])\([^)\n]{0,2000}+\)")
 LINK = re.compile(r"(\[(?>[^\[\]\n]|\[[^\[\]\n]{0,300}+\]){0,300}+\])\([^)\n]{0,2000}+\)")
+_TYPE_LINK = re.compile(r"(\[<[^>\n]{1,60}+>\])\([^)\n]{0,2000}+\)")
 _TABLE_RULE = re.compile(r"^\|[-:| ]++$", re.M)
 _CONTENTS = re.compile(r"(?>^ *+(?:[-*+]|\d+\.) \[.{1,200}\]\(#[^)\n]*+\)\n){5,}+", re.M)
 _PADDING = re.compile(r"(?<=[^\s\d│|]) {8,}+|(?<=\S) {2,}+(?=\|)")
@@ -50,7 +51,7 @@ def condense(text: str) -> str:
 
 def _without_addresses(line: str) -> str:
     is_sentence = len(LINK.sub("", line).split()) >= _PROSE_WORDS and not _ROW.match(line)
-    return LINK.sub(rf"\1({GAP})", line) if is_sentence else line
+    return (LINK if is_sentence else _TYPE_LINK).sub(rf"\1({GAP})", line)
 
 
 def shorten(text: str, room: int, spots: Sequence[int] = ()) -> str:
@@ -62,11 +63,15 @@ def shorten(text: str, room: int, spots: Sequence[int] = ()) -> str:
         return start
     if room >= _LISTING_ROOM and len(text) <= _LARGEST_LISTING:
         lines = text.split("\n")
-        rows = [line for line in lines if _ROW.match(line)]
+        rows = [line for line in lines if _ROW.match(line) or _is_link(line)]
         is_listing = len(rows) >= _FEWEST_ROWS and sum(map(len, rows)) > len(text) / 2
         if is_listing or _FIELD.search(text):
             return _listing(text, room, spots)
     return _prose(text, start, room, spots)
+
+
+def _is_link(line: str) -> bool:
+    return len(line) < _QUOTED // 4 and bool(_TARGET.search(line))
 
 
 def _prose(text: str, start: str, room: int, spots: Sequence[int]) -> str:

@@ -91,9 +91,12 @@ class Landmarks:
             short = [(start, end) for start, end in spans if end - start <= _LONGEST_CARD]
             starts, ends = {start for start, _ in short}, {end for _, end in short}
             adjacent = [(start, end) for start, end in short if start in ends or end in starts]
+            # A few short sections among long ones are no cards.
+            may_have_titles = len(short) >= len(spans) * 2 / 3
             for start, end in adjacent if len(adjacent) >= _FEWEST_CARDS else ():
                 lines = [line for line in markdown[start:end].split("\n") if line.strip()]
-                if len(lines) > 1 and not any(line.startswith(("```", "|")) for line in lines):
+                blocks = ("```", "|") if may_have_titles else ("```", "|", "#")
+                if len(lines) > 1 and not any(line.startswith(blocks) for line in lines):
                     cells = (_CELL_MARK.sub("", line) for line in lines)
                     yield start, end, f"\n{ROW}{CELL_BORDER.join(cells)}"
 

@@ -51,8 +51,9 @@ class PageRow(NamedTuple):
         return [member for member in self.members if member.is_control]
 
 
-def find_rows(elements: Sequence[Element], is_flat: bool) -> list[PageRow]:
+def find_rows(elements: Sequence[Element]) -> list[PageRow]:
     """The rows in the page's order. No element is in two, so an item leaves out its own list."""
+    is_flat = elements[0].mark.startswith("uid=")
     rows = []
     taken: set[Element] = set()
 

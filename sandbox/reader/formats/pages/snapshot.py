@@ -99,7 +99,7 @@ class _Snapshot:
 
     @cached_property
     def rows(self) -> list[PageRow]:
-        return find_rows(self.elements, is_flat=self.elements[0].mark.startswith("uid="))
+        return find_rows(self.elements)
 
     @cached_property
     def _row_of(self) -> dict[Element, PageRow]:
@@ -236,4 +236,4 @@ class _Snapshot:
             said = (line.removeprefix("- ") for line in lines.splitlines())
             yield quotes(quote(label, 40), said)
         title = " ".join(facts)
-        yield View(partial(snapshot_view.write, self.elements, self._row_of, title, hints))
+        yield View(partial(snapshot_view.write, self.elements, title, hints))

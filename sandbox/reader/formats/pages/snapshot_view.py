@@ -10,7 +10,7 @@ from sandbox.reader.formats.documents.passages import shorten, within
 from sandbox.reader.formats.documents.pointers import telling_words
 from sandbox.reader.formats.pages.content import ContentWriter, control, heading_level
 from sandbox.reader.formats.pages.elements import CONTROLS, Element
-from sandbox.reader.formats.pages.rows import PageRow
+from sandbox.reader.formats.pages.rows import PageRow, find_rows
 
 _MESSAGES = frozenset(("alert", "alertdialog", "dialog", "status"))
 _SURROUNDINGS = frozenset(("banner", "navigation", "contentinfo", "complementary", "search"))
@@ -25,31 +25,34 @@ _POSITION = re.compile(
     r"|\b(?:next(?: page)?|(?:load|show) more)\W{1,4}(?:\[ref|uid)="
 )
 _PAGER_WITHIN = 5000
-_MAIN = "Main content (links by ref, without their addresses):"
+_MAIN = "Main content (links by ref, without their addresses)"
+_MOST_READ = 20_000
 
 
 def write(
     elements: Sequence[Element],
-    rows: Mapping[Element, PageRow],
     title: str,
     hints: Sequence[str],
     room: int,
 ) -> str:
-    """The page in at most `room` bytes. `rows` has the row that each element belongs to."""
+    """The page in at most `room` bytes."""
     words = telling_words(hints, title)
     messages = list(_outermost([e for e in elements if _is_message(e)]))
-    around = _surroundings(elements, messages)
-    writer = ContentWriter(rows, {*messages, *around})
+    read, unread = elements[:_MOST_READ], elements[_MOST_READ:]
+    label = f"{_MAIN} in the first {_MOST_READ:,} elements:" if unread else f"{_MAIN}:"
+    rows = {member: row for row in find_rows(read) for member in row.members}
+    around = _surroundings(read, messages)
+    writer = ContentWriter(rows, {*messages, *around, *unread})
     said = "\n".join(filter(None, (_message(message, rows) for message in messages)))
     is_dialog = any("dialog" in message.role for message in messages)
     said = shorten(said, room // 2 if is_dialog else room // 4)
-    room -= utf8_length(said) + utf8_length(_MAIN) + 3
+    room -= utf8_length(said) + len(label) + 3
     controls = [e for top in around for e in _inside(top, elements) if _is_offered(e)]
     reserved = utf8_length(_elsewhere(controls, words, room // 9))
     text, parts = _sections(writer.lines([e for e in elements if not e.parent]), writer.headings)
     main = overview(text, parts, words, room - reserved, _pager(text)) if parts else ""
     rest = _elsewhere(controls, words, min(room - utf8_length(main), room // 5 if main else room))
-    return "\n".join(filter(None, (said, main and _MAIN, main, rest)))
+    return "\n".join(filter(None, (said, main and label, main, rest)))
 
 
 def _inside(top: Element, elements: Sequence[Element]) -> Sequence[Element]:

@@ -86,6 +86,13 @@ def test_the_pager_is_shown_after_any_number_of_sections():
     assert "Page 2 of 9 Next [ref=" in shown(snapshot(node("main @", *stories), pager))
 
 
+def test_a_huge_page_says_how_much_of_it_was_read_and_still_gives_its_alert():
+    paragraphs = (node(f"paragraph @: Line {n}") for n in range(21_000))
+    view = shown(snapshot(node("main @", *paragraphs, node("alert @: Signed out"))))
+    assert view.startswith("alert: Signed out\n")
+    assert "first 20,000 elements" in view
+
+
 def test_an_empty_cell_keeps_its_column():
     row = node("row @", node('cell "Tea" @'), node("cell @"), node('cell "4" @'))
     assert "- Tea | | 4" in shown(snapshot(node("table @", row)))
