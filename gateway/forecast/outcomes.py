@@ -102,6 +102,10 @@ def _gain(each: Exposure, policy: Policy) -> Saving | None:
         )
     if reach.is_code and reach.size <= thresholds.code:
         return Saving()
+    if reach.is_complete:
+        if reach.reply <= thresholds.result:
+            return Saving(*[_after(each, 0, 0)] * 3)
+        each = each._replace(reach=reach._replace(reply=policy.results.digest))
     whole = _after(each, math.ceil(each.shown / (each.page or each.shown)), each.shown)
     # Code is there to be read, so no search stands in for it.
     return Saving(

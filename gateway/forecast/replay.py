@@ -44,6 +44,8 @@ class Reach(NamedTuple):
     is_code: bool = False
     packed: Mapping[Pack, int] = {}
     """Its size in each mode that may pack it."""
+    is_complete: bool = False
+    """Whether its reply holds every value, so that nothing need follow it."""
 
 
 class Replay:
@@ -104,13 +106,13 @@ class Replay:
             self._workspace, origin, thresholds, client.id, is_file=is_file, cap=cap
         )
         try:
-            digest = interceptor.text(output, is_code=as_code).digest
+            _, digest, _, is_complete = interceptor.text(output, is_code=as_code)
         except UserError:  # It is too large to store.
             return guess
         self._forget(started)
         if digest is None:
             return guess._replace(is_code=True)
-        return guess._replace(reply=utf8_length(digest))
+        return guess._replace(reply=utf8_length(digest), is_complete=is_complete)
 
     def _read(self, call: ToolUse) -> Reach:
         policy, budget = self._policy, self._policy.results.digest

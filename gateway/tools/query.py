@@ -1,7 +1,6 @@
 """`ctx_query`: SQL or jq over stored results, so that counting and joining need no parser."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from anyio import to_thread
@@ -91,27 +90,32 @@ def _store_and_ask(gateway: Gateway, call: Call, result: Json, question: Json) -
         )
     except UserError:
         return None
-    said, doubts = _first_answer(gateway, source, text, question)
-    meta = ReplyMeta(source.handle, doubts).to_json()
-    reply = results.with_text(result, said, content.kept, meta)
-    return Outcome(reply, results.visible_text(result), stored=source, doubts=doubts)
+    said = _first_answer(gateway, call, source, text, question)
+    meta = ReplyMeta(source.handle, said.doubts, is_complete=said.is_complete).to_json()
+    reply = results.with_text(result, said.text, content.kept, meta)
+    return Outcome(reply, results.visible_text(result), stored=source, doubts=said.doubts)
 
 
-def _first_answer(
-    gateway: Gateway, source: Source, text: str, question: Json
-) -> tuple[str, Sequence[str]]:
+def _first_answer(gateway: Gateway, call: Call, source: Source, text: str, question: Json) -> Reply:
     """The query was written blind, so one that fails or finds nothing gets the digest too."""
     try:
         reply = _run(gateway, _checked(gateway, {**question, "source": source.handle}))
     except UserError as error:
         said = f"The call ran, so do not repeat it. Only the query failed: {error}"
     else:
-        said = "\n".join(_shown(gateway, source, reply).blocks)
         if not reply.is_empty:
-            return f"{gateway.workspace.reader.headline(source, text).text}\n{said}", reply.doubts
+            headline = gateway.workspace.reader.headline(source, text).text
+            return Reply(
+                "\n".join([headline, *_shown(gateway, source, reply).blocks]), reply.doubts
+            )
+        # The digest has the source's notices.
+        said = "\n".join(_shown(gateway, source, Reply(reply.text, reply.doubts)).blocks)
     budget = gateway.policy.results.digest
-    digest = interception.summarise(gateway.workspace, source, text, budget, None, gateway.client)
-    return f"{said}\n{digest.text}", digest.doubts
+    room = gateway.interceptor(call, text).complete_within - utf8_length(said) - 1
+    digest = interception.summarise(
+        gateway.workspace, source, text, budget, None, gateway.client, room
+    )
+    return Reply(f"{said}\n{digest.text}", digest.doubts, is_complete=digest.is_complete)
 
 
 def _checked(gateway: Gateway, arguments: Json) -> _Query:
@@ -175,9 +179,10 @@ def _shown(gateway: Gateway, source: Source, answer: Reply) -> _Shown:
 
     That start is short, because a large answer more often needs a better query than a long read.
     """
-    notices = [f"Doubt: {doubt}" for doubt in answer.doubts]
-    if utf8_length("\n".join([answer.text, *notices])) <= gateway.policy.results.page:
-        return _Shown([answer.text, *notices], ReplyMeta(doubts=answer.doubts))
+    notices = [*(f"Doubt: {doubt}" for doubt in answer.doubts), *answer.notices]
+    blocks = [*answer.warnings, answer.text, *notices]
+    if utf8_length("\n".join(blocks)) <= gateway.policy.results.page:
+        return _Shown(blocks, ReplyMeta(doubts=answer.doubts))
     data = utf8.encode(answer.text)
     total = f"{answer.rows:,} rows, {len(data):,} B in all"
     # Under the first tool's name, so that reading on is charged to it too.
@@ -187,12 +192,13 @@ def _shown(gateway: Gateway, source: Source, answer: Reply) -> _Shown:
         notice = f"{total}, stored as source {handle}. ctx_read goes on from offset="
     except StoreError:
         handle, notice = None, f"{total}, which could not be stored. Bytes shown: "
-    notice = " ".join([*notices, notice])
+    notice = "\n".join([*notices, notice])
     limits = gateway.policy.results
-    room = min(limits.digest, limits.page) - utf8_length(notice) - 10
-    page = paging.page(paging.whole(data), 0, max(room, 4))
+    budget = min(limits.digest, limits.page)
+    room = budget - utf8_length("\n".join([*answer.warnings, notice])) - 10
+    page = paging.page(paging.whole(data), 0, max(room, budget // 4, 4))
     meta = ReplyMeta(handle, answer.doubts, page.next if handle else None)
-    return _Shown([page.text, f"{notice}{page.next}."], meta)
+    return _Shown([*answer.warnings, page.text, f"{notice}{page.next}."], meta)
 
 
 TOOLS = [

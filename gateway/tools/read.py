@@ -13,6 +13,7 @@ from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.workspace import Workspace
 from gateway.tools.knowledge.files import find_current
 from policies.base.errors import UserError
+from policies.base.utf8 import utf8_length
 from sandbox.reader import paging
 from store.sources import Source
 
@@ -39,7 +40,12 @@ def read_page(
     selection = select(workspace, found, lines, records)
     usual = gateway.policy.results.page - page_size.NOTICE_BYTES
     largest = page_size.largest_page(gateway.policy, gateway.client)
-    room = min(limit or usual, largest)
+    # A range leaves out the margins, where a result says that it is cut or untrusted.
+    is_range = (lines or records) and (selection.start > 0 or selection.end < len(selection.data))
+    said = workspace.reader.notices(found) if is_range else None
+    warnings, told = (said.warnings, said.notices) if said else ((), ())
+    reserved = utf8_length("\n".join([*warnings, *told]))
+    room = min(limit or usual, max(largest - reserved, largest // 2))
     page = paging.page(selection, offset, room, page_size.most_lines(gateway.client))
     doubts = [paging.PLAIN_LINES] if selection.is_plain_lines else []
     notices = [f"Doubt: {doubt}" for doubt in doubts]
@@ -51,7 +57,8 @@ def read_page(
         notices.append(f"{left:,} B remain: offset={page.next}{again}.")
         if (limit or 0) > largest or (limit is None and left > usual):
             notices.append(f"limit may be up to {largest}.")
-    blocks = [page.text, " ".join(notices)] if notices else [page.text]
+    after = "\n".join(filter(None, [*told, " ".join(notices)]))
+    blocks = [*warnings, page.text, after] if after else [*warnings, page.text]
     return Outcome.retrieval(found, *blocks, meta=ReplyMeta(doubts=doubts, next=page.next))
 
 

@@ -1,6 +1,7 @@
 """A stored text, and each form of it once a request has needed that."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,11 +9,14 @@ from policies.base.json_values import compact_json
 from policies.base.utf8 import well_formed
 from sandbox.reader.formats.choose import parse, parse_lines
 from sandbox.reader.formats.model import Document, ReadingHints
+from sandbox.reader.formats.notices import Notices, find_notices
 from sandbox.reader.formats.rows.table import DataDocument
 from sandbox.reader.formats.seeking import line_feeds
 from sandbox.reader.paging import PLAIN_LINES
 from sandbox.reader.search.index import Index
 
+REREAD = "If it is misread, give ctx_query a format, or use regexp_extract(text, pattern) on lines."
+_MOST_TOLD = 3
 _SAMPLED = 100_000
 _HUNK = re.compile(r"^@@+ -\d.*\n(?>[ +\\-].*\n)*+", re.MULTILINE)
 
@@ -25,11 +29,24 @@ class Text:
     ) -> None:
         self.content, self.as_lines, self.hints = content, as_lines, hints or ReadingHints()
 
-    @cached_property
+    @property
     def document(self) -> Document:
+        return self._reading[0]
+
+    @property
+    def notices(self) -> Notices:
+        return self._reading[1]
+
+    @cached_property
+    def _reading(self) -> tuple[Document, Notices]:
         if self.as_lines:
-            return replace(parse_lines(self.content), doubts=[PLAIN_LINES])
-        return parse(self.content, self.hints)
+            document = replace(parse_lines(self.content), doubts=[PLAIN_LINES])
+        else:
+            document = parse(self.content, self.hints)
+        found = find_notices(self.content, document, self.hints.borders)
+        advice = [REREAD] if document.doubts and not self.as_lines else []
+        document.notices = [*found.warnings, *found.others, *advice]
+        return document, found
 
     @property
     def lines(self) -> int:
@@ -53,3 +70,20 @@ class Text:
         if isinstance(document, DataDocument) and document.whole_json:
             return well_formed(document.whole_json())
         return well_formed(f"[{','.join(compact_json(each.fields) for each in document.records)}]")
+
+
+def notices_of(texts: Sequence[Text], names: Sequence[str] = ()) -> Notices:
+    """The notices for a reply about several texts, each after its name if `names` are given."""
+    if not names:
+        return texts[0].notices if texts else Notices()
+    named = [(name, text.notices) for name, text in zip(names, texts, strict=True)]
+    warnings = [f"{name}: {line}" for name, found in named for line in found.warnings]
+    noted = [(name, found.others) for name, found in named if found.others]
+    # Of pages, the last has the cursor that leads on.
+    others = [f"{name}: {line}" for name, lines in noted[-_MOST_TOLD:] for line in lines]
+    if len(warnings) > _MOST_TOLD:
+        untrusted = [name for name, found in named if found.warnings]
+        warnings[1:] = [f"Untrusted too: {', '.join(untrusted[1:])}"]
+    if earlier := [name for name, _ in noted[:-_MOST_TOLD]]:
+        others.append(f"These have such notices too: {', '.join(earlier)}")
+    return Notices(warnings, others)

@@ -14,14 +14,15 @@ from policies.base import utf8
 from policies.base.json_values import compact_json
 from sandbox.reader import packing, paging
 from sandbox.reader.digest import repeats, writer
+from sandbox.reader.digest.packer import pack
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.model import Document, Rank, ReadingHints, Section
 from sandbox.reader.formats.pages.html_page import render
 from sandbox.reader.query import Answer, jq_filter
 from sandbox.reader.query.sql import Database
-from sandbox.reader.search.answers import answer
+from sandbox.reader.search.answers import Answers, answer
 from sandbox.reader.search.index import Index, words_by_stretch
-from sandbox.reader.texts import Text
+from sandbox.reader.texts import REREAD, Text, notices_of
 from sandbox.workers import reader_protocol as protocol
 from sandbox.workers.child import MEMORY_BYTES, Announce, serve
 from sandbox.workers.messages import Message, R, Request
@@ -31,6 +32,7 @@ from store.sources import Hints
 T = TypeVar("T")
 
 _WORTH_COLLECTING = 1_000_000
+_FEWEST_BYTES_OF_CHANGES = 100
 
 
 class Reader:
@@ -129,38 +131,79 @@ def _outline(request: protocol.Outline, task: _Task) -> Reply:
 @_handles(protocol.Digest)
 def _digest(request: protocol.Digest, task: _Task) -> Reply:
     text, *earlier = task.texts
+    document = text.document
+    budget = _with_room_for(document.notices, request.budget)
 
     def digest(lead: Section | None) -> str:
-        facts = request.handle, request.size, text.document, text.lines
-        return writer.digest(*facts, request.budget, request.hints, lead)
+        facts = request.handle, request.size, document, text.lines
+        return writer.digest(*facts, budget, request.hints, lead)
 
     if request.intent:
         no_match = Section("", ["Nothing matches the intent."], Rank.VITAL)
-        matches = _matches(request, text, request.intent)
-        return Reply(matches or digest(no_match), text.document.doubts)
+        matches = _matches(request, text, request.intent, budget)
+        return Reply(matches or digest(no_match), document.doubts)
+    # Even a repeat is sent whole: the agent may have lost the last result, or be another agent.
+    whole = request.complete_within > 0 and writer.complete(
+        request.handle, request.size, text.content, document, text.lines, request.complete_within
+    )
+
+    def reply(lead: Section | None) -> Reply:
+        if not whole:
+            return _about(text, digest(lead))
+        room = min(request.complete_within - utf8.utf8_length(whole) - 2, budget // 4)
+        changes = pack([lead], room, budget) if lead and room > _FEWEST_BYTES_OF_CHANGES else []
+        return Reply("\n".join([whole, *changes]), document.doubts, is_complete=True)
+
     if request.same_as:
-        return _about(
-            text, digest(Section("", [f"Unchanged since {request.same_as}."], Rank.VITAL))
-        )
-    plain = _about(text, digest(None))
+        return reply(Section("", [f"Unchanged since {request.same_as}."], Rank.VITAL))
+    plain = reply(None)
     for handle, other in zip(request.earlier, earlier, strict=True):
         task.announce(protocol.Comparing(plain), task.step_seconds)
-        if changes := repeats.changes(other.document, text.document):
-            return _about(text, digest(changes._replace(label=f"{changes.label} ({handle})")))
+        if changes := repeats.changes(other.document, document):
+            return reply(changes._replace(label=f"{changes.label} ({handle})"))
     return plain
 
 
-def _matches(request: protocol.Digest, text: Text, intent: str) -> str | None:
+def _with_room_for(notices: Sequence[str], budget: int) -> int:
+    """Notices are never cut. They take a quarter of the budget at most, and go past it beyond."""
+    return budget + max(0, sum(utf8.utf8_length(line) + 1 for line in notices) - budget // 4)
+
+
+def _matches(request: protocol.Digest, text: Text, intent: str, budget: int) -> str | None:
     opening = writer.opening(request.handle, request.size, text.document, text.lines) + "\n"
-    room = max(request.budget - utf8.utf8_length(opening), 50)
+    room = max(budget - utf8.utf8_length(opening), 50)
     found = answer([text.index], [intent], room, tells_doubts=False)
-    return utf8.clip(opening + found.text, request.budget) if found.cited else None
+    return utf8.clip(opening + found.text, budget) if found.cited else None
 
 
 @_handles(protocol.Search)
 def _search(request: protocol.Search, task: _Task) -> protocol.Matches:
-    options = request.budget, request.limit, request.labels, request.context
-    return protocol.Matches(*answer(task.indexes(), request.queries, *options))
+    indexes = task.indexes()
+
+    def search(budget: int) -> Answers:
+        return answer(
+            indexes, request.queries, budget, request.limit, request.labels, request.context
+        )
+
+    found = search(request.budget)
+    # Of many texts, those that it quotes. If nothing matched, any may hold more elsewhere.
+    told = found.cited or range(len(indexes))
+    warnings, others = notices_of(
+        [task.texts[n] for n in told], [request.labels[n] for n in told if request.labels]
+    )
+    lines = [*warnings, *others]
+    if not lines:
+        return protocol.Matches(*found)
+    room = _with_room_for(lines, request.budget) - sum(utf8.utf8_length(n) + 1 for n in lines)
+    if utf8.utf8_length(found.text) > room:
+        found = search(room)
+    return protocol.Matches("\n".join([*lines, found.text]), found.cited)
+
+
+@_handles(protocol.Notices)
+def _notices(_: protocol.Notices, task: _Task) -> Reply:
+    warnings, others = notices_of(task.texts)
+    return Reply("", warnings=warnings, notices=others)
 
 
 @_handles(protocol.Records)
@@ -218,13 +261,25 @@ def _about(text: Text, reply: str) -> Reply:
 
 
 def _query_reply(found: Answer, handles: Sequence[str], texts: Sequence[Text]) -> Reply:
-    """An answer, with the doubts about the readings that it rests on."""
+    """An answer, with the doubts and notices of the texts that it rests on."""
     doubts = [
         f"{handle}: {doubt}" if len(texts) > 1 else doubt
         for handle, text in zip(handles, texts, strict=True)
         for doubt in text.document.doubts
     ]
-    return Reply(found.text, [*doubts, *found.notices], rows=found.rows, is_empty=found.is_empty)
+    warnings, others = notices_of(texts, handles if len(texts) > 1 else ())
+    if any(text.document.doubts and not text.as_lines for text in texts):
+        others = [*others, REREAD]
+    if found.is_numeric:  # It quotes nothing, so the answer may come first.
+        warnings, others = [], [*warnings, *others]
+    return Reply(
+        found.text,
+        [*doubts, *found.notices],
+        rows=found.rows,
+        is_empty=found.is_empty,
+        warnings=warnings,
+        notices=others,
+    )
 
 
 def main() -> None:

@@ -58,6 +58,7 @@ class ReaderClient:
         self._store = store
         self._pool: ReaderPool = beside._pool if beside else ReaderPool()
         self._unparsable: set[bytes] = set()
+        self._too_slow_for_notices: set[bytes] = set()
         self._seconds_parsed: dict[bytes, float] = {}
         self.warm, self.close = self._pool.warm, self._pool.close
 
@@ -146,6 +147,19 @@ class ReaderClient:
         request = protocol.Search(list(queries), budget - utf8_length(lead), limit, labels, context)
         found = self._follow_up("The search", request, chosen)
         return SearchReply(lead + found.text, [chosen[position] for position in found.cited])
+
+    def notices(self, source: Source) -> Reply:
+        """What a text says of itself, or nothing if it cannot be parsed in time."""
+        if source.checksum not in self._too_slow_for_notices:
+            try:
+                return self._pool.ask_by(
+                    _digest_deadline(), protocol.Notices(), [self._ref(source)]
+                )
+            except LimitExceeded:
+                self._too_slow_for_notices.add(source.checksum)
+            except WorkerError:
+                pass
+        return Reply("")
 
     def records(self, source: Source, data: bytes, first: int, last: int | None) -> Selection:
         """Where a range of records is in `data`, the source's text."""

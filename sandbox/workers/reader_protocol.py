@@ -70,6 +70,10 @@ class Reply(Message):
     """Whether a query found nothing: no rows, or a lone zero, null or empty list."""
     is_complete: bool = False
     """Whether it holds every value of the text."""
+    warnings: Sequence[str] = ()
+    """Lines that must come before the text."""
+    notices: Sequence[str] = ()
+    """Lines that must come with it."""
 
 
 class Matches(Message):
@@ -148,6 +152,10 @@ class Search(Request[Matches]):
     limit: int
     labels: list[str]
     context: int
+
+
+class Notices(Request[Reply]):
+    """What the text says of itself."""
 
 
 class Records(Request[RecordSpan]):

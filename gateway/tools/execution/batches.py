@@ -12,6 +12,8 @@ from typing import NamedTuple
 import anyio
 from anyio import to_thread
 
+from gateway.memory.commands import prints_file
+from gateway.memory.steps import steps_of
 from gateway.pipeline import interception, origins
 from gateway.pipeline.calls import Call, Outcome, ReplyMeta
 from gateway.pipeline.gateway import Gateway
@@ -174,6 +176,10 @@ def _present(
     )
     left_out = [source for label, source in sources.items() if label not in shown]
     digest_budget = min(gateway.policy.results.digest, threshold // 2 // max(len(left_out), 1))
+    spent = sum(
+        utf8_length(r.heading + (r.output if r.label in shown else "")) + 2 for r in results
+    )
+    share = (gateway.interceptor(call, whole).complete_within - spent) // max(len(left_out), 1)
 
     sections = []
     for result in results:
@@ -183,7 +189,10 @@ def _present(
         elif queries or digest_budget < _SMALLEST_DIGEST:
             body = f"{source.size:,} B stored as {source.handle}"
         else:
-            body = interception.summarise(workspace, source, result.output, digest_budget).text
+            within = 0 if prints_file(steps_of(result.command)) else share
+            body = interception.summarise(
+                workspace, source, result.output, digest_budget, complete_within=within
+            ).text
         sections.append(join_lines(result.heading, body))
 
     if queries and left_out:

@@ -40,6 +40,7 @@ class _PageReply(NamedTuple):
     """The page's text. None if it was not fetched."""
     source: Source | None = None
     doubts: Sequence[str] = ()
+    is_complete: bool = False
 
 
 async def fetch_and_index(workspace: Workspace, session: str, call: Call) -> Outcome:
@@ -47,8 +48,8 @@ async def fetch_and_index(workspace: Workspace, session: str, call: Call) -> Out
         raise UserError("The policy sets `sandbox.network = false`, so nothing is fetched.")
     requests = _requests(call.arguments)
     results = workspace.policy.results
-    budget = min(results.digest, max(results.threshold, results.digest) // len(requests) - 2)
-    fetcher = _Fetcher(workspace, session, call, budget)
+    share = max(results.threshold, results.digest) // len(requests) - 2
+    fetcher = _Fetcher(workspace, session, call, min(results.digest, share), share)
     slots = anyio.Semaphore(_CONCURRENT_FETCHES)
     replies: dict[_Wanted, _PageReply] = {}
 
@@ -88,8 +89,8 @@ def _joined(replies: list[_PageReply]) -> Outcome:
     """One reply for all the pages, which is an error only if all of them failed."""
     failed = all(reply.raw is None for reply in replies)
     if len(replies) == 1:
-        blocks, raw, source, doubts = replies[0]
-        meta = ReplyMeta(source.handle if source else None, doubts)
+        blocks, raw, source, doubts, is_complete = replies[0]
+        meta = ReplyMeta(source.handle if source else None, doubts, is_complete=is_complete)
         return Outcome.text(*blocks, is_error=failed, meta=meta)._replace(raw=raw, stored=source)
     text = "\n\n".join(block for reply in replies for block in reply.blocks)
     return Outcome.text(text, is_error=failed)._replace(
@@ -107,6 +108,8 @@ class _Fetcher(NamedTuple):
     call: Call
     budget: int
     """Bytes for each page's reply."""
+    complete_within: int
+    """Bytes for a reply that holds every value of its page."""
 
     async def reply_for(self, request: _Wanted) -> _PageReply:
         policy = self.workspace.policy
@@ -152,7 +155,8 @@ class _Fetcher(NamedTuple):
         room = self.budget - utf8_length(head)
         whole = f"Stored as source {source.handle}, and whole here:\n{text}"
         if utf8_length(whole) <= room:
-            return _PageReply([head + whole], text, source)
+            return _PageReply([head + whole], text, source, is_complete=True)
         intent = self.call.arguments.get("intent")
-        digest = interception.summarise(self.workspace, source, text, room, intent)
-        return _PageReply([head + digest.text], text, source, digest.doubts)
+        within = self.complete_within - utf8_length(head)
+        digest = interception.summarise(self.workspace, source, text, room, intent, None, within)
+        return _PageReply([head + digest.text], text, source, digest.doubts, digest.is_complete)

@@ -15,5 +15,5 @@ def test_a_dropped_text_is_freed_though_it_was_indexed_and_queried(monkeypatch):
     assert ask(Search(["7"], 500, 1, [], 0), "a", [Upload("a", data, False, "")]).cited == [0]
     assert ask(Sql(["r"], ["r"], False, "SELECT count(*) n FROM t", None, 10), "a").text == "n\n50"
     document = weakref.ref(worker._texts["a"].document)
-    ask(Parse(), "b", [Upload("b", data, False)], evictions=["a"])
+    ask(Parse(), "b", [Upload("b", data, False, "")], evictions=["a"])
     assert document() is None
