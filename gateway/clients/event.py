@@ -39,6 +39,10 @@ class ToolUse(NamedTuple):
     live_output: str = ""
     # Whether the client, or our plugin in it, says that part of `output` was dropped.
     was_cut: bool = False
+    # As `server__tool`, for a server that stays in the client, if its result can be replaced.
+    server_tool: str = ""
+    # Where each of that result's text blocks after the first begins in `output`.
+    borders: tuple[int, ...] = ()
 
     @property
     def reads_whole_file(self) -> bool:

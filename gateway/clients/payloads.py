@@ -4,6 +4,8 @@ import json
 import os
 import re
 import sys
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from gateway.clients.event import Event, Moment, ToolUse
@@ -127,6 +129,32 @@ def with_status(call: ToolUse, pattern: str) -> ToolUse:
     code = int(found[1]) if found.groups() else call.exit_code
     output = call.output.removesuffix(found[0])
     return call._replace(output=output, exit_code=code, failed=call.failed or bool(code))
+
+
+def from_server(call: ToolUse, server: str, tool: str, texts: Sequence[str]) -> ToolUse:
+    """The call with an MCP server's text blocks as its output, unless that server is a gateway."""
+    # Whatever a gateway is listed as, its tools are `ctx_*` or `upstream__tool`.
+    if "ctx_" in call.name or "ctx-gateway" in call.name or "__" in tool:
+        return call
+    borders = tuple(accumulate(len(block) + 1 for block in texts[:-1]))
+    return call._replace(output="\n".join(texts), server_tool=f"{server}__{tool}", borders=borders)
+
+
+def server_and_tool(name: str) -> tuple[str, str]:
+    """The parts of `mcp__server__tool`."""
+    server, _, tool = name.removeprefix("mcp__").partition("__")
+    return server, tool
+
+
+def is_text_block(block: Any) -> bool:
+    return isinstance(block, dict) and isinstance(block.get("text"), str)
+
+
+def texts_of(content: Any) -> list[str]:
+    """The texts in a result's content, which is a list of blocks or one string."""
+    if isinstance(content, str):
+        return [content]
+    return [block["text"] for block in items(content) if is_text_block(block)]
 
 
 def arguments_of(value: Any) -> Json:

@@ -148,6 +148,11 @@ def _record_refusal(event: Event, reason: str, policy: Policy, places: Places) -
 
 def _is_oversized(event: Event, policy: Policy) -> bool:
     call = event.call
+    if call.server_tool:
+        # A subagent may lack the tools that read the rest.
+        limit = thresholds_for(policy, rule_for(policy, call.name, call.server_tool)).result
+        is_large = bool(call.saved_output) or utf8_length(call.output) > limit
+        return is_large and event.can_replace and not event.agent and not call.failed
     if call.role not in ROUTED_ROLES:
         return False
     is_heard = event.can_replace or event.can_add_context

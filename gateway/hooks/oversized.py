@@ -1,4 +1,4 @@
-"""Stores a native tool's large output, and answers with its digest or at least its handle."""
+"""Stores the large output of a client's tool or server, and answers with its digest or handle."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from gateway.clients.event import Event, HookDecision, ToolUse
-from gateway.clients.registry import hooks_of
+from gateway.clients.registry import hooks_of, profile
 from gateway.hooks.exit_trap import show_advice
 from gateway.memory import commands
 from gateway.memory.steps import steps_of
@@ -39,11 +39,16 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
         return event, HookDecision()
     saved = hooks_of(event.client).unwrap_saved(call, _saved_output(call))
     text = saved or call.output
-    would_cut = bool(saved) or event.moment == "shell-exit"
-    thresholds = thresholds_for(policy, rule_for(policy, call.name), client_would_cut=would_cut)
+    would_cut = bool(saved) or event.moment == "shell-exit" or _passes_result_cap(event)
+    rule = rule_for(policy, *filter(None, (call.name, call.server_tool)))
+    thresholds = thresholds_for(policy, rule, client_would_cut=would_cut)
     if utf8_length(text) <= thresholds.result:
         return event, HookDecision()
     origin = origin_of(event, policy, call.subject)
+    origin = origins.with_borders(origin, () if saved else call.borders)
+    is_file = commands.prints_file(steps) or origins.reads_file(
+        call.server_tool, {**call.arguments}
+    )
     cut = not saved and _was_cut(event)
     # A replacement would hide the client's own pointer to a file that we could not read.
     if event.can_replace and (saved or not call.saved_output) and _can_read_back(event):
@@ -54,7 +59,7 @@ def route(event: Event, policy: Policy, places: Places, store: Store) -> tuple[E
                 origin,
                 thresholds,
                 event.client,
-                is_file=commands.prints_file(steps),
+                is_file=is_file,
                 cap=REPLY_BYTES,
             )
             source, digest, doubts, _ = interceptor.text(text, reserved, commands.reads_file(steps))
@@ -111,6 +116,12 @@ def _was_cut(event: Event) -> bool:
     return call.was_cut or bool(call.saved_output or (mark and re.search(mark, call.output)))
 
 
+def _passes_result_cap(event: Event) -> bool:
+    """Whether it is an MCP result that the client would not show whole."""
+    cap = profile(event.client).result_cap
+    return bool(event.call.server_tool and cap and len(event.call.output) > cap)
+
+
 def _mention(source: Source, cut: bool) -> str:
     mention = (
         f"ctx-gateway stored this output ({source.size:,} B) as source {source.handle}, "
@@ -163,8 +174,10 @@ def _remarks(event: Event, cut: bool, places: Places, handle: str) -> str:
 def _shown_anyway(event: Event) -> int:
     """The bytes that the model would have got without this hook."""
     hooks = hooks_of(event.client)
-    if hooks.preview_bytes and event.call.saved_output:
+    if hooks.preview_bytes and (event.call.saved_output or _passes_result_cap(event)):
         return hooks.preview_bytes
+    if event.call.server_tool:
+        return min(utf8_length(event.call.output), profile(event.client).result_cap or MAX_BYTES)
     given = event.call.response
     shown = utf8_length(given if isinstance(given, str) else event.call.output)
     return min(shown, _FAILURE_BYTES if event.moment == "shell-exit" else hooks.cut_bytes)

@@ -196,7 +196,7 @@ class Recorder:
         name = re.split("ctx[-_]gateway_+", call.name)[-1] if "gateway" in call.name else call.name
         arguments = json.dumps(mask_value({**call.arguments}, self.secrets), ensure_ascii=False)
         described = f"{name} {clip(arguments, 600)}"
-        handle = next(iter(handles_in(call.output)), None)
+        handle = call.handle or next(iter(handles_in(call.output)), None)
         if handle and handle not in arguments and not self._knows(handle):
             self.add("handle", f"{handle} {described}", handle)
         self.add("mcp-call", f"{described} → {handle}" if handle else described, described)

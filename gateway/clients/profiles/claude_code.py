@@ -1,7 +1,10 @@
 """Claude Code, whose hooks and rules several other clients copy."""
 
+import json
 import os
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from gateway.clients import answers, payloads, transcripts
@@ -24,6 +27,10 @@ from policies.base.json_values import Json
 
 _CLAUDE = "${CLAUDE_CONFIG_DIR:-~/.claude}"
 _USAGE = "input_tokens cache_creation_input_tokens cache_read_input_tokens output_tokens"
+_SAVED_RESULT = (
+    r"Error: result \(.{1,80}?\) exceeds maximum allowed tokens\. "
+    r"Output has been saved to (.+)\.\n"
+)
 PERMISSIONS = RuleLocations(
     lists={
         "deny": ("permissions", "deny"),
@@ -36,7 +43,8 @@ PERMISSIONS = RuleLocations(
 
 
 def answer(event: Event, decision: HookDecision) -> HookOutput:
-    output = decision.output and _in_shape_of(event.call.response, decision.output)
+    in_shape_of = _as_content if event.call.server_tool else _in_shape_of
+    output = decision.output and in_shape_of(event.call.response, decision.output)
     fields: Json = {"updatedToolOutput": output, "additionalContext": decision.context}
     fields["updatedInput"] = decision.arguments
     return answers.as_json(
@@ -44,7 +52,13 @@ def answer(event: Event, decision: HookDecision) -> HookOutput:
     )
 
 
-def _in_shape_of(response: dict[str, Any], output: str) -> dict[str, Any]:
+def _as_content(response: Any, output: str) -> Any:
+    """An MCP result's blocks, with `output` in place of those that are text."""
+    media = [block for block in payloads.items(response) if not payloads.is_text_block(block)]
+    return [{"type": "text", "text": output}, *media]
+
+
+def _in_shape_of(response: dict[str, Any], output: str) -> Any:
     """Claude Code keeps the original unless the replacement matches that tool's own result."""
     kept = {key: value for key, value in response.items() if not key.startswith("persisted")}
     if "stdout" in response:
@@ -63,18 +77,42 @@ def _amend(event: Event, _: Json) -> Event:
         return event._replace(shell_preamble=os.environ.get("CLAUDE_ENV_FILE", ""))
     if event.name != "PostToolUse":
         return event
+    session_folder = event.transcript.removesuffix(".jsonl")
+    saved_results = session_folder and os.path.join(session_folder, "tool-results")
+    event = event._replace(readable_folder=saved_results)
+    if event.call.name.startswith("mcp__"):
+        return event._replace(call=_from_server(event.call, saved_results))
     response = payloads.table(event.call.response)
     call = event.call._replace(
         exit_code=0,  # Any other status has an event of its own.
         output=event.call.output or payloads.text(payloads.table(response.get("file")), "content"),
         live_output=payloads.text(response, "backgroundOutputPath"),
     )
-    session_folder = event.transcript.removesuffix(".jsonl")
-    return event._replace(
-        call=call,
-        can_replace=isinstance(call.response, dict) and not response.get("isImage"),
-        readable_folder=session_folder and os.path.join(session_folder, "tool-results"),
-    )
+    can_replace = isinstance(call.response, dict) and not response.get("isImage")
+    return event._replace(call=call, can_replace=can_replace)
+
+
+def _from_server(call: ToolUse, saved_results: str) -> ToolUse:
+    """Of a very large MCP result, the hook is only told where the client has saved it."""
+    texts = payloads.texts_of(call.response)
+    call = payloads.from_server(call, *payloads.server_and_tool(call.name), texts)
+    saved = re.match(_SAVED_RESULT, call.output) if call.server_tool else None
+    # A server can imitate this notice, so the file must be where the client keeps such results.
+    if saved and saved_results and os.path.dirname(saved[1]) == saved_results:
+        return call._replace(saved_output=saved[1])
+    return call
+
+
+def _unwrap_saved(call: ToolUse, text: str) -> str:
+    """A result of several blocks is saved as their JSON."""
+    if call.server_tool and "\nFormat: JSON array" in call.output:
+        with suppress(ValueError):
+            blocks = payloads.items(json.loads(text))
+            if blocks and all(
+                payloads.is_text_block(b) and b.get("type") == "text" for b in blocks
+            ):
+                return "\n".join(payloads.texts_of(blocks))
+    return text
 
 
 def _identify(record: Any) -> tuple[str, str] | None:
@@ -174,6 +212,7 @@ CLIENT = Client(
         foreign=("cursor_version", "timestamp"),
         project_variable="CLAUDE_PROJECT_DIR",
         amend=_amend,
+        unwrap_saved=_unwrap_saved,
         cut_mark=r"(?m)^\.\.\. \[\d+ (?:characters|lines) truncated\] \.\.\.$",
         preview_bytes=2300,
     ),

@@ -23,7 +23,7 @@ from gateway.clients.model import (
 from gateway.clients.native_tools import role_of
 from gateway.clients.profiles import claude_code
 from gateway.clients.transcripts import Compaction, Layout, Result, TranscriptItem, Turn
-from policies.base.json_values import Json
+from policies.base.json_values import Json, compact_json
 
 _CODEX = "${CODEX_HOME:-~/.codex}"
 # It keeps at most 64 KiB of a command's output, and other calls may have ended since.
@@ -49,8 +49,21 @@ def _amend(event: Event, payload: Json) -> Event:
     call_id = payloads.text(payload, "tool_use_id")
     if (event.moment, event.call.role) == ("after-tool", "shell"):
         event = event._replace(call=_completed(event.call, call_id, event.transcript))
+    if event.moment == "after-tool" and event.call.name.startswith("mcp__"):
+        event = event._replace(call=_from_server(event.call))
     # In code mode a script is waiting for the output, and a replacement would make it fail.
     return event._replace(can_replace=event.can_replace and not call_id.startswith("exec-"))
+
+
+def _from_server(call: ToolUse) -> ToolUse:
+    """A replacement is only text, so a result that has other blocks is left alone."""
+    result = payloads.table(call.response)
+    blocks, structured = payloads.items(result.get("content")), result.get("structuredContent")
+    if not all(map(payloads.is_text_block, blocks)):
+        return call
+    # Where there are both, Codex shows the model only the structured one.
+    texts = payloads.texts_of(blocks) if structured is None else [compact_json(structured)]
+    return payloads.from_server(call, *payloads.server_and_tool(call.name), texts)
 
 
 def _completed(call: ToolUse, call_id: str, transcript: str) -> ToolUse:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gateway.clients import answers, transcripts
+from gateway.clients import answers, payloads, transcripts
 from gateway.clients.event import Event, HookDecision, HookOutput
 from gateway.clients.model import (
     ALL_BUT_SECRETS,
@@ -51,7 +51,14 @@ def _extended(event: Event, decision: HookDecision) -> dict[str, Any]:
     return {"messages": [{**first, "content": f"{first['content']}\n\n{decision.context}"}, *rest]}
 
 
-def amend(event: Event, _: Json) -> Event:
+def amend(event: Event, payload: Json) -> Event:
+    server = payloads.table(payload.get("mcp_context"))
+    parts = payloads.items(payloads.table(event.call.response).get("llmContent"))
+    # A replacement is only text, so a result that has other parts is left alone.
+    if server and parts and all(map(payloads.is_text_block, parts)):
+        texts = [_unwrap(text, "mcp")[0] for text in payloads.texts_of(parts)]
+        names = payloads.text(server, "server_name"), payloads.text(server, "tool_name")
+        return event._replace(call=payloads.from_server(event.call, *names, texts))
     output, code = _unwrap(event.call.output, event.call.role)
     failed = event.call.failed or bool(code)
     return event._replace(call=event.call._replace(output=output, exit_code=code, failed=failed))

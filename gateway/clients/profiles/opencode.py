@@ -1,6 +1,7 @@
 """OpenCode, which loads a plugin where others run a command."""
 
 from gateway.clients import answers, payloads, plugins
+from gateway.clients.event import Event
 from gateway.clients.model import (
     CONFIG,
     CallLimit,
@@ -50,6 +51,16 @@ def _flatten(payload: Json) -> Json:
     }
 
 
+def _amend(event: Event, payload: Json) -> Event:
+    """An MCP result comes as the server gave it, where the client's own tools have `output`."""
+    result = payloads.table(event.call.response)
+    if "output" in result or not isinstance(result.get("content"), list):
+        return event
+    server, _, tool = event.call.name.partition("_")
+    texts = payloads.texts_of(result["content"])
+    return event._replace(call=payloads.from_server(event.call, server, tool, texts))
+
+
 HOOKS = Hooks(
     "plugin",
     answers.for_plugin,
@@ -57,6 +68,7 @@ HOOKS = Hooks(
     context=("start", "compaction", "after-tool", "subagent"),
     replaces=True,
     flatten=_flatten,
+    amend=_amend,
 )
 
 CLIENT = Client(

@@ -41,7 +41,11 @@ async function plugin({ directory }) {
     },
     "tool.execute.after": async (input, result) => {
       const { output, context } = await send("tool.execute.after", input.sessionID, input, result);
-      if (output) result.output = output;
+      if (output && result.output === undefined && Array.isArray(result.content)) {
+        // An MCP result, whose other blocks stay.
+        const kept = result.content.filter((block) => block.type !== "text");
+        result.content = [{ type: "text", text: output }, ...kept];
+      } else if (output) result.output = output;
       if (context && typeof result?.output === "string") result.output += `\n\n${context}`;
     },
   };
