@@ -171,7 +171,7 @@ def _paging(fields: Sequence[_Field], path: Path, items: int | None, pages: int 
         elif isinstance(value, int) and _PAGES.fullmatch(field.words):
             flags[field.fact] = value > pages
         elif isinstance(value, int) and _TOTAL.fullmatch(words) and not is_bill:
-            is_more = items is not None and value > items
+            is_more = items is not None and value > items and "shards" not in field.name
             totals += [f"{items:,} here, {field.fact}"] if is_more else []
     signs = [*totals[:1], *(fact for fact, has_more in flags.items() if has_more)]
     # The last page may still have a cursor, to its own end.
@@ -247,9 +247,9 @@ def _by_relation(group: Any) -> Any:
 def _in_lines(lines: Sequence[Line], document: Document) -> list[Sign]:
     """The signs in sentences, and in lines such as `next_cursor: abc`."""
     signs = list(remarks.in_lines(lines))
-    fields = []
+    fields, quoted = [], {quote for _, quote in signs}
     for line in dict.fromkeys(lines):
-        if (labelled := _LABELLED.fullmatch(line.text)) and not remarks.kind_of(line):
+        if (labelled := _LABELLED.fullmatch(line.text)) and line.text.strip() not in quoted:
             words = words_of(labelled[1])
             # Among records, a lone `next` or `cursor` is as likely a link or a style.
             if line.is_outside or (len(words) > 1 and not document.is_code):

@@ -111,8 +111,10 @@ def in_blocks(text: str, borders: Sequence[int]) -> Iterator[Line]:
 
 def in_lines(lines: Iterable[Line]) -> Iterator[tuple[str, str]]:
     """Each remark, with its kind. It is whole, since it may hold a cursor."""
+    seen = set()
     for line in lines:
-        if not _DATA.match(line.text) and (kind := kind_of(line)):
+        if line.text not in seen and not _DATA.match(line.text) and (kind := kind_of(line)):
+            seen.add(line.text)
             yield kind, line.text.strip()
 
 
