@@ -87,7 +87,11 @@ class _Field(NamedTuple):
 
     @property
     def written(self) -> str:
-        return compact_json(self.plain if isinstance(self.plain, bool) else self.value)
+        return (
+            self.value
+            if isinstance(self.value, str) and isinstance(self.plain, bool)
+            else compact_json(self.value)
+        )
 
     @property
     def fact(self) -> str:
@@ -104,8 +108,8 @@ class _Field(NamedTuple):
         """Its value, with the type that a notation without types would have meant."""
         if not isinstance(self.value, str) or len(self.value) > 20:
             return self.value
-        if self.value.lower() in ("true", "false"):
-            return self.value.lower() == "true"
+        if self.value.lower() in ("true", "false", "yes", "no"):
+            return self.value.lower() in ("true", "yes")
         return number if (number := plain_number(self.value)) is not None else self.value
 
 

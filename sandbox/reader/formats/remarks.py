@@ -18,6 +18,8 @@ _LONGEST_SENTENCE = 500
 _MOST_BLOCKS = 4
 # What sets a remark off: brackets, a tag, a bullet, a comment's mark, a sign or a label.
 _OPENING = re.compile(r"(?i)(?:</?\w+>|[^\w\"'`{|]|_|(?:note|notice|warning|info|tip)\b)*")
+# A line that is one aside, or is labelled as a warning, speaks for the server and not the data.
+_ASIDE = re.compile(r"(?i)\[[^\[\]]+\]|\([^()]+\)|<(\w+)>[^<]+</\1>|(?:⚠|pagination:).*")
 _DATA = re.compile(r"""\s*(?:[{}\]"'|]|\[\s*(?:[\[{"']|$))""")
 _NUMBER = r"\d[\d,]{0,14}"
 _THINGS = r"(?:results?|items?|records?|rows?|lines?|entries|matches|files?|pages?|data|messages)"
@@ -28,7 +30,8 @@ _WHOLE = (
 _NO_RULE = r"(?! (?:when|if|unless|whenever)\b)"
 
 _SHARE = re.compile(
-    rf"(?i)(?:{_SHOWS}|found|{_THINGS}|first|top):? (?:[a-z]+ ){{0,3}}(?P<first>{_NUMBER})"
+    rf"(?i)(?:(?:{_SHOWS}|found|(?:search )?{_THINGS}|first|top):? \(?(?:[a-z]+ ){{0,3}}"
+    rf"|(?<![\w,])(?=[\d,]+ of [\d,]+ {_THINGS}\W*$))(?P<first>{_NUMBER})"
     rf"(?: ?(?:[-–]|to) ?(?P<last>{_NUMBER}))?(?: [a-z()]+){{0,2}}?(?: of | ?/ ?)"
     rf"(?:[a-z]+ ){{0,3}}~?(?P<total>{_NUMBER})"
 )
@@ -39,6 +42,7 @@ _TOTAL_FIRST = re.compile(
 _PAGE_NUMBER = re.compile(rf"(?i)page:? {_NUMBER}(?: of | ?/ ?)(?P<total>{_NUMBER})")
 _MORE = re.compile(
     rf"(?i)(?:and |\+ ?)?{_NUMBER} (?:more|additional|remaining) {_THINGS}|and {_NUMBER} more\b"
+    rf"|(?<=\.\.\. ){_NUMBER} more\W*$|[1-9][\d,]* remaining\W*$"
     rf"|(?:there (?:are|is|may be) )?(?:more|additional) (?:\w+ )?(?:(?:are|is) )?available"
     rf"|there (?:are|is|may be) more {_THINGS}"
     r"|(?:use|pass|call|to (?:get|see|fetch|continue)|for (?:more|the next))\b"
@@ -53,7 +57,8 @@ _CUT = re.compile(
     rf"(?:truncated|cut off|clipped|(?:limited|capped) (?:to|at) (?:the first )?\d){_NO_RULE}"
     rf"|truncated(?:\W*$|\W*\d| (?:to|at|after|due to)\b|[:,.;\]])"
     rf"|{_NUMBER} (?:\w+ ){{1,2}}(?:truncated|omitted|not shown|hidden)"
-    rf"|{_SHOWS} (?:only )?(?:the )?(?:first|last) {_NUMBER}"
+    rf"|(?:{_SHOWS} (?:only )?|only )(?:the )?(?:first|last) {_NUMBER}|limit reached\W*$"
+    rf"|{_WHOLE} (?:set )?(?:(?:is|was) )?too (?:large|long)\b[^.]{{0,30}}truncated"
 )
 _FAILED = re.compile(
     rf"(?i)(?:partial|incomplete) (?:{_THINGS}|response|failure)(?:\W*$|[:,.;(]| returned| \()"
@@ -62,14 +67,18 @@ _FAILED = re.compile(
     r"(?:could not be (?:read|fetched|retrieved|loaded|searched|reached)|timed out|did not respond)"
 )
 _FAILURE = re.compile(
-    r"(?i)\W*(?:failed to|could not|unable to) (?:fetch|read|load|retrieve|get|search|query|reach)"
+    r"(?i)\W*(?:(?:failed|unable) to|could not|error|failed) "
+    r"(?:fetch|read|load|retriev|search|query|reach|extract|url|result)"
 )
 _FENCE = re.compile(r"(?i)\W*(?:(?:begin|start)[\w ]{0,4})?[\w-]*untrusted[^.]{0,150}[>\]=-]\s*")
-_DISTRUST = re.compile(r"(?i)untrusted|unverified|not (?:be )?trusted|prompt injection")
+_DISTRUST = re.compile(
+    r"(?i)untrusted|unverified|not (?:be )?trusted|prompt injection|external content"
+)
 _SELF = re.compile(
     r"(?i)\b(?:below|above|the following|this (?:contains|result|response|content|output|data))\b"
+    r"|\A\[[^\[\]]+\]\Z"
 )
-_ORDER = re.compile(r"(?i)\b(?:instructions?|commands|as data)\b")
+_ORDER = re.compile(r"(?i)\b(?:instructions?|commands|as data|untrusted source)\b")
 
 
 class Line(NamedTuple):
@@ -127,8 +136,10 @@ def kind_of(line: Line) -> str | None:
     opening = _OPENING.match(text)
     start = opening.end() if opening else 0
 
+    is_aside = line.is_outside or bool(_ASIDE.fullmatch(text))
+
     def says(pattern: re.Pattern[str]) -> re.Match[str] | None:
-        return pattern.search(text) if line.is_outside else pattern.match(text, start)
+        return pattern.search(text) if is_aside else pattern.match(text, start)
 
     if says(_CUT):
         return CUT
@@ -139,7 +150,7 @@ def kind_of(line: Line) -> str | None:
         if total > 1 if is_numbered else shown < total:
             return PAGE
     page = says(_PAGE_NUMBER)
-    if (page and _number(page["total"]) > 1) or says(_MORE) or (line.is_outside and says(_NEXT)):
+    if (page and _number(page["total"]) > 1) or says(_MORE) or (is_aside and says(_NEXT)):
         return PAGE
     return FAILED if says(_FAILED) or (line.is_outside and _FAILURE.match(text)) else None
 
