@@ -27,6 +27,7 @@ _QUOTE_BYTES, _WARNING_BYTES = 300, 160
 # Anything longer is a page of data under a cursor's name.
 _LONGEST_CURSOR = 16_000
 _SMALL_BLOCK = 2_000
+_LARGEST_OBJECT = 1_000_000
 _MOST_SIGNS = 6
 
 # These match a key's words, joined by spaces, without those of the objects that only group them.
@@ -120,7 +121,7 @@ def find_notices(content: str, document: Document, borders: Sequence[int] = ()) 
     lines += remarks.edges(clean(rest), is_outside=len(rest) < _SMALL_BLOCK)
     signs = [*_in_last_row(document), *_in_last_value(main, document, borders)]
     is_rendering = not document.text.startswith(clean(main[:200])[:100].rstrip("\r"))
-    if is_rendering or document.noun == "entries":
+    if is_rendering or (document.noun == "entries" and len(main) < _LARGEST_OBJECT):
         wrapper = _object(main)
         path, inner = _longest_string(wrapper)
         lines += remarks.edges(inner)
