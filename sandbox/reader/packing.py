@@ -1,30 +1,21 @@
 """Makes a result smaller without losing a value: packs its JSON, and drops second copies."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Literal
 
 from policies.base.json_values import compact_json
+from policies.base.utf8 import utf8_length
+from sandbox.reader.formats.rows import exact, lossless, notation
 
-COLUMNS, ROWS = "$columns", "$rows"
 SAME_AS_TEXT = "(the text of this result)"
 _LARGEST_PACKED = 2_000_000
 _WORTH_REPLACING = 200
+_STRING_OR_SPACE = re.compile(r'("(?>[^"\\]++|\\.)*+")|\s+')
 
 _Mode = Literal["off", "json", "table"]
-
-
-class _Literal(str):
-    """A number as it was written: 1.10 and 2**64 must not pass through a float."""
-
-
-class _Members(tuple[tuple[str, Any], ...]):
-    """An object, in which a key may occur twice."""
-
-    @property
-    def keys(self) -> list[str]:
-        return [key for key, _ in self]
 
 
 def may_be_packed(text: str, mode: _Mode) -> bool:
@@ -37,20 +28,18 @@ def pack(text: str, mode: _Mode) -> str:
     if not may_be_packed(text, mode):
         return text
     try:
-        value = json.loads(
-            text,
-            object_pairs_hook=_Members,
-            parse_float=_Literal,
-            parse_int=_Literal,
-            parse_constant=_Literal,
-        )
-        packed = _written(value, as_rows=False)
-        # A text that has our keys itself could not be told from its rows.
-        if mode == "table" and f'"{COLUMNS}":' not in packed:
-            packed = _written(value, as_rows=True)
-        return packed if len(packed.encode()) < len(text.encode()) else text
-    except (ValueError, RecursionError):  # Also half a surrogate pair, which only an escape holds.
+        json.loads(text)
+        table = lossless.write(exact.json_value(text)) if mode == "table" else text
+    except exact.NotExact:
+        table = text
+    except (ValueError, RecursionError):
         return text
+    return min(text, _STRING_OR_SPACE.sub(_compacted, text), table, key=utf8_length)
+
+
+def _compacted(match: re.Match[str]) -> str:
+    string = match[1] or ""
+    return notation.quoted(json.loads(string)) if "\\" in string else string
 
 
 def parsed(texts: Iterable[str]) -> list[Any]:
@@ -76,34 +65,3 @@ def _with_pointers(value: Any, copies: list[Any], depth: int = 3) -> Any:
     if isinstance(value, dict) and depth:
         return {key: _with_pointers(item, copies, depth - 1) for key, item in value.items()}
     return value
-
-
-def _written(value: Any, as_rows: bool) -> str:
-    if isinstance(value, _Members):
-        return _object(value.keys, [_written(each, as_rows) for _, each in value])
-    if not isinstance(value, list):
-        return value if isinstance(value, _Literal) else _scalar(value)
-    if not (as_rows and _are_alike(value)):
-        return _list([_written(each, as_rows) for each in value])
-    keys = value[0].keys
-    rows = [[_written(cell, as_rows) for _, cell in row] for row in value]
-    table = _object([COLUMNS, ROWS], [_list(list(map(_scalar, keys))), _list([*map(_list, rows)])])
-    return min(_list([_object(keys, row) for row in rows]), table, key=len)
-
-
-def _are_alike(values: list[Any]) -> bool:
-    """Whether all are objects with the very same keys, since a missing one is not a null."""
-    return len(values) > 1 and all(
-        isinstance(each, _Members) and each.keys == values[0].keys for each in values
-    )
-
-
-def _object(keys: list[str], values: list[str]) -> str:
-    return "{" + ",".join(f"{_scalar(k)}:{v}" for k, v in zip(keys, values, strict=True)) + "}"
-
-
-def _list(values: list[str]) -> str:
-    return f"[{','.join(values)}]"
-
-
-_scalar = json.JSONEncoder(ensure_ascii=False).encode

@@ -5,15 +5,20 @@ A digest never passes its budget, and says how many items of each section it lef
 
 import logging
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from policies.base.utf8 import clip, utf8_length
+from policies.base.utf8 import clip, encode, utf8_length
 from sandbox.reader.digest.packer import pack, pack_columns
 from sandbox.reader.digest.unparsed import MORE
+from sandbox.reader.formats.cleaning import clean
 from sandbox.reader.formats.model import Document, Item, NamedTable, Rank, Section
+from sandbox.reader.formats.rows.table import DataDocument
 
 _CUT = re.compile(r"(?i)\btruncated\b|\bnext page\b|\bmore (?:results|lines|items|rows)\b")
+_COMPLETE = "Complete: every value of this result is below, and nothing is left out."
+_MOST_REPETITION = 50
 _MOST_DESCRIBED = 6
 # An outline is only worth the turn that it costs if it names what the agent is looking for.
 _DIGESTS_AN_OUTLINE = 3
@@ -47,6 +52,21 @@ def digest(
         log.warning("The outline of %s failed.", document.format, exc_info=True)
         body = pack([*first, Section("Starts", [document.text], Rank.VITAL)], room, budget)
     return "\n".join([head, *body, *columns, MORE])
+
+
+def complete(
+    handle: str, stored_bytes: int, content: str, document: Document, lines: int, limit: int
+) -> str | None:
+    """The reply that holds every value of `content`, if one fits in `limit` bytes."""
+    if not isinstance(document, DataDocument) or len(content) > _MOST_REPETITION * limit:
+        return None
+    # Tables remove less repetition than a compressor does, and take far longer.
+    if len(zlib.compress(encode(content))) > limit:
+        return None
+    if document.unparsed or (body := document.in_full(clean(content))) is None:
+        return None
+    reply = "\n".join([opening(handle, stored_bytes, document, lines), _COMPLETE, body])
+    return reply if utf8_length(reply) <= min(limit, stored_bytes) else None
 
 
 def outline(handle: str, stored_bytes: int, document: Document, lines: int, budget: int) -> str:

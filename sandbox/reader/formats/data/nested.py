@@ -10,12 +10,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 from typing import Any, NamedTuple
 
 from policies.base.json_values import compact_json
 from sandbox.reader.formats import notices
 from sandbox.reader.formats.data import envelope
+from sandbox.reader.formats.data.exact_nodes import node_value
 from sandbox.reader.formats.data.main_list import FoundList, Path, main_list, step, table_of
 from sandbox.reader.formats.data.nodes import Node, list_of
 from sandbox.reader.formats.model import (
@@ -31,14 +32,18 @@ from sandbox.reader.formats.model import (
     Section,
     View,
 )
+from sandbox.reader.formats.rows import exact, lossless
 from sandbox.reader.formats.rows.lists import Lists
+from sandbox.reader.formats.rows.notation import Verbatim
 from sandbox.reader.formats.rows.outline import describe_lists
-from sandbox.reader.formats.rows.table import DataDocument, Table, stray_text
+from sandbox.reader.formats.rows.table import DataDocument, Rewriting, Table, stray_text
 from sandbox.reader.formats.rows.values import Row, words_of
 from sandbox.reader.formats.trouble import failure_lines
 
 _PARSED = Claims(Evidence.PARSER)
 _MOST_PAGES = 200
+# Their nodes do not keep the order of mixed children, or the places of comments.
+_INEXACT = ("XML", "TOML")
 _IDENTITY = frozenset({"id", "name", "title", "key", "metadata"})
 _PAGING = frozenset(
     {"request", "response", "trace", "next", "last", "first", "page", "continuation"}
@@ -61,6 +66,7 @@ class _Wrapper(NamedTuple):
     claims: Claims
     surroundings: Sequence[Record]
     """The lines written before and after the value."""
+    rewriting: Rewriting
 
 
 def nested_document(
@@ -74,7 +80,8 @@ def nested_document(
     root = values[0] if len(values) == 1 else list_of(values)
     claims = _claims(format_name, text, values, framing)
     claims = claims._replace(evidence=own.evidence, doubts=own.doubts)
-    wrapper = _Wrapper(format_name, root, claims, _surroundings(text, values))
+    rewriting = Rewriting(text, lambda: _written(format_name, text, values))
+    wrapper = _Wrapper(format_name, root, claims, _surroundings(text, values), rewriting)
     if len(values) == 1 and (inner := _string_document(wrapper)):
         return inner
     pages = _pages(values)
@@ -99,7 +106,7 @@ def nested_document(
         written = text[root.start : root.end]
         return written if is_strict_json(written) else compact_json(root.value())
 
-    table.whole_json = whole
+    table.whole_json, table.rewriting = whole, rewriting
     return table.document(format_name, noun)
 
 
@@ -110,6 +117,19 @@ def is_strict_json(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _written(format_name: str, text: str, values: Sequence[Node]) -> str:
+    """The text with its values as tables. Several with nothing between them are one list."""
+    if format_name in _INEXACT:
+        raise exact.NotExact
+    spans = [(value.start, value.end) for value in values]
+    read = [node_value(text, value) for value in values]
+    if read[1:] and all(
+        FRAMING.match(text[a.end : b.start].strip() or ",") for a, b in pairwise(values)
+    ):
+        spans, read = [(values[0].start, values[-1].end)], [read]
+    return exact.rewritten(text, spans, list(map(lossless.write, read)))
 
 
 def _pages(values: Sequence[Node]) -> list[tuple[Node, FoundList]]:
@@ -209,7 +229,28 @@ def _string_document(wrapper: _Wrapper) -> Composite | None:
         content = _decoded(content)
     where = f" at {envelope.jq_path(path)}" if path else ""
     name = f"in a {wrapper.format} string{where}"
-    return Composite([content], lambda doc: _wrapped(doc, f"{doc.format} {name}", wrapper, {path}))
+
+    def assemble(inner: Document) -> Document:
+        def written() -> str:
+            held = inner.in_full(content) if isinstance(inner, DataDocument) else None
+            if held is None or content is not found[1] or wrapper.format in _INEXACT:
+                return wrapper.rewriting.write()
+            text = wrapper.rewriting.source
+            outer = _replaced(node_value(text, root), path, Verbatim("(the text below)"))
+            both = f"{lossless.write(outer)}\n{held}" if path else held
+            return exact.rewritten(text, [(root.start, root.end)], [both])
+
+        own = wrapper._replace(rewriting=wrapper.rewriting._replace(write=written))
+        return _wrapped(inner, f"{inner.format} {name}", own, {path})
+
+    return Composite([content], assemble)
+
+
+def _replaced(value: Any, path: Path, new: Any) -> Any:
+    if not path:
+        return new
+    value[path[0]] = _replaced(value[path[0]], path[1:], new)
+    return value
 
 
 def _columns_document(wrapper: _Wrapper, found: FoundList) -> Composite | None:
@@ -285,9 +326,11 @@ def _wrapped(inner: Document, name: str, wrapper: _Wrapper, taken: set[Path]) ->
         claims=wrapper.claims._replace(accounted=WHOLE),
     )
     if isinstance(document, DataDocument):
-        return document
+        return replace(document, rewriting=wrapper.rewriting)
     # The sections of an issue's long body are of less use to jq than the issue is.
-    return DataDocument(**vars(document), whole_json=lambda: compact_json(root.value()))
+    return DataDocument(
+        **vars(document), whole_json=lambda: compact_json(root.value()), rewriting=wrapper.rewriting
+    )
 
 
 def _long_string(root: Node) -> tuple[Path, str] | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from policies.base.utf8 import clip
 from sandbox.reader.formats.model import (
@@ -14,6 +15,7 @@ from sandbox.reader.formats.model import (
     Record,
     Section,
 )
+from sandbox.reader.formats.rows import exact
 from sandbox.reader.formats.rows.lists import Lists
 from sandbox.reader.formats.rows.outline import describe, describe_lists
 from sandbox.reader.formats.rows.profile import Profile
@@ -24,12 +26,32 @@ _PASSAGE = re.compile(r"\S.{0,1500}\S{0,200}")
 _SAMPLED_COLUMNS = "The columns below are a sample's; t has any others too."
 
 
+class Rewriting(NamedTuple):
+    """A way to write a text in fewer bytes."""
+
+    source: str
+    write: Callable[[], str]
+    """Raises ValueError if that would lose anything."""
+
+
 @dataclass
 class DataDocument(Document):
     """A document of typed rows, which are searched field by field."""
 
     whole_json: Callable[[], str] | None = None
     """The whole value for jq, where it has more structure than its rows."""
+    rewriting: Rewriting | None = None
+
+    def in_full(self, text: str) -> str | None:
+        """`text`, which is or holds this document, with every value but no repetition."""
+        start = text.find(self.rewriting.source) if self.rewriting else -1
+        if self.rewriting is None or start < 0:
+            return None
+        try:
+            written = self.rewriting.write()
+        except (ValueError, RecursionError):
+            return None
+        return exact.rewritten(text, [(start, start + len(self.rewriting.source))], [written])
 
 
 @dataclass
@@ -55,6 +77,8 @@ class Table:
     has_header: bool = False
     """Whether every column is known without reading every row."""
     whole_json: Callable[[], str] | None = None
+    rewriting: Rewriting | None = None
+    """By default the rows are taken for a text table's, or for JSON Lines if they have `lists`."""
     lists: Lists | None = None
     claims: Claims = field(init=False)
     """Set by the format, once it knows what lies around the rows."""
@@ -93,10 +117,17 @@ class Table:
             loose=self.loose,
             unparsed=self.unparsed,
             whole_json=self.whole_json,
+            rewriting=self.rewriting or Rewriting(self.text, self._written),
             claims=self.claims,
             notices=self.notices,
             tables=self.lists.tables if self.lists else tuple,
         )
+
+    def _written(self) -> str:
+        spans = list(zip(self.starts, self.ends, strict=True))
+        if self.lists:
+            return exact.json_lines(self.text, spans)
+        return exact.text_table(self.text, spans, self.row)
 
     def _sample(self, titles: Titles) -> str:
         """The first record as written, from its name on when that comes late."""
