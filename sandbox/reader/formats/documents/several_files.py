@@ -26,7 +26,7 @@ from sandbox.reader.formats.model import (
     Value,
     View,
 )
-from sandbox.reader.formats.sections import quote
+from sandbox.reader.formats.sections import common_folder, quote
 
 _PATH = r"[^\n:/]{0,300}+(?:/|:\\)[^\n:]{1,500}+"
 # What follows a key of YAML is indented, or a list.
@@ -37,8 +37,9 @@ _OPENERS = (
 )
 _LARGEST = 5_000_000
 _COMPLAINT = re.compile(r"\n((?:head|tail): (?:cannot open|error reading) .*)")
-_MOST_FILES, _OUTLINED_FILES = 500, 10
-_SMALLEST_SHARE, _SMALLEST_VIEW = 60, 350
+_MOST_FILES, _MOST_NAMED = 500, 3
+_SMALLEST_SHARE, _SMALLEST_VIEW = 40, 350
+_LONG_FOLDER = 20
 
 
 class _File(NamedTuple):
@@ -74,16 +75,26 @@ def parse(text: str) -> Composite:
 
 def _join(text: str, files: Sequence[_File], titles: Sequence[Record]) -> Document:
     doubts = [f"{file.name}: {doubt}" for file in files for doubt in file.document.doubts]
+    failed = [f"{file.name}: {quote(file.text, 200)}" for file in files if file.is_unread]
+    failed += (quote(line, 200) for line in _COMPLAINT.findall(text))
+    notices = [f"Not read: {failure}" for failure in failed[:_MOST_NAMED]]
+    if rest := failed[_MOST_NAMED:]:
+        notices.append(f"{len(rest):,} more could not be read.")
+    read = [file for file in files if not file.is_unread]
     return Document(
         f"{len(files)} files",
         "parts",
         text,
         [record for file in files for record in _parts(file)],
         ("file", "title", "text"),
-        lambda hints: _outline(text, files, hints),
+        lambda hints: [
+            Section("Also not read", rest, Rank.VITAL),
+            View(partial(_shares, read, hints)),
+        ],
         titles,
         is_code=sum(len(file.text) for file in files if file.document.is_code) > len(text) / 2,
         claims=Claims(Evidence.SIGNATURE, WHOLE, doubts=doubts),
+        notices=notices,
     )
 
 
@@ -98,29 +109,19 @@ def _parts(file: _File) -> Iterator[Record]:
         yield Record(start, end, part.title, fields, body, file.name, part.weight)
 
 
-def _outline(text: str, files: Sequence[_File], hints: Sequence[str]) -> Iterator[Section | View]:
-    failed = [f"{file.name}: {quote(file.text)}" for file in files if file.is_unread]
-    yield Section("Not read", failed + _COMPLAINT.findall(text), Rank.VITAL)
-    read = [file for file in files if not file.is_unread]
-    for file in read[:_OUTLINED_FILES]:
-        if file.document.claims.evidence > Evidence.STYLE:
-            sections = (part for part in file.document.outline(hints) if isinstance(part, Section))
-            vital = (part for part in sections if part.rank == Rank.VITAL)
-            yield Section(f"In {file.name}", vital, Rank.MAIN)
-    yield View(partial(_shares, read, hints))
-
-
 def _shares(files: Sequence[_File], hints: Sequence[str], room: int) -> str:
     """Every file's name, and an equal share of each. A small one leaves its rest to the others."""
     sizes = [utf8_length(file.text.strip("\n")) for file in files]
-    titles = [
-        f"==> {file.name} ({utf8_length(file.text):,} B of {file.document.format}) <=="
-        for file in files
-    ]
+    folder = common_folder([file.name for file in files])
+    folder = folder if len(folder) >= _LONG_FOLDER else ""
+    shown = [f"Under {folder}"] if folder else []
+    room -= utf8_length(f"Under {folder}\n")
+    names = [f"{f.name.removeprefix(folder)} ({utf8_length(f.text):,} B)" for f in files]
+    titles = [f"==> {name} <==" for name in names]
     left = room - sum(utf8_length(title) + 2 for title in titles)
     if left < _SMALLEST_SHARE * len(files):
-        return excerpt(len(files), titles.__getitem__, range(len(files)), room, "files")
-    shown: list[str] = []
+        listing = excerpt(len(files), names.__getitem__, range(len(files)), room, "files")
+        return "\n".join([*shown, listing]) if listing else ""
     spare = 0
     for file, title, size, share in zip(
         files, titles, sizes, fair_shares(sizes, left), strict=True

@@ -125,13 +125,22 @@ def test_each_file_gets_its_share_and_a_small_one_is_whole():
     _, big, small, other = shown(document).split("==> ")
     assert small.endswith("\nWalrus.\n")
     assert min(len(big), len(other)) > 1400
-    assert outline(document)["Not read"] == ["gone.txt: Error - ENOENT"]
+    assert document.notices == ["Not read: gone.txt: Error - ENOENT"]
+
+
+def test_very_many_files_are_named_under_their_folder_and_no_failure_is_hidden():
+    bodies = [" Error - ENOENT" if n % 10 == 5 else f"\n{FILLER}" for n in range(100)]
+    names = (f"/home/ann/notes/on/tea/{n}.txt:{body}" for n, body in enumerate(bodies))
+    document = parse("\n---\n".join(names))
+    assert shown(document).startswith("Under /home/ann/notes/on/tea/\n0.txt")
+    assert shown(document).count(".txt") == 90
+    assert str([document.notices, outline(document)]).count("ENOENT") == 10
 
 
 def test_a_file_that_head_could_not_open_is_named():
     complaint = "head: cannot open 'b' for reading: No such file or directory"
     document = parse(f"==> a <==\n{STEPS}{complaint}\n\n==> c <==\n{STEPS}")
-    assert outline(document)["Not read"] == [complaint]
+    assert document.notices == [f"Not read: {complaint}"]
 
 
 PIECES = [

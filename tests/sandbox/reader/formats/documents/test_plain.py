@@ -200,7 +200,7 @@ def test_files_read_together_stay_apart(head, between):
 
 def test_a_file_that_could_not_be_read_is_named():
     document = parse("/p/a.txt:\nWalrus.\n\n---\n/p/b.txt: Error - ENOENT")
-    assert outline(document)["Not read"] == ["/p/b.txt: Error - ENOENT"]
+    assert document.notices == ["Not read: /p/b.txt: Error - ENOENT"]
 
 
 def test_a_line_that_closes_each_item_divides_the_text():
