@@ -132,7 +132,7 @@ def _outline(request: protocol.Outline, task: _Task) -> Reply:
 def _digest(request: protocol.Digest, task: _Task) -> Reply:
     text, *earlier = task.texts
     document = text.document
-    budget = _with_room_for(document.notices, request.budget)
+    budget = _with_room_for([*text.notices.warnings, *text.notices.others], request.budget)
 
     def digest(lead: Section | None) -> str:
         facts = request.handle, request.size, document, text.lines
@@ -164,7 +164,10 @@ def _digest(request: protocol.Digest, task: _Task) -> Reply:
 
 def _complete(request: protocol.Digest, text: Text) -> str | None:
     """The reply that holds every value, if one is wanted and fits."""
-    return None
+    if request.complete_within <= 0:
+        return None
+    facts = request.handle, request.size, text.content, text.document, text.lines
+    return writer.complete(*facts, request.complete_within)
 
 
 def _with_room_for(notices: Sequence[str], budget: int) -> int:

@@ -39,7 +39,8 @@ def test_lines_and_records_keep_what_parsing_ignores(wire, log):
 def test_a_hit_leads_to_its_record(wire, tickets):
     handle = handle_of(wire.call("up__echo", text=tickets))
     assert "[record 12] 12 Ticket" in wire.text("ctx_search", source=handle, queries=["item12"])
-    assert json.loads(wire.text("ctx_read", source=handle, records=12))["number"] == 12
+    record = wire.call("ctx_read", source=handle, records=12)["content"][0]
+    assert json.loads(record["text"])["number"] == 12
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_searching_one_source_again_and_again_is_throttled(serve, tickets):
     one, other = (handle_of(wire.call("up__echo", text=text)) for text in (tickets, LOG))
     replies = [wire.text("ctx_search", source=one, queries=["ticket"]) for _ in range(11)]
     assert [reply.count("[record") for reply in replies] == [3] * 5 + [1] * 5 + [0]
-    assert ["ctx_query" in reply for reply in replies] == [False] * 5 + [True] * 6
+    assert ["in a minute" in reply for reply in replies] == [False] * 5 + [True] * 6
     assert "300 of 300" in replies[-1]
     assert wire.text("ctx_search", source=other, queries=["etape"]).count("[record") == 3
 

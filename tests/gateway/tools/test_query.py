@@ -42,7 +42,7 @@ def test_a_large_result_is_stored_and_its_pages_add_up(wire):
 def test_it_says_when_rows_did_not_parse(wire):
     source = stored(wire, EVENTS + '{"id": 20')
     reply = wire.call("ctx_query", source=source, sql="SELECT count(*) n FROM t")
-    (doubt,), (count, notice) = reply["_meta"]["ctx-gateway/doubts"], reply["content"]
+    (doubt,), (count, notice, _) = reply["_meta"]["ctx-gateway/doubts"], reply["content"]
     assert count["text"] == "n\n2000"
     assert doubt in notice["text"]
 

@@ -1,7 +1,6 @@
 """Numbers in strings and dates compare as they were meant, or the reply says that they do not."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -109,7 +108,7 @@ def test_a_wrong_path_is_an_error_not_an_empty_table(path, said):
 def test_other_tables_load_when_named_and_errors_point_to_them():
     text = Text(json.dumps([{"file": "a"}, {"file": "b"}]))
     notes = NamedTable("Notes", ["_parent", "says"], 1, lambda: [{"_parent": 2, "says": "hi"}])
-    text.document = replace(text.document, tables=lambda: [notes])
+    text.document.tables = lambda: [notes]
     joined = Database({"r": text}, ["r"])
     with pytest.raises(UserError, match=r"Notes\b.*Notes\(_parent, says\)"):
         joined.run("SELECT says FROM t")
