@@ -12,7 +12,7 @@ from typing import NamedTuple
 from policies.base.errors import UserError
 from policies.base.utf8 import clip
 from sandbox.reader.formats import attachments, parts
-from sandbox.reader.formats.cleaning import clean
+from sandbox.reader.formats.cleaning import clean, cleaned_offsets
 from sandbox.reader.formats.documents import plain
 from sandbox.reader.formats.model import (
     Composite,
@@ -77,7 +77,7 @@ def parse(text: str, hints: ReadingHints | None = None) -> Document:
     if name == _LINES or (not name and _is_nearly_blank(text)):
         return parse_lines(text)
     main, rest = attachments.split(clean(text))
-    chooser = _Chooser(main, hints)
+    chooser = _Chooser(main, suggested_formats(hints), cleaned_offsets(text, hints.borders))
     document = chooser.document_as(name) if name else chooser.document()
     return attachments.extend(document, rest) if rest else document
 
@@ -87,9 +87,9 @@ def parse_lines(text: str) -> Document:
     return plain.parse_lines(clean(text))
 
 
-def parse_as(candidate: Format, text: str) -> Document:
+def parse_as(candidate: Format, text: str, borders: Sequence[int] = ()) -> Document:
     """One format's proposal, unverified."""
-    found = candidate.parse(text)
+    found = candidate.parse(text, borders) if candidate.finds_items else candidate.parse(text)
     return found.assemble(*map(parse, found.texts)) if isinstance(found, Composite) else found
 
 
@@ -103,9 +103,10 @@ def _is_nearly_blank(text: str) -> bool:
 class _Chooser:
     """Finds the best reading of one text, within a budget of characters and of proposals."""
 
-    def __init__(self, text: str, hints: ReadingHints) -> None:
+    def __init__(self, text: str, suggested: Sequence[str], borders: Sequence[int]) -> None:
         self._text = text
-        self._suggested = suggested_formats(hints)
+        self._suggested = suggested
+        self._borders = borders
         self._characters = _PASSES * len(text) + _FREE_CHARACTERS
         self._proposals = _MOST_PROPOSALS
 
@@ -168,7 +169,10 @@ class _Chooser:
     def _read(self, start: int, end: int, is_whole: bool = False) -> _Reading:
         text, best, strongest = self._text[start:end], _Reading([], []), Evidence.NONE
         for candidate in _formats_to_try(text, self._suggested):
-            if (document := self._propose(candidate, text)) is None:
+            document = (
+                None if candidate.finds_items and not is_whole else self._propose(candidate, text)
+            )
+            if document is None:
                 continue
             evidence = document.claims.evidence
             verdict = verify(document, text)
@@ -185,7 +189,7 @@ class _Chooser:
         if candidate is not FALLBACK and (self._characters < 0 or not self._proposals):
             return None
         try:
-            document = parse_as(candidate, text)
+            document = parse_as(candidate, text, self._borders)
         except NotThisFormat:
             return None
         except Exception:

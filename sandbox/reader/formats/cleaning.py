@@ -1,6 +1,8 @@
 """Removes what only a terminal or an editor cares about, and maps offsets back."""
 
 import re
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 # A byte order mark, the CR of a CRLF, colour and cursor codes, and terminal links and titles.
 _NOISE = re.compile(
@@ -16,6 +18,11 @@ def clean(text: str) -> str:
         return _NOISE.sub("", text)
     text = text.removeprefix("\ufeff")
     return text.replace("\r\n", "\n") if "\r" in text else text
+
+
+def cleaned_offsets(text: str, offsets: Sequence[int]) -> list[int]:
+    """Where rising offsets of `text` lie in `clean(text)`."""
+    return list(accumulate(len(clean(text[start:end])) for start, end in pairwise([0, *offsets])))
 
 
 def original_span(text: str, start: int, end: int) -> tuple[int, int]:

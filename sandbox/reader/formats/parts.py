@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import accumulate, permutations
 from typing import NamedTuple
 
+from sandbox.reader.formats.items.counts import StatedCount
+from sandbox.reader.formats.line_scan import first_lines
 from sandbox.reader.formats.model import (
     WHOLE,
     Claims,
@@ -31,6 +33,7 @@ _FEW_STRAYS, _STRAY_SHARE = 5, 0.1
 _SHARE_OF_FEW = 0.5
 _STRAYS_READ = 2_000
 _MOST_DOUBTS = 4
+_LONGEST_HEADER = 120
 
 
 class TextPart(NamedTuple):
@@ -58,6 +61,7 @@ def assemble(
         for part in parts
         for doubt in _doubts_of(part)
     ]
+    doubts += _count_doubt(text, document)
     doubts += _stray_doubt(text, parts, strays)
     doubts += _interleaving_doubt(parts)
     if doubts[_MOST_DOUBTS:]:
@@ -100,6 +104,16 @@ def _doubts_of(part: TextPart) -> Iterator[str]:
     claims = part.document.claims
     yield from filter(None, [claims.unfinished])
     yield from (*part.faults, *claims.doubts, *part.document.doubts)
+
+
+def _count_doubt(text: str, document: Document) -> Iterator[str]:
+    """Doubts sections or blocks as the items that the text's first lines count."""
+    if document.claims.evidence > Evidence.STYLE or document.is_code:
+        return
+    header = "\n".join(line for line in first_lines(text, 2) if len(line) < _LONGEST_HEADER)
+    stated = StatedCount.around(header).numbers
+    if stated and len(document.records) not in stated:
+        yield f"The source counts {stated[0]:,} items, which are not the {document.noun} read."
 
 
 def _stray_doubt(text: str, parts: Sequence[TextPart], strays: Sequence[Span]) -> Iterator[str]:

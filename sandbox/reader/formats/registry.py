@@ -10,11 +10,13 @@ from sandbox.reader.formats.data import (
     python_literal,
     settings,
     toml_text,
+    toon_text,
     xml_text,
     yaml_text,
 )
 from sandbox.reader.formats.documents import markup, plain, several_files, source
 from sandbox.reader.formats.git import commits, diff, status
+from sandbox.reader.formats.items import table as items
 from sandbox.reader.formats.line_formats.table import LINE_FORMATS
 from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS, LinePattern
 from sandbox.reader.formats.listings import findings, grep, paths, trees
@@ -28,6 +30,7 @@ from sandbox.reader.formats.test_runs import (
     jest_run,
     junit,
     pytest_run,
+    runner_layouts,
     spec_run,
     tap_run,
     unittest_run,
@@ -41,12 +44,13 @@ PREFERENCE: list[tuple[str, Fit]] = [
     ("jsonl", Fit.CERTAIN),
     ("snapshot", Fit.CERTAIN),
     ("json", Fit.CERTAIN),
+    ("toon", Fit.CERTAIN),
     # Output with a header of its own. A log of commits holds diffs, and a diff holds code.
     ("expanded_table", Fit.CERTAIN),
     ("git_log", Fit.CERTAIN),
     ("git_status", Fit.CERTAIN),
     ("tree", Fit.CERTAIN),
-    ("text", Fit.CERTAIN),  # a mailbox or a calendar
+    ("items", Fit.CERTAIN),  # a mailbox, a calendar or metrics
     ("pytest", Fit.CERTAIN),
     ("tap", Fit.CERTAIN),
     ("git_oneline", Fit.LIKELY),
@@ -62,9 +66,12 @@ PREFERENCE: list[tuple[str, Fit]] = [
     ("git_status", Fit.LIKELY),
     ("ruled_table", Fit.LIKELY),
     ("cargo_test", Fit.LIKELY),
+    ("test_run", Fit.LIKELY),
     ("csv", Fit.CERTAIN),
     ("go_test", Fit.LIKELY),
     ("jest", Fit.LIKELY),
+    ("json", Fit.LIKELY),  # after a few lines of other text
+    ("items", Fit.LIKELY),  # before Markdown, which a list of pages would pass for
     ("markdown", Fit.CERTAIN),
     ("pytest", Fit.LIKELY),
     ("unittest", Fit.LIKELY),
@@ -72,8 +79,6 @@ PREFERENCE: list[tuple[str, Fit]] = [
     ("diagnostics", Fit.LIKELY),  # before grep, whose lines begin the same way
     ("paths", Fit.CERTAIN),
     # A value after a few lines of other text.
-    ("json", Fit.LIKELY),
-    ("text", Fit.LIKELY),  # stanzas of `Key: value`, which YAML would fold into one
     ("python_literal", Fit.LIKELY),
     # Lines of a loose shape.
     ("tap", Fit.LIKELY),
@@ -89,6 +94,7 @@ PREFERENCE: list[tuple[str, Fit]] = [
     ("paths", Fit.LIKELY),
     ("diagnostics", Fit.POSSIBLE),
     ("diff", Fit.POSSIBLE),
+    ("list", Fit.LIKELY),
     # Documents, in which any line may stand, and guesses.
     ("source", Fit.LIKELY),
     ("rst", Fit.LIKELY),
@@ -104,10 +110,9 @@ PREFERENCE: list[tuple[str, Fit]] = [
     ("markdown", Fit.POSSIBLE),
     ("rst", Fit.POSSIBLE),
     ("json", Fit.POSSIBLE),
+    ("text", Fit.POSSIBLE),
 ]
-"""A format is tried at the first of its places whose fit it reaches. Where "text" does, the list
-ends, since that format takes anything.
-"""
+"""A format is tried at the first of its places whose fit it reaches."""
 
 # A command or a file name says less than a container's own syntax does, and more than the rest.
 _PLACE_OF_SUGGESTED = PREFERENCE.index(("json", Fit.CERTAIN)) + 1
@@ -123,13 +128,15 @@ class Format(NamedTuple):
     """Stable, so that a caller can ask for the format by it."""
     recognise: Callable[[str], Fit]
     """Judges the first `SAMPLE_CHARACTERS` of a text."""
-    parse: Callable[[str], Document | Composite]
+    parse: Callable[..., Document | Composite]
     """Proposes a reading of the whole text, or raises `NotThisFormat`."""
     signature: LinePattern | None = None
     """A line that no other format has, by which this one is found in the middle of a text."""
+    finds_items: bool = False
+    """Such a format is tried only on a whole text, and is given its content blocks' borders too."""
 
 
-FALLBACK = Format("text", plain.recognise, plain.parse)
+FALLBACK = Format("text", lambda _: Fit.NONE, plain.parse)
 
 
 @cache
@@ -151,6 +158,8 @@ def formats() -> Mapping[str, Format]:
         Format("go_test", go_run.recognise, go_run.parse, go_run.SIGNATURE),
         Format("grep", grep.recognise, grep.parse),
         Format("html", html_page.recognise, html_page.parse),
+        Format("items", _recognise_items, items.parse_labelled, finds_items=True),
+        Format("list", _recognise_list, items.parse, finds_items=True),
         Format("jest", jest_run.recognise, jest_run.parse, jest_run.SIGNATURE),
         Format("json", json_text.recognise, json_text.parse),
         Format("jsonl", json_text.recognise_lines, json_text.parse_lines),
@@ -167,7 +176,11 @@ def formats() -> Mapping[str, Format]:
         Format("source", source.recognise, source.parse),
         Format("spec", spec_run.recognise, spec_run.parse, spec_run.SIGNATURE),
         Format("tap", tap_run.recognise, tap_run.parse, tap_run.SIGNATURE),
+        Format(
+            "test_run", runner_layouts.recognise, runner_layouts.parse, runner_layouts.SIGNATURE
+        ),
         Format("toml", toml_text.recognise, toml_text.parse),
+        Format("toon", toon_text.recognise, toon_text.parse),
         Format("tree", trees.recognise_files, trees.parse_files),
         Format("unittest", unittest_run.recognise, unittest_run.parse, unittest_run.SIGNATURE),
         Format("xml", xml_text.recognise, xml_text.parse),
@@ -191,12 +204,9 @@ def candidates(text: str, suggested: Sequence[str] = ()) -> Iterator[Format]:
     for name, needed in places:
         if name not in fits:
             fits[name] = _fit(formats()[name], sample)
-        if fits[name] < needed or name in offered:
-            continue
-        if name == FALLBACK.name:
-            return
-        offered.add(name)
-        yield formats()[name]
+        if fits[name] >= needed and name not in offered:
+            offered.add(name)
+            yield formats()[name]
 
 
 def with_signature(text: str) -> Iterator[Format]:
@@ -204,6 +214,23 @@ def with_signature(text: str) -> Iterator[Format]:
     if len(text) > 2 * _SEARCHED_ENDS:
         text = f"{text[:_SEARCHED_ENDS]}\n{text[-_SEARCHED_ENDS:]}"
     return (each for each in formats().values() if each.signature and each.signature.first(text))
+
+
+def _recognise_list(sample: str) -> Fit:
+    """Leaves a stream of documents to YAML, which types their values, if its keys are YAML's."""
+    is_stream = "\n---\n" in sample and sample.partition("\n---\n")[2][:1].islower()
+    return Fit.NONE if is_stream and yaml_text.recognise(sample) else items.recognise(sample)
+
+
+def _recognise_items(sample: str) -> Fit:
+    """Leaves labelled lines to the formats that know more about them."""
+    fit = _recognise_list(sample)
+    if fit != Fit.LIKELY:
+        return fit
+    has_sections = sample.lstrip().startswith("[") and settings.recognise(sample)
+    others = (yaml_text.recognise, findings.recognise, log.recognise)
+    is_taken = has_sections or any(other(sample) >= Fit.LIKELY for other in others)
+    return Fit.NONE if is_taken else fit
 
 
 def _has_signature(text: str) -> bool:

@@ -7,6 +7,7 @@ has an object or a list a line, and a broken line costs only itself.
 import json
 import re
 from array import array
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -22,8 +23,11 @@ from sandbox.reader.formats.rows.values import decimal, flatten
 
 _OPENER = re.compile(r'\{\s*"|\[\s*(?:[\[{"]|(?:-?[\d.]+|true|false|null)\s*,)')
 _LONE_STRING = re.compile(r'\s*(?="(?>[^"\\\n]++|\\.)*+(?:\\?\Z|"\s*\Z))')
+# `Document 3:`, or a tag, between values.
+_CAPTION = re.compile(r"\W{0,40}+(?:[^\W\d]++ ){1,2}#?\d++\W*+$|\s*+</?[\w-]++>$")
 _LONGEST_PREAMBLE = 2000
 _MOST_LINES_BEFORE = 20
+_MOST_VALUES_WITH_ASIDES = 4
 
 _LINE = re.compile(r"[^\s,](?:.*[^\s,])?")
 _LOOKS_WHOLE = re.compile(r'\{\s*".*\},?\s*|\[(?!\s*\{).*,.*\],?\s*')
@@ -67,24 +71,66 @@ def recognise(sample: str) -> Fit:
 
 
 def parse(text: str) -> Document | Composite:
-    if lone := _LONE_STRING.match(text):
-        start = lone.end()
-    elif match := _OPENER.search(text, 0, _LONGEST_PREAMBLE):
-        start = match.start()
-    else:
-        raise NotThisFormat
+    lone = _LONE_STRING.match(text)
+    start = lone.end() if lone else _first_value(text)
     values = _JsonSyntax(text).values(_OPENER, start)
     if _is_too_deep(text[start : values[-1].end]):
         raise NotThisFormat
-    return nested_document("JSON", text, values)
+    return nested_document("JSON", text, _without_asides(values), _CAPTION)
+
+
+def _first_value(text: str) -> int:
+    """Where the JSON begins. What a sentence only quotes, such as a filter, is passed over."""
+    position = 0
+    while opener := _OPENER.search(text, position, _LONGEST_PREAMBLE):
+        try:
+            position = _check(text[:_LONGEST_PREAMBLE], opener.start())[1]
+        except (ValueError, RecursionError):
+            return opener.start()
+        is_in_a_sentence = text[: opener.start()].rpartition("\n")[2].strip()
+        if not is_in_a_sentence or position - opener.start() > len(text) / 2:
+            return opener.start()
+    raise NotThisFormat
+
+
+def _without_asides(values: Sequence[Node]) -> Sequence[Node]:
+    """Only the large value, if the few others are small and unlike it, as its metadata is."""
+    if not 1 < len(values) <= _MOST_VALUES_WITH_ASIDES:
+        return values
+    *others, main = sorted(values, key=lambda value: value.end - value.start)
+    is_large = sum(other.end - other.start for other in others) < (main.end - main.start) / 5
+    return [main] if is_large and _outer_shape(main) not in map(_outer_shape, others) else values
+
+
+def _outer_shape(value: Node) -> object:
+    """An object's first keys, or those of a list's first item."""
+    members = value.members()
+    if members is None or not members.starts:
+        return None
+    return members.keys[:2] if members.keys else [_outer_shape(members.node(0))]
 
 
 def recognise_lines(sample: str) -> Fit:
     lines = [line for line in sample.split("\n")[:-1] if line.strip()][:200]
-    if len(lines) < 3 or lines[0].strip() == "[":
+    if len(lines) < 3 or _opens_one_value(sample):
         return Fit.NONE
     whole = sum(bool(_LOOKS_WHOLE.fullmatch(line)) and _is_record(line) for line in lines)
     return Fit.CERTAIN if whole > 0.6 * len(lines) else Fit.NONE
+
+
+def _opens_one_value(sample: str) -> bool:
+    """Whether the first value runs on over the lines below, as a list with an item a line does."""
+    opener = _OPENER.search(sample, 0, _LONGEST_PREAMBLE)
+    if not opener:
+        return False
+    try:
+        end = _check(sample, opener.start())[1]
+    except json.JSONDecodeError as error:
+        # A torn first line is found out in the second.
+        return sample.count("\n", opener.start(), error.pos) > 1
+    except (ValueError, RecursionError):
+        return False
+    return sample.count("\n", opener.start(), end) > sample.count("\n") / 2
 
 
 def parse_lines(text: str) -> Document:

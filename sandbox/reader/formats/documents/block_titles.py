@@ -15,9 +15,6 @@ _QUOTED = re.compile(r'" *+[^"]+"')
 _IDENTIFIER = re.compile(r"\d\d|\w[/@_]\w")
 _CONTINUED = re.compile(r'\\ *+\n|"(") *+\n"')
 _CUE = re.compile(r"(\d[\d:.,]+) --> ")
-# Keys whose value is what a person calls the block, and keys that add to its name.
-_NAMES = ("subject", "summary", "fn")
-_DETAILS = ("title", "ti", "version", "from", "dtstart")
 
 
 class Vocabulary:
@@ -55,13 +52,8 @@ class BlockNamer:
         self._labels = {label for label, count in labels.items() if count > 0.6 * len(blocks)}
         self._vocabulary = Vocabulary([lead for lead in leads if lead])
 
-    def title(self, block: str, values: dict[str, str]) -> str:
-        known = {key.lower(): decode_mail_header(value) for key, value in values.items()}
-        name = next((known[key] for key in _NAMES if key in known), "")
-        if not name or "name" in known:
-            name = self._name(self._lead(block)) or quote(block, _WIDTH)
-        detail = next((known[key] for key in _DETAILS if key in known), "").partition(" <")[0]
-        return name if detail in name else f"{quote(name, _WIDTH)} ({quote(detail, 50)})"
+    def title(self, block: str) -> str:
+        return self._name(self._lead(block)) or quote(block, _WIDTH)
 
     def _lead(self, block: str) -> str:
         """The first line that is neither a comment nor in many blocks, with a number above it."""
@@ -85,10 +77,9 @@ class BlockNamer:
 
 
 def _lines(block: str) -> list[str]:
-    """Its first lines that hold a word. Comments count only where they label what follows."""
+    """Its first lines that hold a word. Comments count only if there is nothing else."""
     head = _CONTINUED.sub(r"\1", block[:3000]).split("\n", 40)[:40]
-    if not block.startswith("# HELP "):
-        head = [line for line in head if line.strip() and not COMMENT.match(line)] or head
+    head = [line for line in head if line.strip() and not COMMENT.match(line)] or head
     worded = (line.lstrip(MARGIN) for line in head if any(map(str.isalnum, line)))
     return [" ".join(line[:600].split()) for line in worded][:8]
 

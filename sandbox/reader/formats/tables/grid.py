@@ -254,6 +254,12 @@ def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
     return fitting
 
 
+def cell_reader(name: str, cells: Counter[str]) -> _CellReader:
+    """Types the cells of a column that stands alone, where a point is the decimal mark."""
+    is_numeric = not is_label(name) and _WITH_POINT in _notations(cells)
+    return _number_reader(_WITH_POINT) if is_numeric else _read_text
+
+
 def _read_text(cell: str) -> Value:
     return cell or None
 

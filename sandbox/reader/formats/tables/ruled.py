@@ -13,6 +13,14 @@ SIGNATURE = LinePattern(r"\+?-{2,}+\+-[-+]*+$")
 _BARS = "|│┃║"
 _RULE = LinePattern(r"(?=[-=+:| ─-╿]++$) *+(?:\| *+:?-|.*?[-=─━═]{2}).*")
 _BAR = re.compile(r"(?<!\\)\||[│┃║]")
+# DuckDB names each column's type under the header, and draws dots where it leaves rows out.
+_TYPE = re.compile(
+    r"(?i)(?:u?(?:tiny|small|big|huge)?int|float|double|decimal|numeric|real|varchar|text|bool"
+    r"|date|time|interval|blob|uuid|json|struct|map|enum|union|bit|…|\"null\").*"
+)
+_OMISSION = re.compile(r"│(?: ++· ++│)++ *$")
+_COUNTS = re.compile(r"(?:│| ) ++(?:(?:[\d?]++ rows?|\(.* shown\)|\d++ columns?) *+)++│? *$")
+_SHOWN = re.compile(r"(\d+) shown\)")
 _MOST_LINES_BEFORE = 30
 _SMALLEST_SHARE = 0.75
 
@@ -32,7 +40,8 @@ def parse(text: str) -> Document:
         raise NotThisFormat
     split = _splitter(header[0])
     names = split(header[0])
-    lines = _sort(header, split)
+    types = _types_under(header)
+    lines = _sort(header, split, types)
     # A document with tables in it is better read by its sections.
     outside = header.start() + sum(end - start for start, end in lines.strays)
     if outside > (1 - _SMALLEST_SHARE) * len(text) and re.search(r"(?m)^#{1,6} .*\n\n", text):
@@ -44,16 +53,25 @@ def parse(text: str) -> Document:
     if is_boxed and wrapped:
         doubts.append("Rows with an empty first cell may continue the row above.")
     claims = Claims(Evidence.SIGNATURE, framing=_RULE.match, doubts=doubts)
-    table = grid_table(lines, distinct_names(names), _joining(split), claims)
+    cells = _without_nulls(split) if types else _joining(split)
+    table = grid_table(lines, distinct_names(names), cells, claims)
+    counts = " ".join(text[start:end].strip("│ ") for start, end in lines.footers)
+    if types and _SHOWN.search(counts):
+        table.notices = [f"Only a part is shown: {' '.join(counts.split())}."]
     return table.document("table", "rows")
 
 
-def _sort(header: re.Match[str], split: Callable[[str], list[str]]) -> TableLines:
+def _sort(
+    header: re.Match[str], split: Callable[[str], list[str]], types: re.Match[str] | None
+) -> TableLines:
     text, names = header.string, split(header[0])
     lines = TableLines(text, header.span())
-    is_grid = _is_grid(text[header.end() : header.end() + 20_000])
+    is_grid = not types and _is_grid(text[header.end() : header.end() + 20_000])
     is_ours, above, end = True, "", header.end()
     for line in NONBLANK_LINE.finditer(text, header.end()):
+        if types and _take_annotation(line, types, lines):
+            end = line.end()
+            continue
         cells, row = split(line[0]), ""
         if above and len(cells) == len(names) and (_wraps(above) or not _is_rule(line[0])):
             lines.ends[-1], row = line.end(), line[0]
@@ -73,6 +91,34 @@ def _sort(header: re.Match[str], split: Callable[[str], list[str]]) -> TableLine
     return lines
 
 
+def _take_annotation(line: re.Match[str], types: re.Match[str], lines: TableLines) -> bool:
+    """Notes a line of types, of dots or of counts, and says whether it is one."""
+    if line[0] == types[0] or _OMISSION.match(line[0]):
+        lines.framing.append(line.span())
+        return True
+    if not _COUNTS.match(line[0]):
+        return False
+    lines.footers.append(line.span())
+    of_rows = re.sub(r"\d+ columns.*", "", line[0])
+    if shown := _SHOWN.search(of_rows) or re.search(r"(\d+) rows?", of_rows):
+        lines.stated[:] = [int(shown[1])]
+    return True
+
+
+def _types_under(header: re.Match[str]) -> re.Match[str] | None:
+    """The line of types between a header and its rule, if there is one."""
+    text = header.string
+    line = NONBLANK_LINE.match(text, header.end() + 1)
+    if line is None or _RULE.match(line[0]) or not _RULE.match(text, line.end() + 1):
+        return None
+    cells = list(filter(None, _splitter(header[0])(line[0])))
+    return line if cells and all(map(_TYPE.match, cells)) else None
+
+
+def _without_nulls(split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
+    return lambda row: ["" if cell == "NULL" else cell for cell in split(row)]
+
+
 def _is_rule(line: str) -> bool:
     """Not a row of dashes that stand for missing values."""
     return bool(_RULE.match(line)) and not re.search(r"\| ++- ++\|", line)
@@ -87,10 +133,17 @@ def _is_grid(body: str) -> bool:
 def _header(text: str) -> re.Match[str] | None:
     """The first line of cells that has a rule under it."""
     for rule in _RULE.scan(text):
-        above = NONBLANK_LINE.match(text, text.rfind("\n", 0, max(rule.start() - 1, 0)) + 1)
+        above = _line_above(text, rule.start())
+        higher = _line_above(text, above.start()) if above and above.start() else None
+        if higher and not _RULE.match(higher[0]) and _BAR.match(higher[0]) and _types_under(higher):
+            return higher
         if above and not _RULE.match(above[0]) and _BAR.search(above[0].strip().strip(_BARS)):
             return above
     return None
+
+
+def _line_above(text: str, start: int) -> re.Match[str] | None:
+    return NONBLANK_LINE.match(text, text.rfind("\n", 0, max(start - 1, 0)) + 1)
 
 
 def _opens_a_table(line: re.Match[str], end_of_rows: int) -> bool:

@@ -12,7 +12,7 @@ from sandbox.reader.formats import choose, registry
 from sandbox.reader.formats.model import NotThisFormat
 from sandbox.reader.formats.rows.values import flatten
 from tests.sandbox.reader.formats.orders import SAMPLES, rows_of
-from tests.sandbox.reader.formats.reading import items
+from tests.sandbox.reader.formats.reading import outline, shown
 
 PIECES = [*"{}[]()<>,;:|\"'\\\t\n -#&*`01é\0", "\ud800", "😀", "---\n", "```", "1e999", "NaN", "  "]
 noise = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
@@ -39,11 +39,8 @@ def check(document):
     for record in [*document.records, *document.loose]:
         assert 0 <= record.start <= record.end <= len(document.text)
         assert all(isinstance(v, str | int | float | None) for v in record.fields.values())
-    for section in document.outline(["order"]):
-        spelled = items(section)
-        if section.label == "Raw":
-            for quote in spelled:
-                assert "".join(quote.strip("…").split()) in "".join(document.text.split())
+    outline(document, "order")
+    shown(document, "order")
 
 
 @pytest.mark.parametrize("name", registry.formats())

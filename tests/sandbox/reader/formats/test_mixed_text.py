@@ -32,6 +32,7 @@ KINDRED = [
 ]
 # A record of these may hold any line: a stack trace, a compiler's note, an element's text.
 OPEN = {"log", "access_log", "diagnostics", "xml", "junit", "yaml", "settings"}
+OPEN |= {"items", "list", "toml"}
 PAIRS = [
     pair
     for pair in itertools.permutations(OUTPUTS, 2)

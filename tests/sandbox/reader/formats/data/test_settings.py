@@ -51,4 +51,4 @@ def test_dotted_keys_are_counted_by_family():
 def test_events_and_makefiles_are_not_configuration():
     events = "".join(f"type=CALL id={n}\n" for n in range(20))
     makefile = "".join(f"V{n} = 1\n" for n in range(20)) + "all: a\n\tcc a\n"
-    assert (parse(events).format, parse(makefile).format) == ("text", "text")
+    assert (parse(events).format, parse(makefile).format) == ("list", "text")

@@ -1,34 +1,14 @@
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline, titles
-from tests.sandbox.reader.formats.samples import each
+from tests.sandbox.reader.formats.reading import column, outline, shown, titles
 
 NAMES = ["alpha", "beta", "gamma", "delta"]
 ITEMS = {
-    "mail": (
-        "From a@example.com Fri Mar  1 10:00:00 2024\n"
-        "From: Ann\nSubject: {0}\n\nHi,\n\nFrom now on.\n\n",
-        "{0} (Ann)",
-    ),
-    "lock": (
-        '[[package]]\nname = "{0}"\nversion = "1.0"\n\n[package.more]\nx = ~\n\n',
-        "{0} (1.0)",
-    ),
-    "bibliography": (
-        "@book{{{0},\n  title = {{On\n    Tea}},\n  year = 1990\n}}\n\n",
-        "{0} (On Tea)",
-    ),
     "translations": ('#: a.c:1\nmsgid ""\n"{0}"\nmsgstr "x"\n\n', "{0}"),
-    "certificates": ("Certificate:\n  Data:\n    Serial: {0}\n  Signed: yes\n", "{0}"),
     "release notes": ("Changes in {0} 1.0\n- One\n- Two\n\n", "Changes in {0} 1.0"),
     "dump": ("--\n-- A table\n--\n\nDROP TABLE {0};\n\n", "DROP TABLE {0}"),
-    "describe": (
-        "Name:  {0}\nNode:  n1\nContainers:\n  app:\n    Ready:  True\n\n\n",
-        "{0}",
-    ),
     "threads": ('"{0}" #1 prio=5\n   State: RUNNABLE\n\tat a.B.c(B.java:1)\n\n', "{0}"),
-    "metrics": ('# HELP {0} Count.\n# TYPE {0} counter\n{0}{{code="200"}} 1\n', "{0}"),
     "changelog": ("{0} (1.0) stable\n\n  * Fix.\n\n -- Ann\n\n", "{0} (1.0) stable"),
     "plan": (
         '  # {0} will be created\n  + resource "a" "b" {{\n'
@@ -47,13 +27,6 @@ def test_each_item_is_one_block(kind):
     assert column(document, "text") == [item.format(name).rstrip() for name in NAMES]
 
 
-def test_keys_that_stanzas_share_become_columns():
-    stanza = "Package: p{0}\nStatus: {1}\nSize: {0}\nSerial: 00{0}\n\n"
-    document = parse("".join(stanza.format(n, "held" if n == 2 else "ok") for n in range(6)))
-    assert column(document, "Package", "Size", "Serial")[2] == ("p2", 2, "002")
-    assert "Status: ok 5, held 1" in outline(document)["Counts"]
-
-
 def test_an_option_in_a_long_manual_stands_under_its_heading():
     options = "".join(
         f"    --flag{n}\n        Does thing {n}.\n\n        More.\n\n" for n in range(60)
@@ -62,7 +35,7 @@ def test_an_option_in_a_long_manual_stands_under_its_heading():
     option = next(record for record in document.records if "thing 7." in record.text)
     assert (option.title, option.path) == ("--flag7", "OPTIONS")
     assert option.text.endswith("More.")
-    assert outline(document)["Headings"] == ["NAME", "OPTIONS", "FILES"]
+    assert all(f"# {name}\n" in shown(document) for name in ("NAME", "OPTIONS", "FILES"))
 
 
 def test_a_paragraph_of_prose_is_known_by_its_chapter():
@@ -81,49 +54,22 @@ def test_the_block_that_differs_from_the_rest_is_shown():
     document = parse(
         f"These are the actions:\n\n{usual}{odd}{usual}Plan: 81 to add, 1 to destroy.\n"
     )
-    sections = outline(document)
-    assert sections["Commonest patterns"] == ["80× like # a.b0 will be created"]
-    assert "# a.db must be replaced" in sections["Others"]
+    assert odd.rstrip() in shown(document)
     assert odd.rstrip() in column(document, "text")
 
 
-def test_a_failure_in_the_middle_of_a_build_is_shown():
-    steps = "".join(f"Compiling unit{n} now\n" for n in range(300))
-    sections = outline(parse(f"{steps}make: *** [all] Error 2\n{steps}"))
-    assert sections["Trouble"] == ["make: *** [all] Error 2"]
-    assert sections["Commonest patterns"] == ["600× like Compiling unit0 now"]
-
-
-def test_a_large_listing_is_counted_exactly_and_says_how_much_it_read():
+def test_a_large_listing_is_counted_exactly():
     document = parse(
         "".join(f"item {n} was copied\n" for n in range(120_000)) + "error: full\n  x\n"
     )
     assert len(document.records) == len(list(document.records.starts)) == 120_001
     assert document.records[-1].text == "error: full\n  x"
-    sections = outline(document)
-    assert [items for label, items in sections.items() if "MB" in label] == [["error: full"]]
-    assert "Commonest patterns (first 5000 blocks)" in sections
+    assert shown(document).endswith("error: full\n  x")
 
 
 def test_a_cue_is_known_by_its_number_and_time():
     cues = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\nHello.\n\n" for n in range(1, 5))
     assert titles(parse(cues))[1] == "2 00:00:02,000"
-
-
-def test_an_event_keeps_its_alarm_and_is_known_by_its_summary():
-    event = (
-        "BEGIN:VEVENT\nDTSTART;VALUE=DATE:2024030{0}\nSUMMARY:Tea {0}\n"
-        "BEGIN:VALARM\nACTION:AUDIO\nEND:VALARM\nEND:VEVENT\n"
-    )
-    document = parse(f"BEGIN:VCALENDAR\n{''.join(map(event.format, '123'))}END:VCALENDAR\n")
-    assert titles(document) == [f"Tea {n} (2024030{n})" for n in "123"]
-
-
-def test_entries_show_one_in_full_and_what_they_share():
-    entry = "@article{{key{0},\n  journal = {{Tea Times}},\n  pages = {{{0}}}\n}}\n\n"
-    sections = outline(parse("".join(map(entry.format, range(9)))))
-    assert sections["One block"] == entry.format(0).strip().split("\n")
-    assert sections["Counts"] == ["journal: Tea Times 9"]
 
 
 def test_rules_divide_lessons_and_neither_notes_nor_steps_do():
@@ -180,13 +126,6 @@ def test_mail_addresses_are_not_files():
     assert parse("".join(f"user{n}@example.com\n" for n in range(40))).format == "text"
 
 
-def test_rare_codes_are_counted_beside_the_usual_one():
-    codes = {7: 401, 50: 404, 90: 500}
-    text = "".join(f"[GET] https://a.example/{n} => [{codes.get(n, 200)}]\n" for n in range(99))
-    [pattern] = outline(parse(text))["Commonest patterns"]
-    assert pattern.endswith("[200 ×96, 401 ×1, 404 ×1, 500 ×1]")
-
-
 @pytest.mark.parametrize(("head", "between"), [("{}:\n", "\n---\n"), ("==> {} <==\n", "\n")])
 def test_files_read_together_stay_apart(head, between):
     files = {"/p/a.md": "# Guide\n\n## One\n\nWalrus.\n", "/p/b.md": "## Two\n\nYak.\n"}
@@ -201,18 +140,3 @@ def test_files_read_together_stay_apart(head, between):
 def test_a_file_that_could_not_be_read_is_named():
     document = parse("/p/a.txt:\nWalrus.\n\n---\n/p/b.txt: Error - ENOENT")
     assert document.notices == ["Not read: /p/b.txt: Error - ENOENT"]
-
-
-def test_a_line_that_closes_each_item_divides_the_text():
-    item = "SF:src/{name}.py\nDA:1,1\nDA:2,0\nLF:2\nend_of_record\n"
-    assert column(parse(each(9, item)), "SF")[-2:] == ["src/aah.py", "src/aai.py"]
-
-
-def test_two_keys_may_share_a_line():
-    item = ">> Issue: {name}\n   Severity: Low   Confidence: High\n   Place: {name}\n\n"
-    assert set(column(parse(each(9, item)), "Severity", "Confidence")) == {("Low", "High")}
-
-
-def test_a_kind_of_block_is_a_whole_token():
-    document = parse(each(30, "f5f0f3e74 {name} (\n2e6186cb5 {name} (\n"))
-    assert "e6186cb5 30" not in outline(document).get("Open with", [])

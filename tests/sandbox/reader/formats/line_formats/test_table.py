@@ -59,7 +59,7 @@ def test_a_piece_of_a_record_is_doubted(line):
 
 
 def test_paths_that_repeat_are_not_measured():
-    assert next(candidates("200 /index.html\n404 /a.png\n" * 20), None) is None
+    assert parse("200 /index.html\n404 /a.png\n" * 20).format == "text"
 
 
 def test_another_output_with_blank_lines_is_a_part_of_its_own():

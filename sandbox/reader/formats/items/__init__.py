@@ -1,0 +1,1 @@
+"""Lists in a layout of their own, read by finding the unit that repeats."""
