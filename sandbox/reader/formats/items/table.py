@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from sandbox.reader.formats.items.counts import StatedCount, tells_of_the_list
-from sandbox.reader.formats.items.divisions import STANDARD_OPENER, RULE, Unit
+from sandbox.reader.formats.items.divisions import RULE, STANDARD_OPENER, Unit
 from sandbox.reader.formats.items.finding import find_layout
 from sandbox.reader.formats.items.labels import ItemReader
 from sandbox.reader.formats.items.layout import Layout, label_names

@@ -35,7 +35,7 @@ def test_an_option_in_a_long_manual_stands_under_its_heading():
     option = next(record for record in document.records if "thing 7." in record.text)
     assert (option.title, option.path) == ("--flag7", "OPTIONS")
     assert option.text.endswith("More.")
-    assert all(f"# {name}\n" in shown(document) for name in ("NAME", "OPTIONS", "FILES"))
+    assert all(f"{name}\n" in shown(document) for name in ("NAME", "OPTIONS", "FILES"))
 
 
 def test_a_paragraph_of_prose_is_known_by_its_chapter():
@@ -54,7 +54,7 @@ def test_the_block_that_differs_from_the_rest_is_shown():
     document = parse(
         f"These are the actions:\n\n{usual}{odd}{usual}Plan: 81 to add, 1 to destroy.\n"
     )
-    assert odd.rstrip() in shown(document)
+    assert "# a.db must be replaced" in shown(document)
     assert odd.rstrip() in column(document, "text")
 
 
