@@ -7,7 +7,7 @@ _PATH = r"(?:file://)?(?P<file>(?:[A-Za-z]:)?[^\s:()\"'<>]{1,300}\.[A-Za-z]{1,6}
 _FRAMES = re.compile(
     r'^[ \t|]*+File "(?P<python>[^"<\n]{1,300})", line (?P<number>\d{1,9})'
     r"|^[ \t#]*+(?:at (?:.{0,300}?[( ])??|[❯›] (?:\S++ )??|Error Trace:\s++|\(in test file "
-    r"|[\w.<>]++ \("
+    r"|[\w.<>#:]++ [(\[]"
     r"|thread .{0,1000}? panicked at (?:.{0,1000}?', )??)?"
     rf"{_PATH}(?::(?:line )?|,? line )(?P<line>\d{{1,9}})\b",
     re.M,

@@ -1,14 +1,14 @@
 """Shows paths folder by folder, and folds the deeper folders where they do not fit."""
 
-from collections import Counter
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from policies.base.utf8 import clip, utf8_length
-from sandbox.reader.formats.groups import Group, fits, in_a_row, show_groups
+from sandbox.reader.formats.groups import Group, in_a_row, show_groups
 from sandbox.reader.formats.sections import common_folder, quote
 
-_HEADINGS_SHARE = 0.4
+_HEADINGS_SHARES = (0.3, 0.5, 0.65)
 _DEEPEST = 40
 
 
@@ -25,34 +25,45 @@ class _Folders:
                 self._add(folder)
             if name:
                 self.files[folder].append((name, size))
-        self.totals: Counter[str] = Counter()
+        self.totals = {folder: len(files) for folder, files in self.files.items()}
         """The entries in each folder and below it, other than folders."""
-        for folder in reversed(self.files):
-            below = sum(self.totals[child] for child in self.children[folder])
-            self.totals[folder] = len(self.files[folder]) + below
+        for folder, children in reversed(self.children.items()):
+            for child in children:
+                self.totals[folder] += self.totals[child]
 
     def _add(self, folder: str) -> None:
-        parent = ""
-        for name in folder[:-1].split("/", _DEEPEST):
+        parent = folder[: folder.rfind("/", 0, -1) + 1]
+        if parent not in self.files:
+            parent = ""
+        for name in folder[len(parent) : -1].split("/", _DEEPEST):
             path = f"{parent}{name}/"
             if path not in self.files:
                 self.files[path], self.children[path] = [], []
                 self.children[parent].append(path)
             parent = path
 
-    def groups(self, depth: int, folder: str = "") -> Iterator[Group]:
-        """A group for each folder down to the depth. Deeper ones are named with their counts."""
-        opened = [child for child in self.children[folder] if depth and self.totals[child]]
-        skipped = set(opened)
-        folded = [child for child in self.children[folder] if child not in skipped]
+    def openable(self, room: float) -> set[str]:
+        """The folders whose headings fit the room, from the top down."""
+        opened: set[str] = set()
+        waiting = deque(self.children[""])
+        while waiting and room > 0:
+            if self.totals[folder := waiting.popleft()] and folder.count("/") <= _DEEPEST:
+                opened.add(folder)
+                waiting += self.children[folder]
+                room -= utf8_length(self._counted(folder)) + len(": ")
+        return opened
+
+    def groups(self, opened: set[str], folder: str = "") -> Iterator[Group]:
+        """A group for each open folder. The others are named in it, with their counts."""
+        folded = [child for child in self.children[folder] if child not in opened]
         if folded or self.files[folder] or folder.count("/") == 1:
             names = chain(
                 (self._counted(child)[len(folder) :] for child in folded),
                 (name if size is None else f"{name} {size} B" for name, size in self.files[folder]),
             )
             yield Group(self._counted(folder), in_a_row(clip(name, 200) for name in names))
-        for child in opened:
-            yield from self.groups(depth - 1, child)
+        for child in filter(opened.__contains__, self.children[folder]):
+            yield from self.groups(opened, child)
 
     def _counted(self, folder: str) -> str:
         return (
@@ -67,14 +78,8 @@ def show_folders(paths: Sequence[str], sizes: Sequence[int | None], room: int) -
     lead = f"Folders{where}, each with the number of files in and below it:\n"
     folders = _Folders([path[len(root) :] for path in paths], sizes)
     left = room - utf8_length(lead)
-    groups = list(folders.groups(_DEEPEST + 1)) if len(paths) < room else []
-    shown = show_groups(groups, len(groups), left, "folders")
-    if not (groups and shown.is_whole):
-        depth = 0
-        while depth <= _DEEPEST and fits(
-            (group.heading for group in folders.groups(depth + 1)), left * _HEADINGS_SHARE
-        ):
-            depth += 1
-        groups = list(folders.groups(depth))
-        shown = show_groups(groups, len(groups), left, "folders")
+    for share in _HEADINGS_SHARES:  # More folders are opened while all that they hold is shown.
+        groups = list(folders.groups(folders.openable(left * share)))
+        if not (shown := show_groups(groups, len(groups), left, "folders")).is_whole:
+            break
     return clip(lead + shown.text, room)

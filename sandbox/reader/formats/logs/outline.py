@@ -60,17 +60,8 @@ _CRASH_MARKS = (
     "Segmentation",
     "(core",
 )
-_FAILURE_MARKS = (
-    "xception",
-    "ERR",
-    "rror",
-    "SEVERE",
-    "FAIL",
-    '" 5',
-    "status=5",
-    "status: 5",
-    "status 5",
-)
+_STATUS_MARKS = ('" 5', "status=5", "status: 5", "status 5")
+_FAILURE_MARKS = ("xception", "ERR", "rror", "SEVERE", "FAIL")
 _MARKS_WITHOUT_LEVELS = ("fail", "Fail", "denied", "refused", "segfault", "ut of memory")
 _LETTER_LEVELS = ("\nF", " F ", "\nE", " E ")
 _HEXADECIMAL = b"0123456789abcdef"
@@ -125,17 +116,21 @@ class _Log:
     def suspects(self, levels: Counter[str | None]) -> list[int]:
         """The entries that may be failures, less those that repeat one but for its numbers."""
         usual = levels.most_common(1)[0][0]
-        marks = [*_CRASH_MARKS, *_FAILURE_MARKS]
+        marks = [*_CRASH_MARKS, *_STATUS_MARKS, *_FAILURE_MARKS]
         if usual is None or not usual.isupper():
             marks += _MARKS_WITHOUT_LEVELS if usual is None else ("crit", "emerg", "err]")
         elif len(usual) == 1:
             marks += _LETTER_LEVELS
         found: set[int] = set()
+        seen: set[int] = set()
         for mark in marks:
             distinct: dict[bytes, int] = {}
             for offset in offsets_of(self.text, mark):
                 index = max(bisect(self.starts, offset + 1) - 1, 0)
-                distinct.setdefault(encode(self.entry(index)).translate(None, _HEXADECIMAL), index)
+                if index not in seen:
+                    seen.add(index)
+                    wording = encode(self.entry(index)).translate(None, _HEXADECIMAL)
+                    distinct.setdefault(wording, index)
             found.update(_unlike(list(distinct.items())))
         return sorted(found)
 
