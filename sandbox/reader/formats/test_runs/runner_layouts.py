@@ -135,7 +135,7 @@ off by half
         "Minitest run",
         signature=rf"{_MINITEST_SUMMARY}|Run options: .*--seed \d",
         result=LinePattern(
-            r"(?P<name>\S++#.{1,1000}?) = (?P<took>[\d.]++) s = (?P<outcome>[.FES])$"
+            r"(?P<name>[^\s#]++#.{1,1000}?) = (?P<took>[\d.]++) s = (?P<outcome>[.FES])$"
         ),
         outcomes={".": PASSED, "E": ERROR, "Error": ERROR, "S": SKIPPED, "Skipped": SKIPPED},
         summary=LinePattern(_MINITEST_SUMMARY),

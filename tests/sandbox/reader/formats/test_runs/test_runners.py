@@ -180,7 +180,8 @@ def test_each_layout_reads_its_sample(runner):
     )
     assert (name.removeprefix("Cart#"), place) == ("rounds", "cart.c:9")
     assert re.search("rounds at cart.c:9: .*off by half", shown(document))
-    assert verify(document, runner.sample).is_confirmed
+    verdict = verify(document, runner.sample)
+    assert (verdict.is_confirmed, verdict.strays) == (True, [])
 
 
 def failing(count, cause="assert {n} == 0"):
