@@ -86,16 +86,6 @@ def tally_families(names: Sequence[str]) -> Section:
     return tally("Families", Counter(families), Rank.DETAIL)
 
 
-def tally_files(lead: str, counts: Counter[Any], rank: Rank = Rank.CONTEXT) -> Section:
-    """Like `tally`, but a long folder that all the files share is named once."""
-    label = f"{lead} 1 file" if len(counts) == 1 else f"{lead} {len(counts)} files"
-    folder = common_folder([name for name in counts if name])
-    if len(folder) < 20 or len(counts) < 2:
-        return tally(label, counts, rank)
-    inside = Counter({name[len(folder) :]: count for name, count in counts.items() if name})
-    return tally(f"{label} under {quote(folder, 100)}", inside, rank)
-
-
 def common_folder(paths: Sequence[str]) -> str:
     """The folder that all the paths lie in, with its closing slash."""
     low, high = min(paths, default=""), max(paths, default="")

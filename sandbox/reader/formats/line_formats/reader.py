@@ -240,8 +240,10 @@ class LineFormat:
 
     def _show_ends(self, text: str, count: int, room: int) -> str:
         """The first rows and the last few, which spares finding all the others."""
-        first = (line_at(text, found.start()) for found in self.pattern.scan(text[: 20 * room]))
-        lines = dict(enumerate(islice(first, room // 10)))
+        first = (
+            line_at(text, found.start()) for found in self.pattern.scan(text[: max(20 * room, 0)])
+        )
+        lines = dict(enumerate(islice(first, max(room // 10, 0))))
         last = [*filter(self.pattern.match, text[-_WINDOW:].split("\n")[1:])][-_LAST_ROWS:]
         ending = range(count - len(last), count)
         lines.update(zip(ending, last, strict=True))

@@ -10,6 +10,8 @@ from sandbox.reader.formats.sections import common_folder, quote
 
 _HEADINGS_SHARES = (0.3, 0.5, 0.65)
 _DEEPEST = 40
+_FEW_FILES = 40
+"""So many files at the top are all named before those of any folder."""
 
 
 class _Folders:
@@ -61,7 +63,11 @@ class _Folders:
                 (self._counted(child)[len(folder) :] for child in folded),
                 (name if size is None else f"{name} {size} B" for name, size in self.files[folder]),
             )
-            yield Group(self._counted(folder), in_a_row(clip(name, 200) for name in names))
+            yield Group(
+                self._counted(folder),
+                in_a_row(clip(name, 200) for name in names),
+                is_urgent=not folder and len(self.files[""]) <= _FEW_FILES,
+            )
         for child in filter(opened.__contains__, self.children[folder]):
             yield from self.groups(opened, child)
 

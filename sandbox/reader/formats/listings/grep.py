@@ -8,7 +8,7 @@ can be cut in only one place proves that its file exists.
 import re
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from policies.base.utf8 import clip, count_lines, utf8_length
@@ -203,32 +203,47 @@ def _is_context(text: str, start: int) -> bool:
 
 
 def _show_matches(matches: Sequence[Record], files: Sequence[str | None], room: int) -> str:
-    """The matches under their files. If not all are shown, files with more come first."""
+    """The matches under their files. If not all fit, files with more come first."""
     counts = Counter(files)
     folder = common_folder([file for file in counts if file]) if len(counts) > 1 else ""
-    lead = f"In {len(counts):,} files" + (f" under {quote(folder, 200)}:" if folder else ":")
+    where = f"In {len(counts):,} file{'s' if len(counts) > 1 else ''}"
+    where += f" under {quote(folder, 200)}" if folder else ""
 
-    def lines(file: str | None, width: int) -> Iterator[str]:
-        index = -1
-        for _ in range(counts[file]):
-            fields = matches[index := files.index(file, index + 1)].fields
-            number = f"{fields['line']}: " if fields["line"] else ""
-            yield f"\n {number}{quote(str(fields['match']), width)}"
+    def show(lead: str, order: Iterable[str | None], spell: Callable[[Record], str]) -> Shown:
+        def group(file: str | None) -> Group:
+            name = quote((file or "Matches")[len(folder) :], 400)
+            own = _indexes(files, file, counts[file])
+            return Group(f"{name} ({counts[file]:,})", (spell(matches[index]) for index in own))
 
-    def show(order: Iterable[str | None], width: int) -> Shown:
-        groups = (
-            Group(
-                f"{quote(file or 'Matches', 400)[len(folder) :]} ({counts[file]:,})",
-                lines(file, width),
-            )
-            for file in order
-        )
-        return show_groups(groups, len(counts), room - utf8_length(lead) - 1, "files")
+        shown = show_groups(map(group, order), len(counts), room - utf8_length(lead), "files")
+        return shown._replace(text=clip(lead + shown.text, room))
 
-    shown = show(counts, _WIDE)
-    if not shown.is_whole:
-        shown = show((file for file, _ in counts.most_common()), _NARROW)
-    return clip(f"{lead}\n{shown.text}", room) if len(counts) > 1 else shown.text
+    shown = show(f"{where}:\n", counts, _spell_with_context)
+    if shown.is_whole:
+        return shown.text
+    has_context = any("\n" in str(matches[index].text) for index in (0, -1))
+    lead = f"{where}, without the context lines:\n" if has_context else f"{where}:\n"
+    return show(lead, (file for file, _ in counts.most_common()), _spell_match).text
+
+
+def _indexes(files: Sequence[str | None], file: str | None, count: int) -> Iterator[int]:
+    index = -1
+    for _ in range(count):
+        yield (index := files.index(file, index + 1))
+
+
+def _spell_match(match: Record, width: int = _NARROW) -> str:
+    number = f"{match.fields['line']}: " if match.fields["line"] else ""
+    return f"\n {number}{quote(str(match.fields['match']), width)}"
+
+
+def _spell_with_context(match: Record) -> str:
+    if "\n" not in str(match.text):
+        return _spell_match(match, _WIDE)
+    file = str(match.fields["file"])
+    lines = str(match.text).split("\n")
+    rests = (line[len(file) + 1 :] if line.startswith(file) else line for line in lines)
+    return "".join(f"\n {clip(rest, _WIDE)}" for rest in rests)
 
 
 def _numbered_layout(text: str) -> _GrepLayout:

@@ -48,6 +48,7 @@ def test_context_belongs_to_its_match():
         "a.py-1-x\na.py:2:hit\na.py-3-d[a:1:2]",
         "b.py-8-y\nb.py:9:hit",
     ]
+    assert shown(document).endswith("b.py (1)\n 8-y\n 9:hit")
 
 
 def test_ripgrep_headings_name_the_file():
