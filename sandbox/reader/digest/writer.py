@@ -13,10 +13,9 @@ from policies.base.utf8 import clip, encode, utf8_length
 from sandbox.reader.digest.packer import pack, pack_columns
 from sandbox.reader.digest.unparsed import MORE
 from sandbox.reader.formats.cleaning import clean
-from sandbox.reader.formats.model import Document, Item, NamedTable, Rank, Section
+from sandbox.reader.formats.model import Document, Item, NamedTable, Rank, Section, View
 from sandbox.reader.formats.rows.table import DataDocument
 
-_CUT = re.compile(r"(?i)\btruncated\b|\bnext page\b|\bmore (?:results|lines|items|rows)\b")
 _COMPLETE = "Complete: every value of this result is below, and nothing is left out."
 _MOST_REPETITION = 50
 _MOST_DESCRIBED = 6
@@ -40,18 +39,28 @@ def digest(
     room = budget - utf8_length(head) - utf8_length(MORE) - 1
     if room < 0:
         return clip(head, budget)
-    columns = _columns(document.columns, room // 2, budget) if document.records else []
-    columns += _other_tables(document, room // 3, budget)
-    room -= sum(utf8_length(line) + 1 for line in columns)
     first = [lead] if lead else []
     try:
-        body = pack([*first, *document.outline(hints)], room, budget)
-        if notice := _cut_notice(document.text, body):
-            body = pack([*first, notice, *document.outline(hints)], room, budget)
+        return "\n".join(
+            [head, *_body([*first, *document.outline(hints)], document, room, budget), MORE]
+        )
     except Exception:
         log.warning("The outline of %s failed.", document.format, exc_info=True)
-        body = pack([*first, Section("Starts", [document.text], Rank.VITAL)], room, budget)
-    return "\n".join([head, *body, *columns, MORE])
+    start = Section("Starts", [document.text], Rank.VITAL)
+    return "\n".join([head, *_body([*first, start], document, room, budget), MORE])
+
+
+def _body(
+    blocks: Sequence[Section | View], document: Document, room: int, budget: int
+) -> list[str]:
+    """The outline, and then the tables and columns that it does not name."""
+    are_named = any(isinstance(block, View) and block.names_columns for block in blocks)
+    if are_named and isinstance(document, DataDocument):
+        columns = ["SQL table t has every row and column."]
+    else:
+        columns = _columns(document.columns, room // 2, budget) if document.records else []
+    columns += _other_tables(document, room // 5, budget)
+    return [*pack(blocks, room - sum(utf8_length(line) + 1 for line in columns), budget), *columns]
 
 
 def complete(
@@ -100,13 +109,6 @@ def headline(handle: str, stored_bytes: int, document: Document, lines: int) -> 
     if document.unparsed:
         facts.append(f"{document.unparsed:,} unparsed")
     return f"Stored as source {handle}: {', '.join(facts)}."
-
-
-def _cut_notice(text: str, body: list[str]) -> Section | None:
-    """The upstream's last line, if it says that there is more and the digest lacks it."""
-    last = text[-1000:].rstrip().rpartition("\n")[2].strip()
-    is_notice = len(last) <= 300 and _CUT.search(last) and not any(last in part for part in body)
-    return Section("Ends", [last], Rank.VITAL) if is_notice else None
 
 
 def _columns(columns: Sequence[str], room: int, budget: int) -> list[str]:

@@ -151,6 +151,8 @@ class View(NamedTuple):
 
     write: Callable[[int], str]
     """Gives at most this many bytes."""
+    names_columns: bool = False
+    """Whether it names the columns of `t`, so that a digest need not."""
 
 
 Outline = Callable[[Sequence[str]], Iterable[Section | View]]

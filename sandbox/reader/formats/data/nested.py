@@ -19,6 +19,7 @@ from sandbox.reader.formats.data import envelope
 from sandbox.reader.formats.data.exact_nodes import node_value
 from sandbox.reader.formats.data.main_list import FoundList, Path, main_list, step, table_of
 from sandbox.reader.formats.data.nodes import Node, list_of
+from sandbox.reader.formats.data.sheets import sheet_table, with_grids
 from sandbox.reader.formats.model import (
     WHOLE,
     Claims,
@@ -34,10 +35,11 @@ from sandbox.reader.formats.model import (
 )
 from sandbox.reader.formats.rows import exact, lossless
 from sandbox.reader.formats.rows.lists import Lists
+from sandbox.reader.formats.rows.nested_view import show_nested
 from sandbox.reader.formats.rows.notation import Verbatim
-from sandbox.reader.formats.rows.outline import describe_lists
+from sandbox.reader.formats.rows.previews import is_blob
 from sandbox.reader.formats.rows.table import DataDocument, Rewriting, Table, stray_text
-from sandbox.reader.formats.rows.values import Row, words_of
+from sandbox.reader.formats.rows.values import Row, flatten, words_of
 from sandbox.reader.formats.trouble import failure_lines
 
 _PARSED = Claims(Evidence.PARSER)
@@ -87,7 +89,9 @@ def nested_document(
     pages = _pages(values)
     if len(pages) == 1 and (inner := _columns_document(wrapper, pages[0][1])):
         return inner
-    if pages:
+    if sheet := sheet_table(text, root, pages[0][1] if len(pages) == 1 else None):
+        table, noun = _with_envelope(*sheet, root), "rows"
+    elif pages:
         table, noun = _list_table(text, pages, wrapper.surroundings), "items"
     elif len(values) > 1:
         members = root.members()
@@ -129,7 +133,7 @@ def _written(format_name: str, text: str, values: Sequence[Node]) -> str:
         FRAMING.match(text[a.end : b.start].strip() or ",") for a, b in pairwise(values)
     ):
         spans, read = [(values[0].start, values[-1].end)], [read]
-    return exact.rewritten(text, spans, list(map(lossless.write, read)))
+    return exact.rewritten(text, spans, [lossless.write(with_grids(value)) for value in read])
 
 
 def _pages(values: Sequence[Node]) -> list[tuple[Node, FoundList]]:
@@ -164,14 +168,19 @@ def _list_table(
     for root, found in pages:
         table.loose += envelope.fragment_records(envelope.fragments(root, {found.path}))
     root, found = pages[-1]
-    if found.size < 0.7 * (root.end - root.start):
-        table.rank_of_facts = Rank.MAIN
     if found.path:
-        table.lead.insert(0, Section("List at", [envelope.jq_path(found.path)], Rank.VITAL))
+        table.heading = envelope.jq_path(found.path)
     said = [line.text or "" for line in lines]
     count = len(table.starts)
     table.notices = notices.in_envelope(around()[-1], found.path, count, len(pages), said)
-    table.facts = envelope.facts(root, {found.path})
+    return table
+
+
+def _with_envelope(table: Table, cells: set[Path], root: Node) -> Table:
+    """A sheet's table, with the values around its cells."""
+    around = envelope.value_without(root, cells)
+    table.lists = Lists(None, lambda: [around])
+    table.loose += envelope.fragment_records(envelope.fragments(root, cells))
     return table
 
 
@@ -186,9 +195,7 @@ def _entry_table(text: str, root: Node) -> Table:
 
     table = Table(text, [part.start for part in parts], [part.node.end for part in parts], row)
     table.key = "key"
-    table.facts = envelope.facts(root, set())
-    table.rank_of_facts = Rank.VITAL
-    table.is_uniform = False
+    table.shows_rows = False
     table.lists = Lists(None, lambda: [root.value()])
     return table
 
@@ -225,8 +232,11 @@ def _string_document(wrapper: _Wrapper) -> Composite | None:
     if found is None:
         return None
     path, content = found
-    if any("".join(fact).endswith("encoding=base64") for fact in envelope.facts(root, {path})):
+    beside = flatten(envelope.value_without(root, {path}))
+    if any(name.endswith("encoding") and value == "base64" for name, value in beside.items()):
         content = _decoded(content)
+    if is_blob(content):
+        return None
     where = f" at {envelope.jq_path(path)}" if path else ""
     name = f"in a {wrapper.format} string{where}"
 
@@ -284,7 +294,6 @@ def _holds_scalars(node: Node, count: int) -> bool:
 def _wrapped(inner: Document, name: str, wrapper: _Wrapper, taken: set[Path]) -> Document:
     """`inner`, with the wrapper's other values and lines after its text."""
     root = wrapper.root
-    facts = envelope.facts(root, taken)
     lines, loose, end = [inner.text], list(inner.loose), len(inner.text)
     for part in envelope.fragments(root, taken):
         record = envelope.fragment_record(part)
@@ -301,12 +310,11 @@ def _wrapped(inner: Document, name: str, wrapper: _Wrapper, taken: set[Path]) ->
     lists = Lists(None, lambda: [envelope.value_without(root, taken)])
 
     def outline(hints: Sequence[str]) -> Iterator[Section | View]:
-        yield Section("Envelope", facts, Rank.DETAIL, inline=True)
+        yield View(lambda room: show_nested(lists, None, 0, room * 2 // 3))
         yield Section(
             "Other lines", list(dict.fromkeys([*failure_lines(said), *said])), Rank.DETAIL
         )
         yield from inner.outline(hints)
-        yield from describe_lists(lists)
 
     def tables() -> Iterator[NamedTable]:
         own = list(inner.tables())

@@ -92,14 +92,14 @@ class Lists:
 
     def __init__(self, main: Listing | None, around: Callable[[], Sequence[Any]] = tuple) -> None:
         self.main = main
-        self._around = around
+        self.around = around
         self.has_only_children = False
         """As in XML, where nothing tells an object from a list of one."""
 
     @cached_property
     def others(self) -> list[Listing]:
         """Lists of objects before those of plain values, and the most cells first."""
-        around = self._around()
+        around = self.around()
         top = Listing((), len(around), around.__getitem__)
         found = list(_inside(self.main, self.main)) if self.main else []
         found += _inside(top, None)

@@ -91,8 +91,8 @@ class Profile:
 
     def __init__(self, row: Callable[[int], Row], count: int, size: int) -> None:
         self.count = count
-        self._row, self._places = row, chosen_rows(count, size)
-        self.rows = list(map(row, self._places))
+        self.row, self.places = row, chosen_rows(count, size)
+        self.rows = list(map(row, self.places))
         self.is_sample = len(self.rows) < count
         self.can_read_all = not self.is_sample or (
             size <= _READABLE_TEXT and count <= _READABLE_ROWS
@@ -113,8 +113,8 @@ class Profile:
     def every_row(self) -> Iterable[tuple[int, Row]]:
         """With its index. Only those of the sample, unless `can_read_all`."""
         if self.is_sample and self.can_read_all:
-            return enumerate(map(self._row, range(self.count)))
-        return zip(self._places, self.rows, strict=True)
+            return enumerate(map(self.row, range(self.count)))
+        return zip(self.places, self.rows, strict=True)
 
     def names_by_use(self, first: Sequence[str]) -> list[str]:
         """Top-level columns and the best of each nested object, then the rest of the nested."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from policies.base.utf8 import clip
@@ -10,20 +11,22 @@ from sandbox.reader.formats.model import (
     Claims,
     Document,
     LazyRecords,
-    Pieces,
-    Rank,
     Record,
     Section,
+    View,
 )
+from sandbox.reader.formats.pointers import pointed_records
 from sandbox.reader.formats.rows import exact
 from sandbox.reader.formats.rows.lists import Lists
-from sandbox.reader.formats.rows.outline import describe, describe_lists
+from sandbox.reader.formats.rows.nested_view import show_nested
+from sandbox.reader.formats.rows.notable import Places
+from sandbox.reader.formats.rows.previews import list_preview
 from sandbox.reader.formats.rows.profile import Profile
 from sandbox.reader.formats.rows.titles import Titles
-from sandbox.reader.formats.rows.values import Row
+from sandbox.reader.formats.rows.values import Row, flatten
+from sandbox.reader.formats.rows.view import RowsView
 
 _PASSAGE = re.compile(r"\S.{0,1500}\S{0,200}")
-_SAMPLED_COLUMNS = "The columns below are a sample's; t has any others too."
 
 
 class Rewriting(NamedTuple):
@@ -69,11 +72,10 @@ class Table:
     lead: list[Section] = field(default_factory=list)
     """What an outline must say before anything else."""
     notices: Sequence[str] = ()
-    facts: Sequence[Pieces] = ()
-    """The envelope's values, most important first."""
-    rank_of_facts: Rank = Rank.DETAIL
-    is_uniform: bool = True
-    """Whether rows are alike, so that a column's distribution means something."""
+    heading: str = ""
+    """Where the rows lie in a nested value."""
+    shows_rows: bool = True
+    """False where the rows are only the parts of one object, whose values are shown instead."""
     has_header: bool = False
     """Whether every column is known without reading every row."""
     whole_json: Callable[[], str] | None = None
@@ -94,18 +96,22 @@ class Table:
             row = self.row(index)
             return Record(self.starts[index], self.ends[index], titles.of(row), row)
 
-        def outline(hints: Sequence[str]) -> Iterator[Section]:
+        def shown_row(index: int) -> Row:
+            main = self.lists.main if self.lists else None
+            return flatten(main.item(index), list_preview) if main else self.row(index)
+
+        def write(hints: Sequence[str], room: int) -> str:
+            view = RowsView(profile, titles, shown_row, Places(self.text, self.starts, self.ends))
+            pointed = pointed_records(self.text, self.starts, hints)
+            rows = partial(view.write, self.heading, hints=hints, pointed=pointed)
+            if not (self.starts and self.shows_rows):
+                return show_nested(self.lists, None, 0, room) if self.lists else ""
+            share = (self.ends[-1] - self.starts[0]) / len(self.text)
+            return show_nested(self.lists, rows, share, room) if self.lists else rows(room)
+
+        def outline(hints: Sequence[str]) -> Iterator[Section | View]:
             yield from self.lead
-            label = "Envelope" if self.is_uniform else "Values"
-            yield Section(label, self.facts, self.rank_of_facts, inline=True)
-            if self.starts and self.is_uniform:
-                yield from describe(profile, titles, hints, is_keyed=bool(self.key))
-            if self.lists:
-                yield from describe_lists(self.lists)
-            if profile.is_sample and not self.has_header:
-                yield Section("", [_SAMPLED_COLUMNS], Rank.VITAL)
-            if self.starts:
-                yield Section("Raw", [self._sample(titles)], Rank.ASIDE)
+            yield View(partial(write, hints), names_columns=self.shows_rows)
 
         return DataDocument(
             format=format_name,
@@ -128,16 +134,6 @@ class Table:
         if self.lists:
             return exact.json_lines(self.text, spans)
         return exact.text_table(self.text, spans, self.row)
-
-    def _sample(self, titles: Titles) -> str:
-        """The first record as written, from its name on when that comes late."""
-        raw = self.text[self.starts[0] : min(self.ends[0], self.starts[0] + 5000)]
-        if self.lists and self.text[self.ends[0] - 1] in "}]>":  # Its indentation says nothing.
-            raw = re.sub(r"\n\s*", " ", raw)
-        leaves = "|".join(re.escape(name.rpartition(".")[2]) for name in titles.columns)
-        name = re.search(rf"""["'](?:{leaves})["']\s*:""", raw)
-        is_late = name and (name.start() > 80 or "\n" in raw[: name.start()])
-        return "…" + raw[name.start() :] if name and is_late else raw
 
 
 def stray_text(text: str, start: int, end: int) -> Iterator[Record]:

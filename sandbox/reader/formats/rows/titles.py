@@ -8,7 +8,7 @@ from policies.base.utf8 import clip
 from sandbox.reader.formats.model import Value
 from sandbox.reader.formats.rows.profile import Column, Profile
 from sandbox.reader.formats.rows.states import is_state
-from sandbox.reader.formats.rows.values import Row, one_line, spell
+from sandbox.reader.formats.rows.values import Row, one_line, spell, words_of
 
 _LONGEST = 100
 _LONGEST_EXCERPT = 60
@@ -27,7 +27,6 @@ _NAME_WORDS = {
 _NAME_PREFIXES = frozenset({"full", "display", "short", "real", "file", "common"})
 _CODE_WORDS = frozenset({"id", "code", "rule"})
 _BLOB = re.compile(r"data:[\w/+.-]+;base64,|(?=[^a-z]*[a-z])(?=\D*\d)(?:/?[A-Za-z\d+]{16}){4}")
-_RICH_TEXT = re.compile(r'"(?:plain_text|content|text)":"((?:[^"\\]|\\.)+)"')
 
 
 class Titles:
@@ -69,8 +68,6 @@ class Titles:
         text = str(value)[:1000].strip()
         if _BLOB.match(text) and len(text) > _LONGEST:
             return ""
-        if text.startswith("[{") and (rich := _RICH_TEXT.search(text)):
-            return rich[1]
         return clip(text, _LONGEST_EXCERPT) if name == self._prose else text
 
     def _key_and_name(self, columns: Sequence[Column]) -> list[str | None]:
@@ -122,6 +119,11 @@ class Titles:
             named += 0.1
         merit = (2 + named) * column.coverage * min(1, 0.05 + column.variety * 1.5)
         return merit * 0.75**depth * (0.8 if column.length > _LONGEST else 1)
+
+
+def is_name(name: str) -> bool:
+    """Whether a field's name says that it holds what a thing is called."""
+    return any(word in _NAME_WORDS for word in words_of(name)[-1:])
 
 
 def _best(columns: Sequence[Column], merit: Callable[[Column], float]) -> Column | None:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from policies.base.json_values import compact_json
 from sandbox.reader.formats.model import Value
+from sandbox.reader.formats.rows.rich_text import plain_text
 
 Row = dict[str, Value]
 
@@ -62,7 +63,7 @@ def one_line(value: Value) -> str:
 
 
 def flatten(value: Any, as_text: Callable[[Any], str] = compact_json) -> Row:
-    """An item as a row: nested keys dotted, lists as JSON text, positions as c1, c2..."""
+    """An item as a row: nested keys dotted, rich text plain, lists as JSON, positions as c1..."""
     if isinstance(value, list):
         rest = {"rest": value[_MOST_POSITIONS:]} if len(value) > _MOST_POSITIONS else {}
         value = dict(zip(_POSITIONS, value, strict=False)) | rest
@@ -80,7 +81,9 @@ def _flatten_into(
 ) -> None:
     for key, value in members.items():
         name = prefix + key
-        if type(value) is dict and value and levels:
+        if type(value) in _NESTED and (words := plain_text(value)) is not None:
+            value = words
+        elif type(value) is dict and value and levels:
             _flatten_into(row, name + ".", value, levels - 1, as_text)
             continue
         while name in row:  # {"a.b": 1, "a": {"b": 2}} keeps both

@@ -4,7 +4,7 @@ import pytest
 
 from sandbox.reader.formats.choose import parse
 from tests.sandbox.reader.formats.orders import ORDERS, SAMPLES, rows_of
-from tests.sandbox.reader.formats.reading import outline
+from tests.sandbox.reader.formats.reading import shown
 
 every_sample = pytest.mark.parametrize(("name", "text"), SAMPLES.values(), ids=SAMPLES)
 
@@ -33,7 +33,7 @@ def test_a_span_holds_its_record_and_no_other(name, text):
 
 @every_sample
 def test_the_outline_counts_states(name, text):
-    assert "state: paid ×20, open ×10" in outline(parse(text))["Counts"]
+    assert "state: paid ×20, open ×10" in shown(parse(text))
 
 
 @pytest.mark.parametrize(

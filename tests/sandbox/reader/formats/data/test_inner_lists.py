@@ -7,7 +7,7 @@ import yaml
 from sandbox.reader.digest.writer import digest
 from sandbox.reader.formats.choose import parse
 from tests.sandbox.reader.formats.orders import rows_of
-from tests.sandbox.reader.formats.reading import column, outline
+from tests.sandbox.reader.formats.reading import column, shown
 
 
 def parse_json(value):
@@ -36,17 +36,14 @@ def test_a_nested_list_is_one_table_across_its_parents(write):
 
 
 def test_a_severity_below_t_is_named_with_its_owner():
-    sections = outline(parse_json(scan()))
-    assert next(items for label, items in sections.items() if "flaws" in label) == [
-        "CRITICAL ADV-41 in image-4"
-    ]
-    assert ["flaws.severity: LOW ×17, CRITICAL ×1"] in sections.values()
+    (line,) = (line for line in shown(parse_json(scan())).split("\n") if "|CRITICAL" in line)
+    assert line.startswith("image-4|ADV-41|")
 
 
 def test_the_digest_names_every_table_and_its_holder():
     lists = {f"list{n}": [{f"a_rather_long_column_{c}": 1 for c in range(9)}] for n in range(9)}
     text = json.dumps([target | lists for target in scan()])
-    written = digest("r_a", len(text), parse(text), 1, 2000)
+    written = digest("r_a", len(text), parse(text), 1, 4000)
     assert all(f"{name} (6 in t)" in written for name in lists)
     assert "links (18 in flaws)" in written
 
@@ -79,22 +76,7 @@ def test_a_plan_names_what_it_destroys():
         {"address": f"db.main[{n}]", "change": {"actions": actions.get(n, ["no-op"])}}
         for n in range(30)
     ]
-    assert outline(parse_json({"resource_changes": planned}))["Deletions"] == [
-        '["delete"] db.main[3]',
-        '["delete","create"] db.main[8]',
-    ]
-
-
-def test_ranges_order_amounts_in_strings_by_number_and_times_across_zones():
-    times = ["2026-01-01T09:00+09:00", "2026-01-01T01:00+00:00", "2026-01-01T00:30-08:00"]
-    rows = [
-        {"id": n, "total": f"{n * 7}.50", "at": times[n % 3].replace("01T", f"{n // 3 + 1:02}T")}
-        for n in range(30)
-    ]
-    assert outline(parse_json(rows))["Ranges"] == [
-        "at 2026-01-01T09:00+09:00 to 2026-01-10T00:30-08:00",
-        "total 0.50 to 203.50",
-    ]
+    assert "db.main[8]|[delete,create]" in shown(parse_json({"changes": planned}), room=400)
 
 
 @pytest.mark.parametrize("indent", [None, 1])
@@ -136,7 +118,7 @@ def test_a_failing_finding_has_its_place():
         {"code": f"W{n}", "severity": "error" if n == 5 else "hint", "file": "a.py", "line": 40 - n}
         for n in range(30)
     ]
-    assert outline(parse_json(found))["Failing"] == ["error W5 in a.py:35"]
+    assert "W5|error|a.py|35" in shown(parse_json(found), room=400)
 
 
 def test_aliases_that_are_not_expanded_raise_a_doubt():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sandbox.reader.formats.choose import parse
 from tests.sandbox.reader.formats.orders import ORDERS, rows_of
-from tests.sandbox.reader.formats.reading import outline
+from tests.sandbox.reader.formats.reading import shown
 
 
 def parse_json(value):
@@ -32,9 +32,8 @@ def test_a_number_keeps_its_spelling():
 def test_the_envelope_leads_with_totals_and_whole_cursors_and_is_searchable():
     cursor = "c" * 200
     document = parse_json({"ok": True, "items": ORDERS, "page": {"next": cursor}, "total": 812})
-    sections = outline(document)
-    assert sections["List at"] == [".items"]
-    assert sections["Envelope"] == ["total=812", f"page.next={cursor}", "ok=true"]
+    lines = shown(document).split("\n")
+    assert lines[:4] == ["ok: true", f"page.next: {cursor}", "total: 812", ".items (30 rows):"]
     assert [record.fields for record in document.loose] == [
         {"ok": True},
         {"next": cursor},
@@ -81,7 +80,7 @@ def test_a_base64_file_is_read_as_what_it_holds():
     content = base64.encodebytes(json.dumps(ORDERS).encode()).decode()
     document = parse_json({"sha": "abc123", "encoding": "base64", "content": content})
     assert rows_of(document) == ORDERS
-    assert "sha=abc123" in outline(document)["Envelope"]
+    assert "sha: abc123" in shown(document)
 
 
 @pytest.mark.parametrize(("depth", "is_json"), [(500, True), (501, False), (50_000, False)])

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import outline
+from tests.sandbox.reader.formats.reading import shown
 
 
 def table(make, count=40):
@@ -41,30 +41,6 @@ def test_a_title_is_what_a_person_would_cite(make, title):
     assert table(make).records[3].title == title
 
 
-def test_failures_are_quoted_gravest_first():
-    def entry(n):
-        level = {7: "error", 8: "error", 30: "fatal"}.get(n, "info")
-        return {"time": n, "level": level, "msg": f"{level} in job {n}"}
-
-    assert outline(table(entry))["Failing"] == [
-        "fatal 30 fatal in job 30",
-        "error 7 error in job 7 (×2 alike)",
-    ]
-
-
-def test_the_words_of_the_call_bring_a_column_forward():
-    document = table(lambda n: {"state": "ab"[n % 2], "colour": "xyz"[n % 3]})
-    assert outline(document)["Counts"][0].startswith("state")
-    assert outline(document, "colour")["Counts"][0].startswith("colour")
-
-
-def test_figures_from_a_sample_say_so():
-    document = table(lambda n: {"id": n, "state": "ab"[n % 2]}, count=21_000)
-    assert len(document.records) == 21_000
-    (label,) = (label for label in outline(document) if label.startswith("Counts"))
-    assert "sample" in label
-
-
 def test_every_top_level_key_comes_before_the_rest_of_the_nested_columns():
     document = table(lambda n: {"spec": {f"k{i}": n for i in range(300)}, "status": n})
     assert list(document.columns[:3]) == ["spec.k0", "status", "spec.k1"]
@@ -80,13 +56,4 @@ def test_every_top_level_key_comes_before_the_rest_of_the_nested_columns():
 )
 def test_a_failure_is_a_word_of_the_state_and_not_some_of_its_letters(state, is_failing):
     document = table(lambda n: {"id": n, "state": "fine" if n else state})
-    assert ("Failing" in outline(document)) == is_failing
-
-
-def test_columns_from_a_sample_say_so():
-    assert "sample" in outline(table(lambda n: {"id": n}, 21_000))[""][0]
-
-
-def test_a_range_says_what_it_leaves_out():
-    document = table(lambda n: {"name": f"web {n}", "restarts": n % 30 if n else "57 (2m ago)"})
-    assert outline(document)["Ranges"] == ["restarts 0 to 29 and 1 like 57 (2m ago)"]
+    assert ("report a failure" in shown(document)) == is_failing

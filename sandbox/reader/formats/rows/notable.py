@@ -1,0 +1,149 @@
+"""Finds the rows that stand out: those that report a failure, and those in a rare state."""
+
+import re
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, count, islice, zip_longest
+from operator import not_
+from typing import NamedTuple
+
+from sandbox.reader.formats.model import Value
+from sandbox.reader.formats.rows.profile import Column, Profile
+from sandbox.reader.formats.rows.states import Gravity, is_state, judge_of
+from sandbox.reader.formats.rows.values import Row, spell, words_of
+
+_MOST_KEPT = 2000
+_FEW_STATES = 8
+_RARE, _USUAL = 0.1, 0.6
+_EXPLAINED = 5
+_FAILURE_WORDS = ("fail", "FAIL", "Fail", "rror", "ERROR", "atal", "FATAL")
+_CAUSE_WORDS = frozenset(
+    {"message", "messages", "msg", "error", "reason", "file", "filename", "path", "uri", "line"}
+    | {"lineno", "row"}
+)
+_DIGITS = re.compile(r"\d+")
+
+
+class Places(NamedTuple):
+    """Where a table's rows lie in a text."""
+
+    text: str
+    starts: Sequence[int]
+    ends: Sequence[int]
+
+
+class Notable:
+    """One look at every row. Of a very large table, the text says which rows to look at."""
+
+    def __init__(self, profile: Profile, places: Places | None = None) -> None:
+        self.counts: dict[str, Counter[Value]] = {n: Counter() for n in _state_columns(profile)}
+        """Over all rows. Empty if not all were read."""
+        self.failures = 0
+        """Likewise."""
+        self.causes: list[str] = []
+        """The columns that say what is wrong, and where. Empty if no state is bad or rare."""
+        self._profile = profile
+        self._graded: defaultdict[Gravity, list[tuple[int, str]]] = defaultdict(list)
+        self._holders: defaultdict[tuple[str, Value], list[int]] = defaultdict(list)
+        rows = profile.every_row()
+        if places and not profile.can_read_all:
+            suspects = sorted(set(self._suspects(places)).difference(profile.places))
+            rows = chain(rows, zip(suspects, map(profile.row, suspects), strict=True))
+        self._read(rows)
+        self.troubled = self._troubled()
+        """The gravest first, and one of each kind before a second of any."""
+        self.rare = self._rare()
+        if not profile.can_read_all:
+            self.counts, self.failures = {}, 0
+
+    def _read(self, rows: Iterable[tuple[int, Row]]) -> None:
+        known: set[str] = set()
+        judges = []
+        for index, row in rows:
+            if not row.keys() <= known:
+                judges += [(n, judge) for n in row if n not in known and (judge := judge_of(n))]
+                known.update(row)
+            for name, counts in self.counts.items():
+                counts[value := row.get(name)] += 1
+                if counts[value] <= _MOST_KEPT:
+                    self._holders[name, value].append(index)
+            gravity, column = Gravity.NONE, ""
+            for name, judge in judges:
+                if (value := row.get(name)) is not None and (found := judge(value)) > gravity:
+                    gravity, column = found, name
+            if gravity and row.get("count") != 0:  # A tally lists states that nothing is in, too.
+                if gravity in (Gravity.FAILURE, Gravity.GRAVE):
+                    self.failures += 1
+                if len(self._graded[gravity]) < _MOST_KEPT:
+                    self._graded[gravity].append((index, column))
+
+    def _suspects(self, places: Places) -> Iterator[int]:
+        """The rows whose text lacks the usual states, or has a word of failure."""
+        text, starts, ends = places
+        for name in filter(is_state, self.counts):
+            column = self._profile.columns[name]
+            usual = (v for v, n in column.counts.items() if n > _RARE * len(column.values))
+            search = re.compile("|".join(rf"{re.escape(spell(v))}\b" for v in usual)).search
+            found = map(search, [text] * len(starts), starts, ends)
+            yield from islice(compress(count(), map(not_, found)), _MOST_KEPT)
+        for word in _FAILURE_WORDS:
+            for hit in islice(re.finditer(word, text), _MOST_KEPT):
+                yield max(bisect(starts, hit.start()) - 1, 0)
+
+    def _troubled(self) -> list[int]:
+        troubled: list[int] = []
+        for gravity in sorted(self._graded, reverse=True):
+            kinds = defaultdict(list)
+            for index, column in self._graded[gravity]:
+                row = self._profile.row(index)
+                causes = [column, *(n for n in row if row[n] not in (None, "") and _is_cause(n))]
+                said = (str(row[name])[:40] for name in causes if " " in str(row[name]))
+                kinds[row[column], _DIGITS.sub("", "".join(said))].append(index)
+                if len(kinds) <= _EXPLAINED:
+                    self.causes = list(dict.fromkeys([*self.causes, *causes[:_EXPLAINED]]))
+            troubled += _in_turn(kinds.values())
+        return troubled
+
+    def _rare(self) -> list[int]:
+        holders = []
+        for name, counts in self.counts.items():
+            total = counts.total()
+            if len(counts) <= _FEW_STATES and max(counts.values()) >= _USUAL * total:
+                rare = [v for v, n in counts.items() if n <= _RARE * total and v not in (None, "")]
+                holders += [self._holders[name, value] for value in rare]
+                if rare and is_state(name):
+                    row = self._profile.row(holders[-1][0])
+                    causes = (n for n in row if row[n] not in (None, "") and _is_cause(n))
+                    self.causes = list(dict.fromkeys([*self.causes, name, *islice(causes, 2)]))
+        return _in_turn(holders)
+
+
+def _state_columns(profile: Profile) -> list[str]:
+    """Those of a few short values, with any that is named as a state first."""
+    few = [
+        column.name
+        for column in profile.columns.values()
+        if column.length <= 30
+        and column.coverage >= 0.5
+        and len(column.counts) <= _FEW_STATES
+        and column.variety <= 0.5
+        and (is_state(column.name) or _divides(column))
+    ]
+    return sorted(few, key=lambda name: (not is_state(name), name.count(".")))[:4]
+
+
+def _divides(column: Column) -> bool:
+    """Whether it has a few words, or a number or flag that nearly all rows share."""
+    is_lopsided = max(column.counts.values()) > (1 - _RARE) * len(column.values)
+    return len(column.counts) > 1 and (column.shape == "text" or is_lopsided)
+
+
+def _is_cause(name: str) -> bool:
+    words = words_of(name)
+    return "end" not in words and not _CAUSE_WORDS.isdisjoint(words[-1:])
+
+
+def _in_turn(groups: Iterable[list[int]]) -> list[int]:
+    turns = zip_longest(*sorted(groups, key=len))
+    return [index for turn in turns for index in turn if index is not None]
