@@ -1,7 +1,7 @@
 """Writes a nested value without its repetition, and loses nothing of it.
 
     total: 2
-    items (2 rows): each {id,url:`https://a.example/${id}`,user:{name,admin:false},tags{id,name}}
+    items (2 rows): each {id,url=`https://a.example/${id}`,user={name,admin=false},tags{id,name}}
     id|user.name|tags{id,name}
     7|Ana|[{1,bug},{2,ui}]
     8|Bo|[]
@@ -118,7 +118,7 @@ def _table(objects: Sequence[Any], depth: int = 0) -> _Table | None:
     is_header_enough = not fixed
     for keys, values in fields:
         if keys in fixed:
-            parts.append((keys, f":{fixed[keys]}"))
+            parts.append((keys, f"={fixed[keys]}"))
             continue
         names = each = ""
         if inner := _table([item for value in values for item in _objects_in(value)], depth + 1):
@@ -221,5 +221,5 @@ def _nested(parts: Sequence[tuple[_Keys, str]]) -> str:
     members = []
     for name, group in groupby(parts, lambda part: part[0][0]):
         inner = [(keys[1:], text) for keys, text in group]
-        members.append(key(name) + (f":{_nested(inner)}" if inner[0][0] else inner[0][1]))
+        members.append(key(name) + (f"={_nested(inner)}" if inner[0][0] else inner[0][1]))
     return "{" + ",".join(members) + "}"

@@ -1,7 +1,8 @@
-"""How a reply spells keys and values: as JSON does, but with quotes only where they are needed.
+"""How a reply spells keys and values: much as JSON does, with quotes only where needed.
 
 A bare word is a string unless it reads as a number, `true`, `false` or `null`. In a table, cells
-are set apart by `|`, and an empty cell is a field that the record lacks.
+are set apart by `|`, and an empty cell is a field that the record lacks. An object is
+`{key=value}`, since a colon would run into the ids and times that hold one.
 """
 
 import re
@@ -19,7 +20,7 @@ _NOT_A_BARE_CELL = re.compile(
     r"|true|false|null|NaN|-?Infinity)\Z)|\|"
 )
 _PUNCTUATION = re.compile(r"[,\[\]{}]")
-_NOT_A_BARE_KEY = re.compile(r"""[.,:|"`\[\]{}()*]""")
+_NOT_A_BARE_KEY = re.compile(r"""[.,:=|"`\[\]{}()*]""")
 _UNSEEN = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -41,7 +42,7 @@ def inline(value: Any) -> str:
     if isinstance(value, str):
         return value if _is_bare(value) and not _PUNCTUATION.search(value) else quoted(value)
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key(name)}:{inline(item)}" for name, item in value.items()) + "}"
+        return "{" + ",".join(f"{key(name)}={inline(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{','.join(map(inline, value))}]"
     if isinstance(value, SpelledFloat):

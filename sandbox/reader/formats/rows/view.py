@@ -122,10 +122,12 @@ class RowsView:
         rows = range(self._count)
         columns = self._fitting(ranked, rows, room)
         # Names alone answer few questions.
-        if not set(ranked[: len(self._names) + max(len(self.notable.causes), 2)]) <= set(columns):
+        links = {c.name for c in self._profile.columns.values() if c.shape in ("url", "opaque")}
+        telling = [name for name in ranked if name in self._names or name not in links]
+        if not set(telling[: len(self._names) + max(len(self.notable.causes), 2)]) <= set(columns):
             return None
         tables = ("\n".join(self._lines(columns, rows, width)) for width in reversed(_WIDTHS))
-        return columns, next(table for table in tables if utf8_length(table) <= room)
+        return next(((columns, table) for table in tables if utf8_length(table) <= room), None)
 
     def _some_rows(
         self, ranked: Sequence[str], room: int, pointed: Sequence[int]

@@ -11,7 +11,23 @@ from sandbox.reader.formats.rows.notation import Verbatim
 from tests.sandbox.reader.formats.rows.decoder import decode
 
 WORDS = [
-    *("", " ", "null", "true", "1", "1.0", "-0", "007", "a b", "a|b", "a,b", "a.b", "a: b", "*1"),
+    *(
+        "",
+        " ",
+        "null",
+        "true",
+        "1",
+        "1.0",
+        "-0",
+        "007",
+        "a b",
+        "a|b",
+        "a,b",
+        "a.b",
+        "a=b",
+        "a: b",
+        "*1",
+    ),
     *('"', "\\", "[", "{}", "`", "${id}", "(2 rows):", "(key)", "x\ny", "\t", "\ud800", "\u2028"),
     *("é", "…", "id", "name", "a sentence that is long enough to be worth stating only once"),
 ]

@@ -24,7 +24,7 @@ class Line:
 
     def key(self):
         quoted = self.take(STRING)
-        return json.loads(quoted) if quoted else self.take(r"[^.,:|\[\]{}()]*[^.,:|\[\]{}() ]")
+        return json.loads(quoted) if quoted else self.take(r"[^.,:=|\[\]{}()]*[^.,:=|\[\]{}() ]")
 
     def keys(self):
         keys = [self.key()]
@@ -57,7 +57,7 @@ class Line:
         if self.take("{"):
             if shape:
                 return (self.row(shape), self.take("}"))[0]
-            return dict(self.several(lambda: (self.key(), self.take(":") and self.value()), "}"))
+            return dict(self.several(lambda: (self.key(), self.take("=") and self.value()), "}"))
         if quoted := self.take(STRING):
             return json.loads(quoted)
         word = self.take(bare)
@@ -68,13 +68,13 @@ class Line:
 
     def fields(self):
         keys = self.keys()
-        if self.take(":{(?!})"):
+        if self.take("={(?!})"):
             return [((*keys, *inner), *rest) for inner, *rest in self.shape()]
-        if self.take(r":\${"):
+        if self.take(r"=\${"):
             return [(keys, "copy", (self.keys(), self.take("}"))[0])]
-        if template := self.take(":`[^`]*`"):
+        if template := self.take("=`[^`]*`"):
             return [(keys, "template", template[2:-1])]
-        if self.take(":"):
+        if self.take("="):
             return [(keys, "constant", self.value())]
         return [(keys, "column", self.shape() if self.take("{") else None)]
 

@@ -49,7 +49,7 @@ def test_a_rare_severity_in_an_inner_list_has_its_file_and_line():
         notes = [{"rule": "style", "severity": severity, "message": said, "line": n + 3}]
         return {"filePath": f"src/f{n}.js", "messages": notes}
 
-    assert re.search(r"src/f77.js\|.*x is unknown.*\|80", shown(table(report, 400)))
+    assert "src/f77.js|80|x is unknown" in shown(table(report, 400))
 
 
 def test_any_rows_fit_their_room():
@@ -69,7 +69,7 @@ def test_one_object_shows_its_values_and_a_blob_only_its_size():
     assert re.fullmatch(r"kind: png\ndata: .{,70}12,000.*\nremark: Captured", shown(document))
 
 
-SHEET = [["Item", "Price"], *([f"Part {n}", n * 10] for n in range(1, 9))]
+SHEET = [["Item", "Price"], *([f"Part {n}", n * 10] for n in range(1, 20))]
 
 
 def test_a_list_of_cells_is_a_grid():
@@ -82,7 +82,7 @@ def test_a_list_of_cells_is_a_grid():
     assert column(document, "row", "Item", "Price")[2] == (4, "Part 3", 30)
     reply = complete("r_1", len(text), text, document, 1, 10_000)
     assert "\n4|Part 3|30\n" in reply
-    assert "locked:false" in reply
+    assert "locked=false" in reply
 
 
 def test_a_google_sheet_is_a_grid_of_what_it_shows():
