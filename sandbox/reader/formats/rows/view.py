@@ -60,11 +60,11 @@ class RowsView:
         facts = [*self._counts(room // 8), *_listed("In every row", constants.values(), room)]
         unnamed = [n for n in self._profile.names_by_use(ranked) if n not in constants]
         label = "Other columns" + (" in a sample" if self._profile.is_sample else "")
-        longest = _listed(label, [n for n in unnamed if n not in self._names], room // 11)
+        kept = min(_size([label, ", ".join(unnamed)]) + 20, room // 11)
         heading = f"{heading} ({self._count:,} row{'' if self._count == 1 else 's'}):".lstrip()
-        left = room - _size([heading, *facts, *longest])
+        left = room - _size([heading, *facts]) - kept
         columns, table = self._every_row(ranked, left) or self._some_rows(ranked, left, pointed)
-        others = _listed(label, [n for n in unnamed if n not in columns], _size(longest))
+        others = _listed(label, [n for n in unnamed if n not in columns], kept)
         return clip("\n".join([heading, table, *facts, *others]), room) if table else ""
 
     def _ranked(self, asked: set[str]) -> list[str]:
@@ -247,10 +247,8 @@ def _listed(label: str, items: Iterable[str], room: int) -> list[str]:
         if (room := room - utf8_length(item) - 2) < 0:
             break
         shown.append(item)
-    if len(every) - len(shown) == 1 and room > -12:
-        shown = every
     more = [f"{GAP} {len(every) - len(shown):,} more"] if every[len(shown) :] else []
-    return [f"{label}: {', '.join([*shown, *more])}"] if every else []
+    return [f"{label}: {', '.join([*shown, *more])}"] if shown else []
 
 
 def _size(lines: Iterable[str]) -> int:

@@ -61,7 +61,7 @@ def test_findings_are_t_though_the_metadata_is_larger():
     document = parse_json({"runs": [{"tool": {"rules": rules}, "results": results}]})
     assert rows_of(document) == results
     assert len(tables(document)["rules"]) == 40
-    assert "error" not in shown(document)
+    assert "Table rules" not in shown(document)
 
 
 def test_a_tree_keeps_all_its_roots():
