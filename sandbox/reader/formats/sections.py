@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from policies.base.utf8 import clip
 from sandbox.reader.formats.model import Pieces, Rank, Section
 
 _PUNCTUATION = str.maketrans(":=\"',;()[]|", " " * 11, "-")
-_FEW_VALUES, _MANY_HEADINGS = 3, 20
+_FEW_VALUES = 3
 _CODE = re.compile(r"(?:[\w.]{1,20}[=:]|[\[(])?-?\d{1,5}[\]),;.]?")
 LONGEST_QUOTE = 4000
 """More than a digest shows of one line, and little enough that a huge line costs nothing."""
@@ -38,17 +38,6 @@ def tally_whole(label: str, counts: Counter[Any]) -> Section:
     """Like `tally`, but says so where some records have no value."""
     note = f" ({counts[None]:,} of {counts.total():,} have none)" if counts[None] else ""
     return tally(label + note, counts)
-
-
-def table_of_contents(
-    labels: Iterable[str], levels: Iterable[Sequence[str]], hints: Sequence[str], rank: Rank
-) -> Iterator[Section]:
-    """Headings level by level. Each matters less than the last, and least under a long list."""
-    for label, titles in zip(labels, levels, strict=False):
-        is_long, distinct = len(titles) > _MANY_HEADINGS, list(dict.fromkeys(titles))
-        ranked = hinted_first(distinct, hints) if is_long else distinct
-        yield Section(f"{label} ({len(titles)})", ranked, rank, inline=True)
-        rank = Rank.ASIDE if is_long else Rank(max(rank - 1, Rank.ASIDE))
 
 
 def leading_words(message: str) -> list[str]:
