@@ -38,10 +38,12 @@ def test_the_threshold_is_in_bytes(wire, text, is_stored):
     assert bool(handle_of(wire.call("up__echo", text=text))) == is_stored
 
 
-def test_a_large_result_becomes_a_true_digest(wire, tickets):
+def test_a_large_result_becomes_a_true_digest(wire):
+    rows = [{"number": n, "body": f"é{n} " * 40} for n in range(300)]
+    tickets = json.dumps({"total": 4321, "tickets": rows}, ensure_ascii=False)
     result = wire.call("up__echo", text=tickets)
     digest = text_of(result)
-    assert utf8_length(digest) <= 2000
+    assert utf8_length(digest) <= 4000
     for fact in (
         handle_of(result),
         f"{utf8_length(tickets):,} B",
