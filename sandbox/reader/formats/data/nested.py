@@ -19,7 +19,8 @@ from sandbox.reader.formats.data import envelope
 from sandbox.reader.formats.data.exact_nodes import node_value
 from sandbox.reader.formats.data.main_list import FoundList, Path, main_list, step, table_of
 from sandbox.reader.formats.data.nodes import Node, list_of
-from sandbox.reader.formats.data.sheets import sheet_table, with_grids
+from sandbox.reader.formats.data.sheet_grids import with_grids
+from sandbox.reader.formats.data.sheets import sheet_table
 from sandbox.reader.formats.model import (
     WHOLE,
     Claims,

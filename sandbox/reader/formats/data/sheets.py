@@ -1,19 +1,17 @@
 """Reads a spreadsheet that is sent as an object for each cell as rows and columns."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from sandbox.reader.formats.data.main_list import FoundList, Path, children
 from sandbox.reader.formats.data.nodes import Members, Node
 from sandbox.reader.formats.model import Rank, Section, Value
-from sandbox.reader.formats.rows.notation import ABSENT, inline
 from sandbox.reader.formats.rows.table import Table
 from sandbox.reader.formats.rows.values import Row, SpelledFloat, distinct_names, plain_number
 
-_ADDRESS = re.compile(r"([A-Z]{1,3})([1-9]\d{0,6})")
-_FEW_CELLS = 10
+ADDRESS = re.compile(r"([A-Z]{1,3})([1-9]\d{0,6})")
 _ADDRESS_KEYS = ("address", "cell", "coordinate", "ref")
 
 
@@ -43,39 +41,8 @@ def sheet_table(text: str, root: Node, found: FoundList | None) -> tuple[Table, 
     return _table(text, lines), set(grids or [found.path if found else ()])
 
 
-def with_grids(value: Any) -> Any:
-    """The value with each list of cells as a grid, where that loses nothing."""
-    if isinstance(value, dict):
-        return {key: with_grids(item) for key, item in value.items()}
-    return (isinstance(value, list) and len(value) > _FEW_CELLS and _as_grid(value)) or value
-
-
-def _as_grid(cells: Sequence[Any]) -> dict[str, Any] | None:
-    """Cells as rows, if they differ only by their value and by what their address says."""
-    name = _address_key(cells[0])
-    rows: dict[str, dict[str, Any]] = {}
-    fields, places = [], []
-    for each in cells if name else ():
-        if _address_key(each) != name or not (place := _ADDRESS.fullmatch(each[name])):
-            return None
-        letters, number = place.groups()
-        derived = {name: place[0], "row": number, "column": str(_position(letters))}
-        fields.append({k: f"<{k}>" if derived.get(k) == v else v for k, v in each.items()})
-        fields[-1]["value"] = "<value>"
-        rows.setdefault(number, {})[letters] = each["value"]
-        places.append((int(number), _position(letters)))
-    if len(set(map(inline, fields))) != 1 or any(a >= b for a, b in pairwise(places)):
-        return None
-    columns = sorted(set().union(*rows.values()), key=_position)
-    grid = [
-        {"row": int(number)} | {letters: row.get(letters, ABSENT) for letters in columns}
-        for number, row in rows.items()
-    ]
-    return {"each": fields[0], "grid": grid}
-
-
 def _table(text: str, lines: list[_Line]) -> Table:
-    letters = sorted(set().union(*(line.cells for line in lines)), key=_position)
+    letters = sorted(set().union(*(line.cells for line in lines)), key=position_of)
     sheets = {name: next(group) for name, group in groupby(lines, lambda line: line.sheet)}
     first, *others = sheets.values()
     titles = [first.cells.get(each) for each in letters]
@@ -101,18 +68,19 @@ def _table(text: str, lines: list[_Line]) -> Table:
     return table
 
 
-def _address_key(cell: Any) -> str:
+def address_key(cell: Any) -> str:
+    """The key under which a cell has its address, or nothing if it is no cell."""
     has_value = isinstance(cell, dict) and "value" in cell
     return next((key for key in _ADDRESS_KEYS if has_value and isinstance(cell.get(key), str)), "")
 
 
 def _addressed_lines(members: Members) -> list[_Line]:
     """From a list of cells such as `{"address": "B2", "value": 7}`, a row after another."""
-    name = _address_key(members.value(0)) if members.starts and members.keys is None else ""
+    name = address_key(members.value(0)) if members.starts and members.keys is None else ""
     lines: list[_Line] = []
     for index in range(len(members.starts)) if name else ():
         cell = members.value(index)
-        place = _ADDRESS.fullmatch(cell[name])
+        place = ADDRESS.fullmatch(cell[name])
         if not place or isinstance(cell["value"], dict | list):
             return []
         if not lines or lines[-1].number < int(place[2]):
@@ -144,7 +112,7 @@ def _grid_lines(sheet: Node, area: Node, rows: Members) -> Iterator[_Line]:
     top, left = _field(area, "startRow", 0), _field(area, "startColumn", 0)
     for index, (start, end) in enumerate(zip(rows.starts, rows.ends, strict=True)):
         values = enumerate(map(_shown_value, rows.value(index).get("values", ())), left + 1)
-        cells = {_letters(position): value for position, value in values if value is not None}
+        cells = {letters_of(position): value for position, value in values if value is not None}
         yield _Line(title, top + index + 1, dict(cells), start, end)
 
 
@@ -164,10 +132,12 @@ def _shown_value(cell: dict[str, Any]) -> Value:
     return plain_number(shown) if plain_number(shown) == number else SpelledFloat.of(number, shown)
 
 
-def _position(letters: str) -> int:
-    return _position(letters[:-1]) * 26 + ord(letters[-1]) - 64 if letters else 0
+def position_of(letters: str) -> int:
+    """1 for column A."""
+    return position_of(letters[:-1]) * 26 + ord(letters[-1]) - 64 if letters else 0
 
 
-def _letters(position: int) -> str:
+def letters_of(position: int) -> str:
+    """A for the first column."""
     before, last = divmod(position - 1, 26)
-    return (_letters(before) if before else "") + chr(65 + last)
+    return (letters_of(before) if before else "") + chr(65 + last)

@@ -92,7 +92,11 @@ def test_a_google_sheet_is_a_grid_of_what_it_shows():
         return {"formattedValue": f"${value}", "effectiveValue": {"numberValue": value}}
 
     area = {"startRow": 4, "rowData": [{"values": list(map(cell, row))} for row in SHEET]}
-    document = parse(json.dumps({"sheets": [{"properties": {"title": "Parts"}, "data": [area]}]}))
+    text = json.dumps({"sheets": [{"properties": {"title": "Parts"}, "data": [area]}]})
+    document = parse(text)
+    reply = complete("r_1", len(text), text, document, 1, 10_000)
+    assert "\n8|Part 3|$30\n" in reply
+    assert "A5:B5 A6:A24" in reply
     assert column(document, "row", "Item", "Price")[2] == (8, "Part 3", 30)
     assert "8|Part 3|$30" in shown(document)
 
