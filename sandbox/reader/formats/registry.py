@@ -99,6 +99,7 @@ PREFERENCE: list[tuple[str, Fit]] = [
     ("source", Fit.LIKELY),
     ("rst", Fit.LIKELY),
     ("yaml", Fit.POSSIBLE),
+    ("list", Fit.POSSIBLE),
     ("git_log", Fit.POSSIBLE),
     ("grep", Fit.POSSIBLE),
     ("markdown", Fit.LIKELY),
@@ -217,9 +218,9 @@ def with_signature(text: str) -> Iterator[Format]:
 
 
 def _recognise_list(sample: str) -> Fit:
-    """Leaves a stream of documents to YAML, which types their values, if its keys are YAML's."""
+    """Offers a stream of documents first to YAML, which types their values, if its keys are YAML's."""
     is_stream = "\n---\n" in sample and sample.partition("\n---\n")[2][:1].islower()
-    return Fit.NONE if is_stream and yaml_text.recognise(sample) else items.recognise(sample)
+    return Fit.POSSIBLE if is_stream and yaml_text.recognise(sample) else items.recognise(sample)
 
 
 def _recognise_items(sample: str) -> Fit:

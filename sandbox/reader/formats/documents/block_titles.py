@@ -9,7 +9,7 @@ from sandbox.reader.formats.documents.blocks import COMMENT, MARGIN
 from sandbox.reader.formats.sections import quote
 
 _WIDTH = 90
-_LABEL = re.compile(r'@\w++\{|# [A-Z]++ |[\w-]++(?: \w++)?\s*+[:=]\s*+|\w++ (?=")')
+_LABEL = re.compile(r'[\w-]++(?: \w++)?\s*+[:=]\s*+|\w++ (?=")')
 _THREAD = re.compile(r'"[^"]+"(?= #?\w+[ =]| daemon )')
 _QUOTED = re.compile(r'" *+[^"]+"')
 _IDENTIFIER = re.compile(r"\d\d|\w[/@_]\w")
@@ -67,10 +67,8 @@ class BlockNamer:
         if cue := _CUE.search(line):
             return line[: cue.end(1)]
         label = _LABEL.match(line)
-        if label and (label[0] in self._labels or label[0][0] == "@"):
+        if label and label[0] in self._labels:
             rest = line[label.end() :]
-            if label[0][0] == "#":
-                return rest.partition(" ")[0]
             line = rest if rest.strip("0123456789") else line
         line = line.rstrip(" ,;:\\{(") or line
         return self._vocabulary.shorten(line[1:-1].strip() if _QUOTED.fullmatch(line) else line)

@@ -24,7 +24,7 @@ _HEADING = re.compile(r"^#{1,6} ", re.M)
 _UNDERLINED = re.compile(r"\n\n.+\n[-=~*]{3,}\Z")
 # A document numbers its chapters and steps, and a server its results.
 _CAPTION = re.compile(
-    r"(?i)(?!.*\]\()\W*+(?:\w+ )?(?:chunk|document|hit|item|match|record|result|row) #?\d"
+    r"(?i)(?!.*\]\()\W*+(?:\w+ )?(?:chunk|document|hit|item|match|page|record|result|row) #?\d"
 )
 
 
@@ -129,13 +129,16 @@ def _has_fields(layout: Layout) -> bool:
     is_inside_sections = layout.texts[0][0] == " " and any(map(_HEADING.search, layout.texts))
     if is_inside_sections or layout.unlabelled > len(layout.items) / 10:
         return False
+    lengths = [len(LINE.findall(text)) for text in layout.texts]
+    is_even = max(lengths) <= min(min(lengths) + 1, _HEAD_LINES)
+    is_short = is_even and not any(map(_HEADING.search, layout.texts))
+    if is_short and not layout.unlabelled and unit not in (Unit.LABEL, Unit.MARGIN, Unit.LINE):
+        return True
     heads = [_head_values(text, usual) for text in layout.texts[:30]]
     if sum(any(v.startswith("http") for v in head) for head in heads) > 0.9 * len(heads):
         return True
     opens_the_text = unit == Unit.LABEL and not _HEADING.search(sample.text, 0, first)
-    is_short_bullet = unit == Unit.BULLET and layout.lines_each <= _HEAD_LINES
-    is_marked = unit in (Unit.NUMBER, Unit.MARK) or is_short_bullet
-    is_marked = is_marked or layout.spacing == 2 or opens_the_text
+    is_marked = unit in (Unit.NUMBER, Unit.MARK) or layout.spacing == 2 or opens_the_text
     needed = 1 if unit == Unit.NUMBER and layout.texts[0].lstrip(" *[")[0].isdigit() else 2
     return is_marked and sum(len(head) >= needed for head in heads) > MOST * len(heads)
 

@@ -19,12 +19,13 @@ LABEL = (
     r"|(?<=[A-Z]{2})(?:;[^:\n]{1,80}+)?:(?!//))"
 )
 _OPENING = re.compile(
-    rf"(?P<marker>{MARKER})(?:{LABEL}|<(?P<tag>[\w:-]++)>(?=.*</(?P=tag)> *$))?[ \t]*+"
+    rf"(?P<marker>{MARKER})(?:{LABEL}|<(?P<tag>[\w:-]++)>(?=[^<].*</(?P=tag)> *$))?[ \t]*+"
 )
 _INLINE = re.compile(
     rf"(?: [|•·—–-] ++|[,;] ++|  ++|\t++| ?[(\[])(?:{SYMBOL}++ ?)?(?:\*\*)?"
     rf"(?P<name>{NAME})(?:\*\*)?:(?:\*\*)? ++"
     r"""|(?<![^\s(\[])(?P<key>[^\W\d][\w.-]{0,30}+)=(?P<value>"[^"]*+"|'[^']*+'|[^\s,;)>]*+)[,;]?"""
+    r"|<(?P<tag>[\w:-]++)>(?P<content>[^<>]*+)</(?P=tag)>"
 )
 _ADDRESS = re.compile(r"https?://\S++\s*+")
 # A bar, or the bracket that closes a group of labels.
@@ -40,7 +41,7 @@ _KINDS_OF_TAG = {
     "method": re.compile("GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS"),
 }
 _NUMBER = re.compile(r"\d+")
-_ELEMENT = re.compile(r"\s*+<[\w:-]++(?: [^<>]*+)?>\s*+")
+_ELEMENT = re.compile(r"(?>\s*+</?[\w:-]++(?: [^<>]*+)?>)++\s*+")
 
 
 class Label(NamedTuple):
@@ -66,11 +67,13 @@ def labels_in(line: str) -> Iterator[Label]:
         yield Label(opening["tag"], 0, opening.end(), closer=f"</{opening['tag']}>")
     elif _ADDRESS.fullmatch(line, opening.end()):
         yield Label("url", 0, opening.end())
-    if ":" not in line and "=" not in line:
+    if ":" not in line and "=" not in line and "</" not in line:
         return
     for found in _INLINE.finditer(line, opening.end(), _SCANNED):
         if found["key"]:
             yield Label(found["key"], *found.span(), value=found["value"].strip("\"'"))
+        elif found["tag"]:
+            yield Label(found["tag"], *found.span(), value=found["content"])
         else:
             yield Label(found["name"], *found.span())
 

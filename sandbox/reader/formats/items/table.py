@@ -5,6 +5,8 @@ from array import array
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from sandbox.reader.formats.items.counts import StatedCount, tells_of_the_list
 from sandbox.reader.formats.items.divisions import RULE, STANDARD_OPENER, Unit
@@ -13,7 +15,17 @@ from sandbox.reader.formats.items.labels import ItemReader
 from sandbox.reader.formats.items.layout import Layout, label_names
 from sandbox.reader.formats.items.sample import LINE
 from sandbox.reader.formats.line_scan import sample_lines, spans
-from sandbox.reader.formats.model import Claims, Document, Evidence, Fit, NotThisFormat, Span, Value
+from sandbox.reader.formats.model import (
+    Claims,
+    Document,
+    Evidence,
+    Fit,
+    LazyRecords,
+    NotThisFormat,
+    Record,
+    Span,
+    Value,
+)
 from sandbox.reader.formats.rows.table import Table, stray_text
 from sandbox.reader.formats.rows.values import Row
 from sandbox.reader.formats.tables.grid import cell_reader
@@ -23,13 +35,14 @@ _MANY_BLOCKS = 5
 _SHORT_ITEM_LINES = 10
 _LONGEST_REMARK, _LONG_FOOTER = 200, 1000
 _FRAMING = re.compile(rf"{RULE}$|\s*+(?:</?[\w:-]++>|```\w*+)$")
-_LAST_RULE = re.compile(rf"\n{RULE}\Z")
+_RULE = re.compile(RULE)
 # From the tightest to the loosest: a line with those indented under it, and some paragraphs.
 _SHAPES = [
     re.compile(r"([ \t]*+).*+(?>\n++\1[ \t]++\S.*+)*+"),
     *(re.compile(rf"(?>.++(?>\n.++)*+\n*+){{1,{count}}}+") for count in range(1, 6)),
 ]
 _GROUP_TITLE = re.compile(r"(?:#{1,6} (.{1,120})|\*\*(.{1,120})\*\*:?|(\S.{0,120}):)")
+_ADDRESSES = re.compile(r"[\w./-]{1,200}\.[a-z]+(?::\d+)+"), re.compile(r"https?://\S{1,300}")
 _HEADING = re.compile(r"\n#{1,6} ")
 _ELEMENT = re.compile(r"\s*+<([\w:-]++)")
 
@@ -67,7 +80,9 @@ def _document(text: str, layout: Layout) -> Document:
     taken = sum(ends) - sum(starts)
     if len(text) - taken > max(taken, _LONG_FOOTER) and not layout.is_counted:
         raise NotThisFormat
-    groups = dict(_groups(text, starts, ends))
+    around = zip(chain([0], ends), chain(starts, [len(text)]), strict=True)
+    gaps = [(start, end) for start, end in around if end - start > 2]
+    groups = dict(_groups(text, gaps, starts))
     group_starts = list(groups)
 
     def written(index: int) -> Row:
@@ -86,20 +101,35 @@ def _document(text: str, layout: Layout) -> Document:
         }
 
     table = Table(text, starts, ends, row)
-    gaps = [header, *zip(ends, starts[1:], strict=False), footer]
-    table.loose = [line for a, b in gaps if b - a > 2 for line in stray_text(text, a, b)]
+    table.loose = [line for gap in gaps for line in stray_text(text, *gap)]
     stated = StatedCount.around(text[slice(*header)], text[slice(*footer)])
     totals = stated.totals(len(starts))
     if groups and not layout.is_counted:
         totals = []  # A count above the first group is that group's.
+    titles = set(groups.values())
+    edges = [0, *chain.from_iterable(gaps), len(text)]
     table.claims = Claims(
         Evidence.SHAPE,
-        framing=lambda line: _FRAMING.match(line) or _group_title(line) in groups.values(),
+        accounted=list(zip(edges[::2], edges[1::2], strict=True)),
+        framing=lambda line: _FRAMING.match(line) or _group_title(line) in titles,
         totals=totals,
         are_short=layout.lines_each < _SHORT_ITEM_LINES and layout.unit > Unit.ELEMENT,
         doubts=[] if len(starts) in stated.numbers else list(_doubts(layout)),
     )
-    return table.document("list", "items")
+    document = table.document("list", "items")
+    records = document.records
+
+    def placed(index: int) -> Record:
+        record = records[index]
+        return replace(record, path=_address(record.fields))
+
+    return replace(document, records=LazyRecords(starts, placed, ends, row))
+
+
+def _address(row: Row) -> str:
+    """The item's place in a file, or else its URL, by which a match in it can be cited or opened."""
+    values = [value for value in row.values() if isinstance(value, str)]
+    return next((value for kind in _ADDRESSES for value in values if kind.fullmatch(value)), "")
 
 
 def _doubts(layout: Layout) -> Iterator[str]:
@@ -133,8 +163,8 @@ def _trimmed_end(text: str, start: int, end: int) -> int:
     """The end of a span's last line that is neither blank nor a separator."""
     tail = max(start, end - 400)
     kept = text[tail:end].rstrip()
-    while rule := _LAST_RULE.search(kept):
-        kept = kept[: rule.start()].rstrip()
+    while (line := kept.rfind("\n")) >= 0 and _RULE.fullmatch(kept, line + 1):
+        kept = kept[:line].rstrip()
     return tail + len(kept)
 
 
@@ -194,17 +224,17 @@ def _cut_group_titles(text: str, starts: Sequence[int], ends: "array[int]") -> N
     for index in range(len(starts) - 1):
         at = text.rfind("\n", starts[index], ends[index])
         line = text[at + 1 : ends[index]] if at > 0 else ""
-        if _group_title(line) and (line[0] == "#" or text[at - 1] == "\n"):
+        if line and (line[0] == "#" or text[at - 1] == "\n") and _group_title(line):
             cuts[index] = _trimmed_end(text, starts[index], at)
     if len(cuts) < 0.7 * len(starts):
         for index, end in cuts.items():
             ends[index] = end
 
 
-def _groups(text: str, starts: Sequence[int], ends: Sequence[int]) -> list[tuple[int, str]]:
+def _groups(text: str, gaps: Sequence[Span], starts: Sequence[int]) -> list[tuple[int, str]]:
     """Where each group of items begins, with its title. Empty if the list has no groups."""
-    gaps = ((a, b) for a, b in zip([0, *ends], starts, strict=False) if b - a > 3)
-    above = ((b, text[a : _trimmed_end(text, a, b)].rpartition("\n")[2]) for a, b in gaps)
+    before_items = (gap for gap in gaps if gap[1] <= starts[-1])
+    above = ((b, text[a : _trimmed_end(text, a, b)].rpartition("\n")[2]) for a, b in before_items)
     groups = [(start, title) for start, line in above if (title := _group_title(line))]
     return groups if groups and groups[-1][0] > starts[0] else []
 

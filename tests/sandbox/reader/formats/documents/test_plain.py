@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline, shown, titles
+from tests.sandbox.reader.formats.reading import column, shown, titles
 
 NAMES = ["alpha", "beta", "gamma", "delta"]
 ITEMS = {
