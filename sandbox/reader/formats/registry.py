@@ -218,7 +218,7 @@ def with_signature(text: str) -> Iterator[Format]:
 
 
 def _recognise_list(sample: str) -> Fit:
-    """Offers a stream of documents first to YAML, which types their values, if its keys are YAML's."""
+    """Offers a stream of documents first to YAML, which types their values."""
     is_stream = "\n---\n" in sample and sample.partition("\n---\n")[2][:1].islower()
     return Fit.POSSIBLE if is_stream and yaml_text.recognise(sample) else items.recognise(sample)
 

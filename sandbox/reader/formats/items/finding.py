@@ -138,7 +138,9 @@ def _has_fields(layout: Layout) -> bool:
     if sum(any(v.startswith("http") for v in head) for head in heads) > 0.9 * len(heads):
         return True
     opens_the_text = unit == Unit.LABEL and not _HEADING.search(sample.text, 0, first)
-    is_marked = unit in (Unit.NUMBER, Unit.MARK) or layout.spacing == 2 or opens_the_text
+    is_short_bullet = unit == Unit.BULLET and layout.lines_each <= _HEAD_LINES
+    is_marked = unit in (Unit.NUMBER, Unit.MARK) or is_short_bullet
+    is_marked = is_marked or layout.spacing == 2 or opens_the_text
     needed = 1 if unit == Unit.NUMBER and layout.texts[0].lstrip(" *[")[0].isdigit() else 2
     return is_marked and sum(len(head) >= needed for head in heads) > MOST * len(heads)
 

@@ -127,7 +127,7 @@ def _document(text: str, layout: Layout) -> Document:
 
 
 def _address(row: Row) -> str:
-    """The item's place in a file, or else its URL, by which a match in it can be cited or opened."""
+    """The item's place in a file, or else its URL, by which a match in it is cited."""
     values = [value for value in row.values() if isinstance(value, str)]
     return next((value for kind in _ADDRESSES for value in values if kind.fullmatch(value)), "")
 
