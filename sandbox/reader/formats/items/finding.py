@@ -7,7 +7,7 @@ that leaves little room for doubt will do, or a count in the header.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from sandbox.reader.formats.items.divisions import STANDARD_OPENER, Unit, divisions
 from sandbox.reader.formats.items.labels import labels_in
@@ -147,9 +147,10 @@ def _has_fields(layout: Layout) -> bool:
 
 def _head_values(item: str, usual: set[str]) -> list[str]:
     """How the values of the usual labels in an item's first lines begin."""
+    lines = [line[0] for line in islice(LINE.finditer(item), 3 * _HEAD_LINES)]
+    run = 1 + len(list(takewhile(label_names, lines[1:])))
     # Under a heading, a paragraph before the labels is a manual's.
-    count = _HEAD_LINES - 1 if _HEADING.match(item) else _HEAD_LINES
-    lines = (line[0] for line in islice(LINE.finditer(item), count))
+    del lines[max(run, _HEAD_LINES - 1 if _HEADING.match(item) else _HEAD_LINES) :]
     labels = ((line, label) for line in lines for label in labels_in(line))
     return [line[label.end :][:10] for line, label in labels if label.name in usual]
 
