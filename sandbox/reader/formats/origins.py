@@ -10,7 +10,6 @@ _EXTENSIONS = {
     "html": "htm html",
     "json": "json",
     "jsonl": "jsonl ndjson",
-    "log": "log",
     "markdown": "markdown md mdx",
     "rst": "rst",
     "settings": "cfg conf ini properties",

@@ -115,8 +115,8 @@ PREFERENCE: list[tuple[str, Fit]] = [
 ]
 """A format is tried at the first of its places whose fit it reaches."""
 
-# A command or a file name says less than a container's own syntax does, and more than the rest.
-_PLACE_OF_SUGGESTED = PREFERENCE.index(("json", Fit.CERTAIN)) + 1
+# A command or a file name says less than a header or a strict shape does, and more than the rest.
+_PLACE_OF_SUGGESTED = PREFERENCE.index(("items", Fit.LIKELY))
 _SEARCHED_ENDS = 500_000
 
 _logger = logging.getLogger(__name__)

@@ -39,7 +39,7 @@ def samples(count):
         "git_log": "commit {sha}\nAuthor: Ana <a@b>\nDate: now\n\n    Fix {name}\n\n",
         "git_oneline": "{sha:.8} Fix {name}\n",
         "go_test": "=== RUN   Test{name}\n--- FAIL: Test{name} (0.01s)\n",
-        "test_run": "{n}/99 Test #{n}: {name} .....   Passed    0.01 sec\n",
+        "test_run": "{n}/99 Test #{n}: cart.rounds_{name}_{n} .....   Passed    0.01 sec\n",
         "grep": "src/{name}.py:{n}:a line that matches\n",
         "log": "2024-03-01 10:00:00 ERROR {name} gave up\n",
         "markdown": "## Part {name}\n\nSee **this** and [that](x).\n\n",

@@ -5,6 +5,7 @@ from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.model import ReadingHints
 from sandbox.reader.formats.origins import suggested_formats
 from sandbox.reader.formats.registry import formats
+from tests.sandbox.reader.formats.samples import each, samples
 
 CSV = "id,name,size\n" + "".join(f"{n},part{n},{n * 3}\n" for n in range(9))
 
@@ -42,3 +43,14 @@ def test_a_command_or_a_file_name_suggests_formats(hints, names):
 
 def test_a_misleading_name_changes_nothing():
     assert parse(CSV, ReadingHints(command="git log", file_name="a.json")).format == "CSV"
+
+
+def test_a_suggestion_does_not_displace_a_format_that_knows_more():
+    requests = samples(12)["access_log"]
+    assert "status" in parse(requests, ReadingHints(command="docker logs web")).columns
+
+
+def test_a_markdown_file_keeps_its_sections():
+    text = each(9, "## {name}\n\n**Type**: text\n**See**: https://example.com/{n}\n\n")
+    assert parse(text).format == "list"
+    assert parse(text, ReadingHints(file_name="options.md")).format == "Markdown"
