@@ -92,6 +92,7 @@ def nested_document(
         return inner
     if sheet := sheet_table(text, root, pages[0][1] if len(pages) == 1 else None):
         table, noun = _with_envelope(*sheet, root), "rows"
+        table.notices = _list_table(text, pages, wrapper.surroundings).notices if pages else ()
     elif pages:
         table, noun = _list_table(text, pages, wrapper.surroundings), "items"
     elif len(values) > 1:

@@ -24,7 +24,7 @@ def packed(*sections, budget=2000):
 
 @pytest.mark.parametrize("name", formats())
 def test_each_doubling_of_the_budget_adds_to_the_digest_of_a_long_text(name):
-    document, budgets = parse(LONG[name]), (1000, 2000, 4000, 8000)
+    document, budgets = parse(LONG[name]), (500, 1000, 2000, 4000)
     sizes = [utf8_length(written(document, budget)) for budget in budgets]
     assert all(used <= budget for used, budget in zip(sizes, budgets, strict=True))
     assert all(smaller < larger for smaller, larger in pairwise(sizes))

@@ -78,7 +78,8 @@ def test_a_list_of_cells_is_a_grid():
         for y, row in enumerate(SHEET, 1)
         for x, value in enumerate(row)
     ]
-    document = parse(text := json.dumps({"sheet": "Parts", "cells": cells}))
+    document = parse(text := json.dumps({"cells": cells, "has_more": True}))
+    assert document.notices
     assert column(document, "row", "Item", "Price")[2] == (4, "Part 3", 30)
     reply = complete("r_1", len(text), text, document, 1, 10_000)
     assert "\n4|Part 3|30\n" in reply
