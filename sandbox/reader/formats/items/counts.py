@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sandbox.reader.formats.model import Total
 
-_N = r"(?<![\w.,:/-])(\d{1,3}(?:,\d{3})++|\d{1,9}+)(?![\w%]|[.:/-]\d)"
+_N = r"(?<![\w.,:/-])(\d{1,3}(?>,\d{3})++|\d{1,9}+)(?![\w%]|[.:/-]\d)"
 _RANGE = re.compile(r"(?<![\w.:/-])(\d{1,9}) ?(?:[-–]|to) ?(\d{1,9})\)? (?:out )?of\b")
 _COUNT = re.compile(
     r"(?im)\b(?:found|showing|shown|return(?:ed|ing)|retrieved|listing|fetched|total|count)\b"

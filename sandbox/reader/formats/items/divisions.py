@@ -11,14 +11,14 @@ from typing import NamedTuple
 from sandbox.reader.formats.items.labels import LABEL, MARKER, SYMBOL
 from sandbox.reader.formats.line_scan import LinePattern
 
-RULE = r"[ \t]*+(?:[-=_*~#─━═]{3,}+|(?:[-*] ){2,}+[-*]) *+"
+RULE = r"[ \t]*+(?:[-=_*~#─━═]{3,}+|(?>[-*] ){2,}+[-*]) *+"
 """A separator line."""
 
 _LINES_TRIED = 40
 _LINE = re.compile(r"^[ \t]*+\S.{0,200}", re.M)
 _IS_RULE = re.compile(RULE)
 _NUMBERED = re.compile(
-    rf"(?P<before>(?:[ \t#*=\[(-]|{SYMBOL}){{0,40}}+(?:[^\W\d]++ ){{0,2}}#?)\d{{1,9}}+"
+    rf"(?P<before>(?>[ \t#*=\[(-]|{SYMBOL}){{0,40}}+(?:[^\W\d]++ ){{0,2}}#?)\d{{1,9}}+"
     r"(?P<after>[.)\]:](?!\d)|/(?=\d)| of | [-=(|·–—]|\*\*| *$)"
 )
 _LABELLED = re.compile(rf"{MARKER}{LABEL}|[ \t]*+[\w.-]++=")
@@ -103,7 +103,7 @@ def _openers(line: str) -> Iterator[tuple[Unit, str]]:
         yield Unit.RULE, re.escape(line) + "$"
         return
     if found := _NUMBERED.match(line):
-        before = re.sub(f"{SYMBOL}+", lambda _: f"{SYMBOL}++", re.escape(found["before"]))
+        before = re.sub(f"{SYMBOL}+", lambda _: f"{SYMBOL}+", re.escape(found["before"]))
         # Numbers may be set flush right.
         before = before if found["before"].strip() else " {0,2}"
         yield Unit.NUMBER, rf"{before}(\d{{1,9}}+){re.escape(found['after']) or '$'}(?!\.\d)"

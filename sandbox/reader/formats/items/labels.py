@@ -11,7 +11,7 @@ from sandbox.reader.formats.rows.values import Row, decimal, flatten
 
 SYMBOL = r"[^\x00-\x7f\w\s]"
 """A bullet, an emoji or a piece of a drawn line."""
-MARKER = rf"[ \t]*+(?>(?:[-*+>#=]++|\d{{1,9}}[.)]|\[\d{{1,9}}\]) ++|{SYMBOL}++ *+){{0,4}}+"
+MARKER = rf"[ \t]*+(?>(?:[-*+>#=]++|\d{{1,9}}[.)]|\[\d{{1,9}}\]) ++|{SYMBOL}+ *+){{0,4}}+"
 """What may stand before the words of a line."""
 NAME = r"[^\W\d][\w./-]{0,39}+(?> (?:[\w/#&-]{1,20}+|\(\w{1,9}\))){0,3}+"
 LABEL = (
@@ -22,7 +22,7 @@ _OPENING = re.compile(
     rf"(?P<marker>{MARKER})(?:{LABEL}|<(?P<tag>[\w:-]++)>(?=[^<].*</(?P=tag)> *$))?[ \t]*+"
 )
 _INLINE = re.compile(
-    rf"(?: [|•·—–-] ++|[,;] ++|  ++|\t++| ?[(\[])(?:{SYMBOL}++ ?)?(?:\*\*)?"
+    rf"(?: [|•·—–-] ++|[,;] ++|  ++|\t++| ?[(\[])(?:{SYMBOL}+ ?)?(?:\*\*)?"
     rf"(?P<name>{NAME})(?:\*\*)?:(?:\*\*)? ++"
     r"""|(?<![^\s(\[])(?P<key>[^\W\d][\w.-]{0,30}+)=(?P<value>"[^"]*+"|'[^']*+'|[^\s,;)>]*+)[,;]?"""
     r"|<(?P<tag>[\w:-]++)>(?P<content>[^<>]*+)</(?P=tag)>"

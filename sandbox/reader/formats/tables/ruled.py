@@ -18,8 +18,8 @@ _TYPE = re.compile(
     r"(?i)(?:u?(?:tiny|small|big|huge)?int|float|double|decimal|numeric|real|varchar|text|bool"
     r"|date|time|interval|blob|uuid|json|struct|map|enum|union|bit|…|\"null\").*"
 )
-_OMISSION = re.compile(r"│(?: ++· ++│)++ *$")
-_COUNTS = re.compile(r"(?:│| ) ++(?:(?:[\d?]++ rows?|\(.* shown\)|\d++ columns?) *+)++│? *$")
+_OMISSION = re.compile(r"│(?> ++· ++│)++ *$")
+_COUNTS = re.compile(r"(?:│| ) ++(?>(?:[\d?]++ rows?|\(.* shown\)|\d++ columns?) *+)++│? *$")
 _SHOWN = re.compile(r"(\d+) shown\)")
 _MOST_LINES_BEFORE = 30
 _SMALLEST_SHARE = 0.75
