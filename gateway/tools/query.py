@@ -204,10 +204,10 @@ def _shown(gateway: Gateway, source: Source, answer: Reply) -> _Shown:
 TOOLS = [
     Tool(
         "ctx_query",
-        "Query stored results with SQLite SQL or jq. Tables: t (a row per record; nested keys as "
-        '"user.login"), lines(n, text), and those the digest names (_parent = parent rowid). '
-        "Handles are tables too: FROM r_a JOIN r_b. A list as source unites pages or runs (column "
-        "_source; jq gets a list). path: jq path of t's rows. format: reread as csv, log...",
+        "Query stored results with SQLite or jq. Tables: t (a row per record; nested keys as "
+        '"user.login"), lines(n, text), any the digest names (_parent = parent rowid). '
+        "Handles are tables: FROM r_a JOIN r_b. A list as source unites pages (column "
+        "_source; jq gets a list). path: jq path of t's rows.",
         parameters={
             "source": SOURCES,
             "sql": {"type": "string"},

@@ -15,7 +15,10 @@ from sandbox.reader.formats.seeking import line_feeds
 from sandbox.reader.paging import PLAIN_LINES
 from sandbox.reader.search.index import Index
 
-REREAD = "If it is misread, give ctx_query a format, or use regexp_extract(text, pattern) on lines."
+REREAD = (
+    "If misread, give ctx_query a format (csv, jsonl, log...), or use "
+    "regexp_extract(text, pattern) on lines."
+)
 _MOST_TOLD = 3
 _SAMPLED = 100_000
 _HUNK = re.compile(r"^@@+ -\d.*\n(?>[ +\\-].*\n)*+", re.MULTILINE)

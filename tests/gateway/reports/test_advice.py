@@ -42,7 +42,7 @@ def test_a_threshold_falls_where_digests_are_enough(digests, add, report):
         add("up__untried", 7_000, 7_000)
     (advice,) = advise(report())
     assert (advice.place[1], advice.value) == ("up__enough", 6_000)
-    assert advice.gain == pytest.approx(6 * 5_000 / 3.4 * (1.25 + 3.3), rel=0.01)
+    assert advice.gain == pytest.approx(6 * 3_000 / 3.4 * (1.25 + 3.3), rel=0.01)
 
 
 def test_json_is_packed_unless_it_is_a_file(add, report):
