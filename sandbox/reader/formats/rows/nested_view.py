@@ -19,10 +19,11 @@ _FAILURE_LISTS = ("errors", "failures", "failed", "violations", "vulns", "vulner
 def show_nested(lists: Lists, main: Callable[[int], str] | None, share: float, room: int) -> str:
     """`main` writes the table, which is `share` of the text. Lists in trouble keep some room."""
     views = {each: _view(each) for each in lists.others[:_MOST_READ] if _holds_records(each)}
-    troubled = [each for each, view in views.items() if view.notable.causes or _is_failures(each)]
+    troubled = [each for each, view in views.items() if view.notable.causes or _has_findings(each)]
     beside = [each for each in views if not each.holder and each.size > 1]
-    others = list(dict.fromkeys([*troubled, *beside, *views]))[:_MOST_SHOWN]
-    kept = room // 2 if troubled else int(room * min(1 - share, 0.4)) if beside else 0
+    inside = [each for each in views if each.holder is lists.main]
+    others = list(dict.fromkeys([*troubled, *beside, *inside]))[:_MOST_SHOWN]
+    kept = room * 3 // 5 if troubled else int(room * min(1 - share, 0.4)) if beside else 0
     around = room - kept if main is None else int((room - kept) * min(max(1 - share, 0.15), 0.5))
     texts = [show_values(lists.around()[-1:], around)]
 
@@ -46,6 +47,10 @@ def _holds_records(listing: Listing) -> bool:
     is_rich_text = listing.has_objects and "plain_text" in listing.columns
     has_things = listing.has_objects and not is_metadata and not is_rich_text
     return listing.size > 0 and (has_things or _is_failures(listing))
+
+
+def _has_findings(listing: Listing) -> bool:
+    return _is_failures(listing) or "severity" in map(str.lower, listing.profile.names)
 
 
 def _is_failures(listing: Listing) -> bool:

@@ -52,6 +52,14 @@ def test_a_rare_severity_in_an_inner_list_has_its_file_and_line():
     assert "src/f77.js|80|x is unknown" in shown(table(report, 400))
 
 
+def test_the_findings_inside_a_few_files_get_most_of_the_room():
+    def report(n):
+        notes = [{"rule": f"R{n}{k}", "severity": k % 2 + 1, "line": k} for k in range(7)]
+        return {"filePath": f"f{n}.js", "messages": notes, "source": f"let x = {n}; " * 200}
+
+    assert len(re.findall(r"\nf\d.js\|R\d\d\|", shown(table(report, 9)))) == 63
+
+
 def test_any_rows_fit_their_room():
     rng = random.Random(0)
     values = [None, "", 1, 2.5, True, "a|b", "é" * 500, "one two " * 40, "failed"]
