@@ -4,16 +4,17 @@ import re
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, count, islice, zip_longest
-from operator import not_
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from sandbox.reader.formats.model import Value
 from sandbox.reader.formats.rows.profile import Column, Profile
 from sandbox.reader.formats.rows.states import Gravity, is_state, judge_of
 from sandbox.reader.formats.rows.values import Row, spell, words_of
+from sandbox.reader.formats.seeking import find
 
 _MOST_KEPT = 2000
+_BLOCK = 64
 _FEW_STATES = 8
 _RARE, _USUAL = 0.1, 0.6
 _EXPLAINED = 5
@@ -46,15 +47,17 @@ class Notable:
         self._profile = profile
         self._graded: defaultdict[Gravity, list[tuple[int, str]]] = defaultdict(list)
         self._holders: defaultdict[tuple[str, Value], list[int]] = defaultdict(list)
-        rows = profile.every_row()
-        if places and not profile.can_read_all:
+        has_states = bool(self.counts) or any(map(judge_of, profile.names))
+        reads_all = not profile.is_sample or (profile.can_read_all and has_states)
+        rows = profile.every_row() if reads_all else zip(profile.places, profile.rows, strict=True)
+        if places and not reads_all:
             suspects = sorted(set(self._suspects(places)).difference(profile.places))
             rows = chain(rows, zip(suspects, map(profile.row, suspects), strict=True))
         self._read(rows)
         self.troubled = self._troubled()
         """The gravest first, and one of each kind before a second of any."""
         self.rare = self._rare()
-        if not profile.can_read_all:
+        if not reads_all:
             self.counts, self.failures = {}, 0
 
     def _read(self, rows: Iterable[tuple[int, Row]]) -> None:
@@ -80,16 +83,13 @@ class Notable:
 
     def _suspects(self, places: Places) -> Iterator[int]:
         """The rows whose text lacks the usual states, or has a word of failure."""
-        text, starts, ends = places
         for name in filter(is_state, self.counts):
             column = self._profile.columns[name]
-            usual = (v for v, n in column.counts.items() if n > _RARE * len(column.values))
-            search = re.compile("|".join(rf"{re.escape(spell(v))}\b" for v in usual)).search
-            found = map(search, [text] * len(starts), starts, ends)
-            yield from islice(compress(count(), map(not_, found)), _MOST_KEPT)
+            usual = [spell(v) for v, n in column.counts.items() if n > _RARE * len(column.values)]
+            yield from islice(_rows_without(usual, places), _MOST_KEPT)
         for word in _FAILURE_WORDS:
-            for hit in islice(re.finditer(word, text), _MOST_KEPT):
-                yield max(bisect(starts, hit.start()) - 1, 0)
+            for offset in islice(_offsets(places.text, word), _MOST_KEPT):
+                yield max(bisect(places.starts, offset) - 1, 0)
 
     def _troubled(self) -> list[int]:
         troubled: list[int] = []
@@ -117,6 +117,22 @@ class Notable:
                     causes = (n for n in row if row[n] not in (None, "") and _is_cause(n))
                     self.causes = list(dict.fromkeys([*self.causes, name, *islice(causes, 2)]))
         return _in_turn(holders)
+
+
+def _rows_without(words: Sequence[str], places: Places) -> Iterator[int]:
+    """A block of rows that has one of the words for each row is passed over, for speed."""
+    text, starts, ends = places
+    search = re.compile("|".join(rf"{re.escape(word)}(?!\w)" for word in words)).search
+    for first in range(0, len(starts), _BLOCK):
+        rows = range(first, min(first + _BLOCK, len(starts)))
+        if sum(text.count(word, starts[first], ends[rows[-1]]) for word in words) != len(rows):
+            yield from (index for index in rows if not search(text, starts[index], ends[index]))
+
+
+def _offsets(text: str, word: str) -> Iterator[int]:
+    offset = -1
+    while (offset := find(text, word, offset + 1)) >= 0:
+        yield offset
 
 
 def _state_columns(profile: Profile) -> list[str]:
