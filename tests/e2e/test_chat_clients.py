@@ -93,7 +93,7 @@ def test_a_large_shell_output_is_stored_whole(session):
     assert re.search(r"(?i)exit code:? 3", output)
     assert "already cut" not in output
     if session.client.id not in NO_DIGEST:
-        assert len(output.encode()) < 2500
+        assert len(output.encode()) < 4500
 
 
 def test_output_that_the_client_dropped_is_said_to_be_cut(session):

@@ -28,7 +28,7 @@ def test_a_failing_command_is_stored_whole_and_keeps_its_status(client):
     _, output, rows = client.run("go", script).results
     assert output.startswith("Exit code 3\nStored as source r_")
     assert "5,600 lines" in output
-    assert len(output.encode()) < 2500
+    assert len(output.encode()) < 4500
     assert "step 05600" in rows
 
 

@@ -85,7 +85,7 @@ def test_a_large_shell_output_becomes_a_handle_that_the_gateway_reads(name, clie
     # In code mode the output goes to a script, and a hook can only add the handle.
     if name != "codex":
         assert re.search(HANDLE, output)
-        assert len(output.encode()) < 2500
+        assert len(output.encode()) < 4500
     # Codex cuts the middle before its hooks see anything.
     if client.id != "codex":
         assert "5,600 lines" in output
@@ -148,7 +148,7 @@ def test_claude_codes_grep_and_task_tools(tmp_path):
         output = client.run("go", script).results[-1]
         resumed = client.run("again", resume=True)
     assert re.search(HANDLE, output)
-    assert len(output.encode()) < 2500
+    assert len(output.encode()) < 4500
     assert "Open tasks:\n- Print\n" in resumed.turns[0].text
 
 

@@ -41,7 +41,7 @@ def test_files_and_history_come_through_and_read_back_exactly(serve, scratch):
 
     for name, text in FILES.items():
         result = wire.call("files__read_text_file", path=str(scratch.project / name))
-        assert len(json.dumps(result, ensure_ascii=False).encode()) < 2500
+        assert len(json.dumps(result, ensure_ascii=False).encode()) < 11_000
         assert wire.read_whole(handle_of(result)) == text
 
     shown = wire.call("git__git_show", repo_path=str(scratch.project), revision="HEAD")

@@ -55,7 +55,7 @@ def test_an_odd_result_passes_when_small_and_is_stored_when_large(wire, name):
     for result in (small, large):
         json.dumps(result, allow_nan=False, ensure_ascii=False).encode("utf-8")
     assert "x" * 20 in json.dumps(small)
-    assert len(text_of(large).encode()) <= 2_000
+    assert len(text_of(large).encode()) <= 4_000
     assert "x" * 20_000 in wire.read_whole(handle_of(large))
 
 

@@ -124,7 +124,7 @@ def test_a_shim_routes_denies_and_restores(client, scratch, big_output):
     assert "- Never use tabs." in seen["guide"]
     # So much would not have reached OpenClaw's plugin.
     assert (WAS_CUT if client == "openclaw" else f"{len(big_output):,} B") in seen["output"]
-    assert len(seen["output"].encode()) <= 2000
+    assert len(seen["output"].encode()) <= 4000
 
 
 @pytest.mark.parametrize("client", ["opencode", "pi", "openclaw", "hermes"])

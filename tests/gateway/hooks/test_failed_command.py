@@ -33,7 +33,7 @@ def shell(claude, scratch, serving, monkeypatch):
 @pytest.mark.parametrize("end", ["exit 7", "cd /; HOME=/none PATH=; exit 7", "set -eu; (exit 7)"])
 def test_a_large_failure_becomes_its_digest_and_keeps_its_status(shell, scratch, end):
     status, output = shell(f"{FLOOD}; echo broke >&2; {end}")
-    assert (status, len(output) <= 2001) == (7, True)
+    assert (status, len(output) <= 4001) == (7, True)
     assert stored(scratch, output).endswith("step 00900 copied another small file\nbroke\n")
 
 

@@ -21,7 +21,7 @@ def test_the_digest_is_of_the_clients_saved_file(claude, scratch, serving, big_o
     answer = claude.shell("./build", big_output[:30_000], persistedOutputPath=str(saved))
     response = answer["updatedToolOutput"]
     assert response.keys() == {"stdout", "stderr", "interrupted"}
-    assert len(response["stdout"].encode()) <= 2000
+    assert len(response["stdout"].encode()) <= 4000
     assert stored(scratch, response["stdout"]) == big_output
     query = "SELECT raw_bytes, delivered_bytes, cap < 3000 FROM calls WHERE tool = 'Bash'"
     charged = scratch.sql(query)

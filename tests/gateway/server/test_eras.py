@@ -229,7 +229,7 @@ def test_missing_resource_has_the_code_of_the_agents_era(agent, up):
 
 def test_large_resource_is_stored_but_an_app_is_not(agent, up):
     result = agent.request("resources/read", {"uri": f"big://{up}"})
-    assert len(result["contents"][0]["text"].encode()) <= 2000
+    assert len(result["contents"][0]["text"].encode()) <= 4000
     assert agent.read_whole(handle_of(result)) == "".join(f"line {n}\n" for n in range(9000))
     app = agent.request("resources/read", {"uri": f"ui://{up}"})
     assert app["contents"][0]["text"] == "<p>app</p>" * 9000

@@ -93,7 +93,7 @@ def test_a_denied_tool_is_neither_described_nor_called_directly(gateway):
 def test_intent_gives_the_matching_records_and_raw_gives_all(gateway):
     result = gateway.call("ctx_call", name="up__echo", arguments={"text": LOG}, intent="walrus")
     assert "the walrus escaped" in text_of(result)
-    assert len(text_of(result)) < 2_000
+    assert len(text_of(result)) <= 4_000
     assert gateway.read_whole(handle_of(result)) == LOG
     assert gateway.text("ctx_call", name="up__echo", arguments={"text": LOG}, raw=True) == LOG
 

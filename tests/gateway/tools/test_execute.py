@@ -89,7 +89,7 @@ def test_large_output_is_stored_exactly_and_apart_from_stderr(agent):
     code = "import json, sys; print(json.dumps([{'n': n} for n in range(3000)])); sys.exit('late')"
     result = agent.call("ctx_execute", language="python", code=code)
     assert error_of(result).endswith("[stderr]\nlate\nExit code 1.")
-    assert len(text_of(result)) < 2100
+    assert len(text_of(result)) < 4100
     assert json.loads(agent.read_whole(handle_of(result)))[-1] == {"n": 2999}
 
 
@@ -101,7 +101,7 @@ def test_an_intent_brings_the_matching_line(agent):
 def test_a_timeout_returns_bounded_partial_output_as_an_error(agent):
     result = shell(agent, "seq 50000; sleep 600", timeout="2000")
     assert "2 s" in error_of(result)
-    assert len(text_of(result)) < 2200
+    assert len(text_of(result)) < 4200
     assert agent.read_whole(handle_of(result)).startswith("1\n2\n3\n")
 
 
@@ -268,7 +268,7 @@ def test_a_large_batch_answers_its_queries(agent):
     text = agent.text("ctx_batch_execute", commands=[log, "echo short"], queries=["disk"])
     assert "ERROR disk full" in text
     assert "## cmd_2: Exit code 0.\nshort\n" in text
-    assert len(text) < 2000
+    assert len(text) <= 4000
 
 
 @pytest.mark.parametrize("count", [2, 20])

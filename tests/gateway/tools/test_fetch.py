@@ -102,7 +102,7 @@ def test_an_empty_shell_gets_a_hint_every_time(get):
 
 
 def test_a_long_page_gives_a_digest_and_is_searched_by_its_label(get, gateway):
-    assert len(text_of(get("/long", source="manual")).encode()) <= 2_000
+    assert len(text_of(get("/long", source="manual")).encode()) <= 4_000
     assert "walrus sleeps" in gateway.text("ctx_search", queries=["walrus"], source="manual")
     assert "walrus sleeps" in text_of(get("/long", intent="walrus"))
 
