@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from tests.accuracy import data
-from tests.accuracy.checks import KnownWrong, Notice, Query, Record, Search, Shows
+from tests.accuracy.checks import Notice, Query, Record, Search, Shows
 
 ORDER_WITH_QUOTES = data.ORDERS[41]
 ODD_PATH = Query("SELECT count(*) FROM t WHERE path LIKE '%stock/count/odd name.py'", 1)
@@ -132,7 +132,7 @@ def finds_the_file(files):
     return Search(f'"{todo.removeprefix("# TODO: ")}"', path)
 
 
-def unit_tests(suite, prefix="", *, shows_line=False, reads_failure=False):
+def unit_tests(suite, prefix=""):
     failures, file = suite.with_outcome("failed"), PurePosixPath(suite.path).name
     middle = failures[1]
     line = suite.assertion_line(middle)
@@ -141,12 +141,12 @@ def unit_tests(suite, prefix="", *, shows_line=False, reads_failure=False):
     return [
         Shows("failed", len(failures)),
         *(Shows(test.name, test.actual, test.expected) for test in failures),
-        place if shows_line else KnownWrong("a failure's line is left out", place),
+        place,
         *tally([test.outcome for test in suite.tests], "outcome"),
         Query("SELECT count(*) FROM t", suite.size),
         Query(f"SELECT outcome FROM t WHERE name = '{prefix}{middle.name}'", "failed"),
         Search(str(middle.expected), middle.name, middle.actual, file, line),
-        failure if reads_failure else KnownWrong("only the test's status line is read", failure),
+        failure,
     ]
 
 
@@ -168,7 +168,7 @@ def eslint():
     flaws = data.ESLINT_FLAWS
     rare = flaws[len(flaws) // 2]
     return [
-        KnownWrong("the one error, in a nested list, is counted but not shown", Shows(rare.name)),
+        Shows(rare.name),
         *tally([flaw.rule for flaw in flaws], "ruleId", "messages"),
         Query("SELECT line FROM messages WHERE severity = 2", rare.line),
         Search(rare.rule, rare.path, rare.name),
@@ -192,10 +192,7 @@ def memory():
         Query("SELECT count(*) FROM t", len(rows) + len(data.PEOPLE)),
         *tally([order.customer for order in rows], '"from"', "relations"),
         Search("lighthouse", lighthouse.id, lighthouse.product),
-        KnownWrong(
-            "the graph would fit whole as two tables, but only names are shown",
-            Shows(lighthouse.id, lighthouse.customer),
-        ),
+        Shows(lighthouse.id, lighthouse.customer),
     ]
 
 
@@ -204,7 +201,7 @@ def cart_page():
     return [
         Shows("Checkout", "ref"),
         Shows(first.product, f"{first.total:.2f}", f"Remove {first.id}", "ref"),
-        KnownWrong("text of the main content is left out", Shows(data.CART_TOTAL)),
+        Shows(data.CART_TOTAL),
         Query("SELECT count(*) FROM t WHERE role = 'button'", len(data.CART)),
         Query("SELECT url FROM t WHERE name = 'Checkout'", "/checkout"),
         Search(str(last.id), last.product, f"{last.total:.2f}"),
@@ -228,7 +225,7 @@ def handbook():
     return [
         Shows(title),
         Shows("start_index", 11000),
-        KnownWrong("a query does not say that the page was cut", Notice(11000)),
+        Notice(11000),
         Query("SELECT title FROM t WHERE text LIKE '%warranty%'", title),
         Search("warranty", title, 417),
         Record(f"title = '{title}'", data.HANDBOOK[title]),
@@ -239,7 +236,7 @@ def many_files():
     files = data.files_under("cart")
     return [
         Shows("missing.py", "ENOENT"),
-        KnownWrong("a query does not say that one file was not read", Notice("missing.py")),
+        Notice("missing.py"),
         Query("SELECT count(DISTINCT file) FROM t WHERE file NOT LIKE '%missing%'", len(files)),
         finds_the_file(files),
     ]
@@ -248,10 +245,7 @@ def many_files():
 def repomix():
     files = data.files_under("cart")
     return [
-        KnownWrong(
-            "rows are blocks of text, the preamble's among them, and not the packed files",
-            Query("SELECT count(*) FROM t", len(files)),
-        ),
+        Query("SELECT count(*) FROM t", len(files)),
         finds_the_file(files),
     ]
 
@@ -263,7 +257,7 @@ ANSWERS = {
     "git_blame": git_blame(),
     "git_diff": git_diff(),
     "git_log_stat": git_log(44),
-    "go_test": unit_tests(data.GO_TEST, "Test_", shows_line=True),
+    "go_test": unit_tests(data.GO_TEST, "Test_"),
     "grep": grep(),
     "ls": [*file_list(LISTED_FILES), file_sizes(LISTED_FILES)],
     "ls_numeric": [
@@ -274,7 +268,7 @@ ANSWERS = {
     "mcp_duckdb": [
         *orders(70),
         Shows("truncated"),
-        KnownWrong("a query does not say that the rows were cut", Notice("truncated")),
+        Notice("truncated"),
     ],
     "mcp_eslint": eslint(),
     "mcp_excel": orders(len(data.ORDERS)),
@@ -294,14 +288,11 @@ ANSWERS = {
     "mcp_repomix": repomix(),
     "mcp_sqlite": [
         *orders(60),
-        KnownWrong(
-            "the rows would fit whole as a table, but only the first are shown",
-            Shows(data.ORDERS[30].id, data.ORDERS[30].product),
-        ),
+        Shows(data.ORDERS[30].id, data.ORDERS[30].product),
     ],
     "mypy": diagnostics(data.MYPY_FLAWS),
     "nginx_access": nginx_access(),
-    "node_test": unit_tests(data.NODE_TEST, reads_failure=True),
+    "node_test": unit_tests(data.NODE_TEST),
     "psql": orders(100),
     "pytest": unit_tests(data.PYTEST, "test_"),
     "ruff": diagnostics(data.RUFF_FLAWS),

@@ -1,7 +1,6 @@
 """The kinds of check. Each one's `run` raises AssertionError if the gateway's answer is wrong."""
 
 import re
-from dataclasses import dataclass
 
 from tests.support.wire import handle_of, text_of
 
@@ -85,11 +84,3 @@ class Notice(Check):
     def run(self, gateway, first_reply):
         sql = "SELECT count(*) FROM t"
         self.assert_facts_in(follow_up(gateway, first_reply, "ctx_query", sql=sql))
-
-
-@dataclass(frozen=True)
-class KnownWrong:
-    """A right answer that the gateway does not give yet. The test fails once it does."""
-
-    cause: str
-    check: Check

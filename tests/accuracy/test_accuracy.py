@@ -4,7 +4,6 @@ import pytest
 
 from tests.accuracy import replay
 from tests.accuracy.answers import ANSWERS
-from tests.accuracy.checks import KnownWrong
 from tests.accuracy.replay import RECORDINGS, SNAPSHOTS
 from tests.support.wire import handle_of, text_of
 
@@ -23,12 +22,8 @@ def first_replies(gateway):
 def every_check():
     for name, checks in ANSWERS.items():
         for number, check in enumerate(checks, 1):
-            marks = []
-            if isinstance(check, KnownWrong):
-                marks = [pytest.mark.xfail(reason=check.cause, raises=AssertionError, strict=True)]
-                check = check.check
             kind = type(check).__name__.lower()
-            yield pytest.param(name, check, marks=marks, id=f"{name}-{number}-{kind}")
+            yield pytest.param(name, check, id=f"{name}-{number}-{kind}")
 
 
 @pytest.mark.parametrize(("name", "check"), list(every_check()))

@@ -96,7 +96,7 @@ def outline(handle: str, stored_bytes: int, document: Document, lines: int, budg
 def opening(handle: str, stored_bytes: int, document: Document, lines: int) -> str:
     """The headline, and a line for each doubt and notice."""
     doubts = (f"Doubt: {doubt}" for doubt in document.doubts)
-    return "\n".join([headline(handle, stored_bytes, document, lines), *doubts, *document.notices])
+    return "\n".join([headline(handle, stored_bytes, document, lines), *document.notices, *doubts])
 
 
 def headline(handle: str, stored_bytes: int, document: Document, lines: int) -> str:

@@ -24,7 +24,7 @@ _CARD_TAGS = frozenset(("article", "div", "li"))
 _FEWEST_CARDS, _LONGEST_CARD = 3, 700
 _LONGEST_PAGER = 600
 _CARDS_SOUGHT = 500_000
-_CELL_MARK = re.compile(r"^\s*+(?:#{1,6} |- )*+")
+_CELL_MARK = re.compile(r"^\s*+(?>#{1,6} |- )*+")
 
 
 class Landmarks:

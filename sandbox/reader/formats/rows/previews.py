@@ -16,7 +16,7 @@ from sandbox.reader.formats.rows.values import flatten
 _LONGEST_WORD = 200
 _MOST_ITEMS, _ITEM_WIDTH = 12, 80
 _MOST_RANKED = 3000
-_BLOB = re.compile(r"(?:data:[\w/+.-]+;base64,)?(?:[A-Za-z\d+/_-]{60,}+=*+\r?\n?)++[\w+/=-]*\s*")
+_BLOB = re.compile(r"(?:data:[\w/+.-]+;base64,)?(?>[A-Za-z\d+/_-]{60,}+=*+\r?\n?)++[\w+/=-]*\s*")
 
 
 def is_blob(text: str) -> bool:
