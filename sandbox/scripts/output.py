@@ -11,7 +11,7 @@ from pathlib import Path
 
 from policies.base.files import read_text
 from policies.file.model import SHORTEST_CREDENTIAL
-from policies.redaction import MASK, names_secret
+from policies.redaction import MASK, holds_credential, mask_known, names_secret
 
 SAMPLE_BYTES = 8192
 _CONTROL = re.compile("[\0-\6\x0e-\x1a\x1c-\x1f]")
@@ -52,10 +52,7 @@ def decode_output(data: bytes) -> str:
 
 
 def known_credentials(policy_secrets: Iterable[str]) -> list[str]:
-    """The secrets that a script could print: from the policy, the environment and tools' files.
-
-    They come longest first, so that one that contains another is masked whole.
-    """
+    """The secrets that a script could print: from the policy, the environment and tools' files."""
     settings = [
         *os.environ.items(),
         *(pair for file in _credential_files() for pair in _settings_in(file)),
@@ -63,23 +60,17 @@ def known_credentials(policy_secrets: Iterable[str]) -> list[str]:
     found = {
         value
         for name, value in settings
-        if (names_secret(name) or name in _OTHER_SECRET_KEYS) and not _describes_secret(name)
+        if (names_secret(name) or name in _OTHER_SECRET_KEYS) and holds_credential(name, value)
     }
-    return sorted(filter(_is_distinctive, {*found, *policy_secrets}), key=len, reverse=True)
+    return list(filter(_is_distinctive, {*found, *policy_secrets}))
 
 
 def mask_credentials(text: str, credentials: Iterable[str]) -> str:
     """Mask the known credentials, and any token that a command-line tool has just issued."""
-    for credential in credentials:
-        text = text.replace(credential, MASK)
+    text = mask_known(text, credentials)
     for shape in _ISSUED_TOKENS:
         text = re.sub(shape, MASK, text)
     return text
-
-
-def _describes_secret(name: str) -> bool:
-    """Whether the name is that of a secret's place or kind, such as `TOKEN_FILE`."""
-    return name.lower().endswith(("url", "uri", "file", "path", "dir", "name", "type", "expiry"))
 
 
 def _is_distinctive(value: str) -> bool:

@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from policies.redaction import MASK, mask_text, mask_value
+from policies.redaction import MASK, holds_credential, mask_known, mask_text, mask_value
 
 
 @pytest.mark.parametrize(
@@ -31,6 +33,14 @@ from policies.redaction import MASK, mask_text, mask_value
         ("https://example.com/f?X-Amz-Signature={}&part=2", "0af3"),
         ("https://example.com/f?sig={}&part=2", "0af3"),
         ("sent bearer {} twice", "a1b2c3d4e5"),
+        ("token_count=5,password={}", "abc"),
+        ("token_type=bearer,password = {}", "abc"),
+        ("my api key: {}", "abc"),
+        ("DB_PASSWORD_PROD={}", "1234"),
+        ("PaSsWoRd={}", "abc"),
+        ("TOKEN_URL={}", "https://example.com/t?secret=abc"),
+        ("\x1b[32m{}\x1b[0m", "ghp_" + "a" * 36),
+        ('"one\\n{}"', "sk-proj-" + "aB3_" * 9),
         ("use {} here", "ghp_" + "a" * 36),
         ("use {} here", "eyJ" + "a" * 10 + "." + "b" * 10 + ".c"),
         ("a\n{}\nb", "-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----"),
@@ -48,6 +58,13 @@ def test_only_the_secret_is_masked(template, secret):
     [
         "fix the password reset page",
         "max_tokens=4096, tokenizer: bpe",
+        "TOKEN_URL=https://login.example.com/oauth/token COOKIE_DOMAIN=.example.com",
+        "PASSWORD_MIN_LENGTH=12 token_ttl: 30s PWD=/home/ann/shop use_token=false",
+        "f(max_tokens=5,token_limit=10)",
+        "login --token-file creds.txt --max-tokens 100",
+        '{"url":"https://example.com:8080","mail":"ann@example.com","token_type":"Bearer"}',
+        "ssh sk-prod-database-primary-01.example.com",
+        "docker run -u 1000:1000",
         "if token == other: Token::new()",
         "the bearer certificate",
         "function signature: parse(text) stays",
@@ -65,6 +82,102 @@ def test_ordinary_text_is_kept(text):
 
 def test_known_values_are_masked_longest_first():
     assert mask_text("abcd-efgh and on", ["abcd", "abcd-efgh", "on", ""]) == f"{MASK} and on"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "MAX_TOKENS=10000000",
+        "maxOutputTokens=1_000_000",
+        "COST_PER_TOKEN=0.000015",
+        "TOKEN_BUCKET_REFILL=10000000",
+        "PASSWORD_MIN_LENGTH=12",
+        "TOKEN_URL=https://login.example.com/0a1b2c3d-1111-2222-3333-444455556666/token",
+        "AUTH_HOST=a1b2c3d4e5f6a7b8c9d0e1.example.com",
+        "AUTH_UPSTREAM=10.20.30.40:8443",
+        "AUTH_PROVIDER=keycloak",
+        "AUTH_USER=administrator",
+        "COOKIE_SITE=shop.example.com",
+        "KEY_FILE=certs/server.pem",
+        "GOOGLE_APPLICATION_CREDENTIALS=/etc/shop/account.json",
+        "SECRET_REGION=eu-west-1",
+        "GIT_AUTHOR_NAME=Ann Example",
+        "KEYBOARD_LAYOUT=us-international",
+        "SORT_KEY=created_at",
+        "AUTH=disabled",
+    ],
+)
+def test_a_fact_about_a_credential_is_not_one(setting):
+    assert not holds_credential(*setting.split("=", 1))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "PGPASSWORD=12345678",
+        "MAX_PASSWORD=hunter22",
+        "DB_PASSWORD_USER=correct.horse",
+        "PASSWORD_EMAIL=hunter22",
+        "API_TOKEN_2=48151623",
+        "API_TOKENS=abc123,def456",
+        "TOKEN_FOR_SERVER=made-up-value",
+        "GITHUB_TOKEN_STAGING=made-up-value",
+        "VAULT_SECRET_ID=0a1b2c3d-1111-2222-3333-444455556666",
+        "AWS_SECRET_ACCESS_KEY=/k3Jx/9Qw+made/up",
+        "ENCRYPTION_KEY=supersecret",
+        "COSMOS_PRIMARY_KEY=a1B2c3D4e5F6a7B8c9D0e1==",
+        "GITHUB_PAT=made-up-value",
+        "X-Auth=made-up-value",
+        "AUTH_HEADER=Basic bWFkZTp1cA==",
+        "SENTRY_DSN=https://abc@example.com/1",
+        "AUTH_URL=https://ann:hunter22@example.com",
+        "SECRET_URL=https://example.com/hooks/a1B2c3D4e5F6a7B8c9D0e1",
+    ],
+)
+def test_a_credential_is_known_however_it_is_named(setting):
+    assert holds_credential(*setting.split("=", 1))
+
+
+@pytest.mark.parametrize("secret", ["10000000", "Internal", "hunter22", "p@ss w0rd!", "a1B2" * 5])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{}",
+        "It is {}.",
+        "db://ann:{}@db/main",
+        "/login?next=a%3D{}%26b",
+        "X-Thing: {}\r\n",
+        '"one\\n{}\\ttwo \\u0022{}"',
+        "\x1b[1;31m{}\x1b[0m \x1b[m\x1b[K{} \\u001b[32m{}",
+        "mysql -p{} shop",
+        "密码是{}。",
+    ],
+)
+def test_a_known_value_is_masked_wherever_it_stands(template, secret):
+    assert mask_known(template.replace("{}", secret), [secret]) == template.replace("{}", MASK)
+
+
+@pytest.mark.parametrize(
+    ("secret", "text"),
+    [
+        ("10000000", "210000000 100000001 0.10000000 10000000.5 id_10000000"),
+        ("internal", "internally db.internal.example.com is_internal internal-api"),
+        ("example.com", "api.example.com example.community"),
+        ("postgres1", "postgres15"),
+    ],
+)
+def test_part_of_a_longer_word_is_not_the_secret(secret, text):
+    assert mask_text(text, [secret]) == text
+
+
+def test_a_value_that_cannot_occur_by_chance_is_masked_inside_a_word_and_when_escaped():
+    assert mask_known("xs3cr3tv4luex", ["s3cr3tv4lue"]) == f"x{MASK}x"
+    assert mask_known(json.dumps('pä"ss\\word'), ['pä"ss\\word']) == f'"{MASK}"'
+
+
+def test_facts_about_credentials_are_kept_in_arguments():
+    arguments = {"token_url": "https://example.com/t", "args": ["--max-tokens", "100"]}
+    assert mask_value(arguments) == arguments
 
 
 def test_values_are_masked_by_key_and_by_content():

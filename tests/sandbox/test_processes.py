@@ -94,6 +94,14 @@ def test_credentials_can_be_used_but_not_printed(run, monkeypatch):
     assert stdout.endswith("[REDACTED] 15 postgres [REDACTED]\n")
 
 
+def test_settings_with_a_secret_like_name_leave_the_output_exact(run, monkeypatch):
+    monkeypatch.setenv("MAX_TOKENS", "50000000")
+    monkeypatch.setenv("COOKIE_DOMAIN", "shop.example")
+    monkeypatch.setenv("DB_PASSWORD", "12345678")
+    printed = "50000000 shop.example 9123456789"
+    assert run(f"echo {printed} $DB_PASSWORD").stdout == f"{printed} [REDACTED]\n"
+
+
 @pytest.mark.parametrize("data", [bytes(100), random.Random(1).randbytes(3000)])
 def test_binary_output_is_described(data):
     described = decode_output(data)
