@@ -20,7 +20,7 @@ GUIDE = "(session guide)"
 # Every kind of event, the most important first. Eviction starts from the end.
 KINDS = (
     "note",
-    "constraint",
+    "quote",
     "decision",
     "task",
     "error",
@@ -28,7 +28,7 @@ KINDS = (
     "user-prompt",
     "answer",
     "plan",
-    "blocker",
+    "remark",
     "git",
     "rule",
     "rejected-approach",

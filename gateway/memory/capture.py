@@ -73,11 +73,8 @@ class Recorder:
         # Around a long paste, the user's own words come first or last.
         text = self.mask(text)
         ends = _ends(text, 8000)
-        for kind, sentence in statements.user_statements(ends):
-            if kind == "unblocked":
-                self.session.settle("blocker")
-            else:
-                self.add(kind, sentence)
+        for sentence in statements.user_statements(ends):
+            self.add("quote", sentence)
         for reference in statements.references(ends):
             self.add("reference", reference)
         if statements.is_short(text) and (asked := self._unanswered_reply()):
@@ -88,10 +85,9 @@ class Recorder:
         """Note the agent's last words of a turn."""
         from gateway.memory import statements
 
-        # The mark keeps the agent's own words from coming back with the user's authority.
         text = self.mask(text)
-        for kind, sentence in statements.agent_statements(text[-8000:]):
-            self.add(kind, f"(agent) {sentence}")
+        for sentence in statements.agent_statements(text[-8000:]):
+            self.add("remark", sentence)
         self.add("conclusion", _ends(text, 2000))
 
     def call(self, call: ToolUse, in_subagent: bool = False) -> None:
@@ -185,8 +181,10 @@ class Recorder:
             self.add("subagent", f"{clip(self.mask(task), 200)} → {call.output}", task)
         elif call.role == "question":
             answers = call.response.get("answers") if isinstance(call.response, dict) else None
-            pairs = answers.items() if isinstance(answers, dict) else ()
-            self.add("decision", "; ".join(f"{q} → {a}" for q, a in pairs) or call.output)
+            if isinstance(answers, dict):
+                self.add("decision", "; ".join(f"{q} → {a}" for q, a in answers.items()))
+            else:
+                self.add("decision", call.output)
         elif call.name.endswith("ctx_note"):
             self.add("note", call.argument("text"))
         elif call.role != "tasks":

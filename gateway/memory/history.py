@@ -13,6 +13,13 @@ from store.sessions import KINDS, Note
 
 EVERYTHING = "session-events"
 
+# Nobody labels what was said, so a search for one of these gives the quotes that may hold it too.
+_TOPICS = {
+    "constraint": ("quote",),
+    "decision": ("decision", "answer", "quote", "remark"),
+    "blocker": ("quote", "remark"),
+    "rejected-approach": ("rejected-approach", "quote", "remark"),
+}
 _MATCHES = 10
 _LINE_BYTES = 300
 _LONGEST_LINE_BYTES = 3000
@@ -22,7 +29,7 @@ _STARTED = time.time()
 
 def names_events(source: str | None) -> bool:
     """Whether a search's `source` names the history, or one kind of event in it."""
-    return source == EVERYTHING or source in KINDS
+    return source == EVERYTHING or source in KINDS or source in _TOPICS
 
 
 def search_history(
@@ -53,8 +60,8 @@ def search_history(
     if not any(note.kind == "mcp-call" for note in notes):
         store.ledger.flush()
         notes = sorted(notes + _seen_by_gateway(store, session), key=lambda note: note.time)
-    if source in KINDS and source != "compaction":
-        notes = [note for note in notes if note.kind == source]
+    if source and source not in (EVERYTHING, "compaction"):
+        notes = [note for note in notes if note.kind in _TOPICS.get(source, (source,))]
     return well_formed(clip(_report(notes, queries, limit, budget), budget))
 
 

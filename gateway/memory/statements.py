@@ -1,39 +1,42 @@
-"""Finds constraints, decisions, blockers and rejected approaches in what was said.
+"""Chooses which sentences of a prompt or reply are worth quoting after compaction.
 
-It goes by cue phrases, so it misses some and mistakes others. Every prompt is also kept whole,
-where a search finds what was missed.
+Cue phrases only choose: "I tried it" may end in praise or in blame, so no sentence is labelled.
+Every prompt is also kept whole, where a search finds what was not chosen.
 """
 
 import re
 from collections.abc import Iterator
 
 # A cue is matched at word boundaries, and with `^` only at the start of a sentence or clause.
-# The first kind with a matching cue wins.
-_USER_CUES = {
-    "unblocked": "unblocked|no longer blocked|blocker is resolved|blocker is gone|^you can proceed",
-    "blocker": "blocked on|blocked by|blocked until|^blocker|waiting on|waiting for|stuck on"
-    "|can't proceed|cannot proceed|can't continue|cannot continue",
-    "rejected-approach": "didn't work|did not work|won't work|already tried|we tried|i tried"
-    "|ruled out|rejected|dead end|bad idea|^revert|^undo|^scrap|^abandon",
-    "constraint": "^never|^always|^don't|^dont|^do not|^only|^avoid|^keep|^make sure|^ensure"
+# Sentences with these tend to matter for longest.
+_LASTING_CUES = (
+    "^never|^always|^don't|^dont|^do not|^only|^avoid|^keep|^make sure|^ensure"
     "|^remember|^important|^constraint|^rule|^stop using|^no new|^no more|^stick to|^stay|^leave"
     "|must|mustn't|should never|should always|should not|shouldn't|should only|may not|has to"
     "|have to stay|needs to stay|not allowed|forbidden|off limits|from now on|no circumstances"
     "|without changing|without touching|without breaking|without adding|can't use|cannot use"
     "|can't change|cannot change|we never|we always|we only|we don't use|don't want"
-    "|nunca|siempre|sempre|jamais|toujours|niemals|immer|никогда|всегда|нельзя",
-    "decision": "instead|rather than|^actually|^no ^|^nope|^wrong|that's wrong|i meant|^correction"
+    "|nunca|siempre|sempre|jamais|toujours|niemals|immer|никогда|всегда|нельзя"
+)
+_OTHER_USER_CUES = (
+    "instead|rather than|^actually|^no ^|^nope|^wrong|that's wrong|i meant|^correction"
     "|decided|^decision|let's use|let's go with|we'll use|we will use|go with|going with|^use"
-    "|switch to|prefer|chose|settled on|agreed|you can now|you may now|changed my mind",
-}
-_AGENT_CUES = {
-    "blocker": "i'm blocked|i am blocked|^blocked on|^blocked by|can't proceed|cannot proceed"
-    "|can't continue|cannot continue",
-    "rejected-approach": "didn't work|did not work|ruled out|i reverted|i abandoned|dead end",
-    "decision": "i decided|i chose|i went with|i opted|^decision",
-}
+    "|switch to|prefer|chose|settled on|agreed|you can now|you may now|changed my mind"
+    "|didn't work|did not work|won't work|already tried|we tried|i tried"
+    "|ruled out|rejected|dead end|bad idea|^revert|^undo|^scrap|^abandon"
+    "|blocked on|blocked by|blocked until|^blocker|waiting on|waiting for|stuck on"
+    "|can't proceed|cannot proceed|can't continue|cannot continue"
+    "|unblocked|no longer blocked|blocker is resolved|blocker is gone|^you can proceed"
+)
+_AGENT_CUES = (
+    "i decided|i chose|i went with|i opted|^decision"
+    "|didn't work|did not work|ruled out|i reverted|i abandoned|dead end"
+    "|i'm blocked|i am blocked|^blocked on|^blocked by|can't proceed|cannot proceed"
+    "|can't continue|cannot continue"
+)
+_LIST_CUES = ("constraints", "rules", "requirements")
 # Chinese and Japanese have no word boundaries.
-_UNSPACED_CONSTRAINTS = ("不要", "不能", "必须", "禁止", "务必", "ないで", "必ず", "絶対")
+_UNSPACED_CUES = ("不要", "不能", "必须", "禁止", "务必", "ないで", "必ず", "絶対")
 _NOT_STATEMENTS = ("^never mind", "^don't worry", "^keep going", "^must be a", "it must be a")
 _FILLERS = {"please", "and", "but", "also", "ok", "okay", "so", "just", "oh", "note"}
 _CLAUSE_BREAKS = str.maketrans({**dict.fromkeys(",:;(—–.!", " ^ "), "’": "'", "*": "", '"': ""})
@@ -44,27 +47,34 @@ _OPTION = r"(?i:(?:option|approach|plan) (\w)\b)|^\W*(\w)[.):*]+ |\((\w)\) "
 _QUESTION_CHARACTERS = 300
 
 
-def user_statements(text: str) -> Iterator[tuple[str, str]]:
-    """Each telling sentence of a prompt, after its kind."""
-    under_heading = False
+def user_statements(text: str) -> Iterator[str]:
+    """The sentences of a prompt to quote. An item of a list comes after the list's heading."""
+    heading = ""
     for line, listed in _prose_lines(text):
-        for sentence in _sentences(line):
-            kind = _kind(sentence, _USER_CUES)
-            if (under_heading and listed) or any(c in sentence for c in _UNSPACED_CONSTRAINTS):
-                kind = "constraint"
-            if kind and not sentence.endswith(":"):
-                yield kind, sentence
         if not listed:
-            under_heading = (
-                line.strip("#*: ").lower().endswith(("constraints", "rules", "requirements"))
-            )
-
-
-def agent_statements(text: str) -> Iterator[tuple[str, str]]:
-    for line, _ in _prose_lines(text):
+            title = line.strip("#*: ")
+            introduces = line.rstrip("*").endswith(":") or title.lower().endswith(_LIST_CUES)
+            heading = "".join(f"{last}: " for last in _sentences(title)[-1:] if introduces)
         for sentence in _sentences(line):
-            if kind := _kind(sentence, _AGENT_CUES):
-                yield kind, sentence
+            # Without its heading, "use a global" under "Never:" would say the opposite.
+            quote = heading + sentence if listed else sentence
+            if not quote.endswith(":") and (may_last(quote) or _has_cue(quote, _OTHER_USER_CUES)):
+                yield quote
+
+
+def agent_statements(text: str) -> Iterator[str]:
+    """The sentences of a reply to quote."""
+    for line, _ in _prose_lines(text):
+        yield from (sentence for sentence in _sentences(line) if _has_cue(sentence, _AGENT_CUES))
+
+
+def may_last(quote: str) -> bool:
+    """Whether a quote has the cues of a standing rule, and so should be among the last to go."""
+    return (
+        any(f"{cue}: " in quote.lower() for cue in _LIST_CUES)
+        or any(cue in quote for cue in _UNSPACED_CUES)
+        or _has_cue(quote, _LASTING_CUES)
+    )
 
 
 def is_short(prompt: str) -> bool:
@@ -141,7 +151,7 @@ def _sentences(line: str) -> list[str]:
     return [s for s in sentences if 3 < len(s) <= _LONGEST_SENTENCE and s[-1] not in "?？"]
 
 
-def _kind(sentence: str, cues: dict[str, str]) -> str | None:
+def _has_cue(sentence: str, cues: str) -> bool:
     words = [w for w in sentence.lower().translate(_CLAUSE_BREAKS).split() if w not in _FILLERS]
     # "and never ..." opens a clause as a comma does.
     joined = " ".join(words)
@@ -153,6 +163,4 @@ def _kind(sentence: str, cues: dict[str, str]) -> str | None:
     def has(cue: str) -> bool:
         return f" {cue.replace('^', '^ ').strip()} " in spaced
 
-    if any(map(has, _NOT_STATEMENTS)):
-        return None
-    return next((kind for kind, listed in cues.items() if any(map(has, listed.split("|")))), None)
+    return any(map(has, cues.split("|"))) and not any(map(has, _NOT_STATEMENTS))

@@ -98,7 +98,7 @@ def test_a_corrupt_store_loses_no_output_and_lifts_no_denial(
 def test_a_payload_piped_by_powershell_is_read(hook, claude, encoding):
     payload = json.dumps({"session_id": "first", "prompt": "Never say café."}, ensure_ascii=False)
     hook("claude-code", "UserPromptSubmit", f"{payload}\r\n".encode(encoding))
-    assert claude.notes("constraint") == ["Never say café."]
+    assert claude.notes("quote") == ["Never say café."]
 
 
 def test_the_project_is_where_claude_started(claude, scratch, monkeypatch):

@@ -10,43 +10,53 @@ FAILURE = "FAILED tests/test_cart.py::test_total - assert 9 == 10\n1 failed in 0
 
 
 @pytest.mark.parametrize(
-    ("sentence", "kind"),
+    ("sentence", "quoted"),
     [
-        ("Never touch the billing tables.", "constraint"),
-        ("Please don’t add dependencies", "constraint"),
-        ("Add a cache, but do not change the API.", "constraint"),
-        ("Fix the parser and never push to main.", "constraint"),
-        ("The output must stay valid JSON.", "constraint"),
-        ("Important: tabs, not spaces", "constraint"),
-        ("不要修改数据库", "constraint"),
-        ("No, use SQLite here.", "decision"),
-        ("Let's go with a queue instead of polling.", "decision"),
-        ("We are blocked on the staging key.", "blocker"),
-        ("I tried a mutex and it deadlocked.", "rejected-approach"),
-        ("Never mind.", None),
-        ("Keep going.", None),
-        ("I don't know why it is slow.", None),
-        ("Why must it be a list?", None),
-        ("ValueError: x must be positive", None),
-        ("Rename the mustard module.", None),
+        ("Never touch the billing tables.", True),
+        ("Please don’t add dependencies", True),
+        ("Add a cache, but do not change the API.", True),
+        ("Fix the parser and never push to main.", True),
+        ("The output must stay valid JSON.", True),
+        ("Important: tabs, not spaces", True),
+        ("不要修改数据库", True),
+        ("No, use SQLite here.", True),
+        ("Let's go with a queue instead of polling.", True),
+        ("We are blocked on the staging key.", True),
+        ("I tried a mutex and it deadlocked.", True),
+        ("Never mind.", False),
+        ("Keep going.", False),
+        ("I don't know why it is slow.", False),
+        ("Why must it be a list?", False),
+        ("ValueError: x must be positive", False),
+        ("Rename the mustard module.", False),
     ],
 )
-def test_a_sentence_is_known_by_its_cue(sentence, kind):
-    assert list(user_statements(sentence)) == ([(kind, sentence)] if kind else [])
+def test_a_sentence_is_chosen_by_its_cue(sentence, quoted):
+    assert list(user_statements(sentence)) == ([sentence] if quoted else [])
 
 
 def test_listed_rules_count_and_pasted_code_does_not(claude):
     claude.say(
         "Speed up the import.\n\nConstraints:\n- Python 3.11\n\n```\n# never call twice\n```"
     )
-    assert claude.notes("constraint") == ["Python 3.11"]
+    assert claude.notes("quote") == ["Constraints: Python 3.11"]
 
 
-def test_a_blocker_lasts_until_the_user_lifts_it(claude):
+def test_an_item_is_quoted_with_the_heading_that_gives_it_its_sense(claude):
+    claude.say("Tidy up. Mistakes of the last attempt:\n- Use a global\n- Long names")
+    assert claude.notes("quote") == ["Mistakes of the last attempt: Use a global"]
+
+
+def test_the_agents_words_are_kept_apart_from_the_users(claude):
     claude.send("Stop", last_assistant_message="I cannot proceed without a database URL.")
-    assert claude.notes("blocker") == ["(agent) I cannot proceed without a database URL."]
     claude.say("You are unblocked, it is in the settings.")
-    assert claude.notes("blocker") == []
+    assert claude.notes("remark") == ["I cannot proceed without a database URL."]
+    assert claude.notes("quote") == ["You are unblocked, it is in the settings."]
+
+
+def test_an_unanswered_question_decides_nothing(claude):
+    claude.use("AskUserQuestion", {"answers": {}})
+    assert claude.notes("decision") == []
 
 
 def test_an_error_is_open_until_a_run_that_covers_it_passes(claude, scratch):
@@ -233,7 +243,7 @@ def test_capture_can_be_turned_off(claude, policy):
 
 def test_eviction_takes_the_least_important_and_oldest_first(scratch):
     with open_store(scratch.places).sessions.updating("s") as session:
-        for kind, key in [("constraint", "c"), ("user-prompt", "early"), ("user-prompt", "last")]:
+        for kind, key in [("quote", "c"), ("user-prompt", "early"), ("user-prompt", "last")]:
             session.add(Note(kind, key, key))
         session.add(Note("task", "finished", "finished", settled=True))
         for kind, key in [("file-read", "r1"), ("file-read", "r2"), ("decision", "d")]:

@@ -23,7 +23,8 @@ def test_the_timeline_finds_what_the_guide_left_out(claude, search):
     lines = search(queries=['pelican" OR (x'], sort="timeline").splitlines()
     assert [line.split()[2] for line in lines[1:4]] == ["user-prompt:", "file-read:", "error:"]
     assert "The staging host is called pelican." in lines[1]
-    assert search(source="decision").splitlines()[1].endswith("decision: No, use rsync instead.")
+    for source in ("quote", "constraint", "decision", "blocker", "rejected-approach"):
+        assert search(source=source).splitlines()[1].endswith("quote: No, use rsync instead.")
     assert "Unresolved errors:" in search(source="compaction")
 
 

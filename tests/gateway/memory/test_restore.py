@@ -1,5 +1,8 @@
 import json
 import re
+import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -9,8 +12,9 @@ from gateway.clients.routing_text import ROUTING_TEXT
 from gateway.memory.guide import MAX_BYTES, write_guide
 from store.api import open_store
 from store.sessions import KINDS, Note
+from tests.release.sample_store import SAMPLES
 
-ESSENTIAL = ("constraint", "decision", "task", "file-change", "error")
+ESSENTIAL = ("quote", "decision", "task", "file-change", "error")
 
 
 @pytest.mark.parametrize("source", ["compact", "resume"])
@@ -45,10 +49,59 @@ def test_a_crowded_guide_fits_keeps_every_essential_and_counts_the_rest(filler, 
     guide = write_guide(notes)
     assert len(guide.encode()) <= MAX_BYTES
     assert f"Last request: <user-prompt/{count - 1}>" in guide
-    assert "<constraint/0>" in guide
     for kind in ESSENTIAL:
         left_out = re.search(rf"^Left out.* (\d+) {kind}[,.]", guide, re.MULTILINE)
         assert guide.count(f"<{kind}/") == count - int(left_out[1] if left_out else 0) > 0
+
+
+def test_sentences_are_quoted_in_order_and_only_known_things_are_labelled(claude):
+    said = ["I tried the queue and love it.", "It must have been DNS.", "Use tabs.", "No, spaces."]
+    for sentence in [*said, "Add a test."]:
+        claude.say(sentence)
+    claude.use("AskUserQuestion", {"answers": {"Which store?": "SQLite"}})
+    refused = {"tool_name": "ExitPlanMode", "tool_input": {"plan": "Rewrite it all"}}
+    claude.send("PostToolUseFailure", **refused, error="The user rejected the plan")
+    sections = re.findall(r"^(.+):\n((?:- .*\n)+)", claude.guide(), re.MULTILINE)
+    assert {title: re.findall("- (.*)", body) for title, body in sections} == {
+        "The user said, oldest first": said,
+        "Decisions, newest first": ["Which store? → SQLite"],
+        "Plans not approved": ["Rewrite it all"],
+    }
+
+
+def test_an_early_rule_and_the_latest_words_outlast_what_lies_between():
+    said = [f"Use the blue variant for widget number {n} instead." for n in range(200)]
+    said.insert(50, "Never touch the ledger.")
+    guide = write_guide([Note("quote", text, text) for text in said])
+    assert guide.index("Never touch the ledger.") < guide.index(said[-1])
+
+
+def test_labels_of_an_older_store_become_quotes(scratch):
+    said = ["I tried it and love it.", "Use a → b instead.", "It must be DNS.", "Stuck on CI."]
+    events = [
+        ("user-prompt", " ".join(said), "user-prompt"),
+        ("rejected-approach", said[0], "quote"),
+        ("decision", said[1], "quote"),
+        ("constraint", said[1], "quote"),
+        ("constraint", said[2], "quote"),
+        ("blocker", said[3], "quote"),
+        ("decision", "(agent) I chose a heap.", "remark"),
+        ("decision", "Which store? → SQLite", "decision"),
+        ("rejected-approach", "Rewrite it all", "rejected-approach"),
+    ]
+    scratch.places.store.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(SAMPLES / "0002/store.db", scratch.places.store / "store.db")
+    with closing(sqlite3.connect(scratch.places.store / "store.db")) as db, db:
+        db.executemany(
+            "INSERT INTO events (owner, session, kind, key, text, settled, time, repeats)"
+            " VALUES ('', 'old', ?, ?, ?, 0, 0, 1)",
+            [(kind, text, text) for kind, text, _ in events],
+        )
+    with open_store(scratch.places) as store:
+        notes = store.sessions.get("old").notes()
+    assert [(note.kind, note.text) for note in notes] == [
+        (kind, text.removeprefix("(agent) ")) for _, text, kind in events
+    ]
 
 
 def test_a_long_request_keeps_its_end():
