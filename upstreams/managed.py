@@ -17,7 +17,7 @@ from policies.base.errors import UserError
 from policies.base.json_values import Json
 from policies.base.places import Places
 from policies.file.model import SHORTEST_CREDENTIAL, Upstream
-from policies.redaction import names_secret
+from policies.redaction import holds_credential
 from upstreams.caller import Agent, Caller
 from upstreams.connection import PendingRequest
 from upstreams.errors import SessionLost, UpstreamError
@@ -404,7 +404,7 @@ def _credentials(upstream: Upstream) -> list[str]:
     return [
         value
         for name, value in given.items()
-        if len(value) >= SHORTEST_CREDENTIAL and names_secret(name)
+        if len(value) >= SHORTEST_CREDENTIAL and holds_credential(name, value)
     ]
 
 

@@ -16,7 +16,6 @@ Settings = TypeVar("Settings")
 _REFERENCE = (
     r"\$\$\{|(?:\$\{(?:env:)?|\{env:)((?:input:)?[A-Za-z_][\w-]*)(?::-(\$\{\w+\}|[^}]*))?\}"
 )
-_SECRET_NAME = r"(?i)token|secret|passw|pwd|key|auth|cookie|credential|signature|dsn|(?:\b|_)pat\b"
 _USER_SECRET = r"\$\{user:([A-Za-z_][\w-]*)\}"
 
 
@@ -96,7 +95,11 @@ class Expander:
         return expanded
 
     def _note_if_secret(self, name: str, value: str) -> None:
-        if len(value) >= SHORTEST_CREDENTIAL and re.search(_SECRET_NAME, name):
+        if len(value) < SHORTEST_CREDENTIAL:
+            return
+        from policies.redaction import holds_credential  # Not every hook needs this module.
+
+        if holds_credential(name, value):
             self.secrets.add(value)
 
 

@@ -203,6 +203,12 @@ def test_refusals_name_their_cause(agent, tool, arguments, message):
     assert message in error_of(agent.call(tool, **{"language": "sh", "code": "ls", **arguments}))
 
 
+def test_an_upstreams_plain_settings_are_not_masked(serve):
+    env = 'env = { MAX_TOKENS = "10000000", AUTH_HOST = "id.example.com" }'
+    gateway = serve(f"{upstream()}\n{env}")
+    assert text_of(shell(gateway, "echo 10000000 id.example.com")) == "10000000 id.example.com\n"
+
+
 def test_the_policys_secrets_stay_out_of_replies(agent):
     assert text_of(shell(agent, "echo made-up-Token-1")) == "[REDACTED]\n"
 
