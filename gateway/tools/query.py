@@ -175,13 +175,10 @@ def _named_in(gateway: Gateway, sql: str, must_exist: bool) -> list[Source]:
 
 
 def _shown(gateway: Gateway, source: Source, answer: Reply) -> _Shown:
-    """The whole answer if it fits a page. Else it is stored, and only its start is shown.
-
-    That start is short, because a large answer more often needs a better query than a long read.
-    """
+    """The whole answer if it fits a page. Else it is stored, and its first page is shown."""
     notices = [*(f"Doubt: {doubt}" for doubt in answer.doubts), *answer.notices]
     blocks = [*answer.warnings, answer.text, *notices]
-    if utf8_length("\n".join(blocks)) <= gateway.policy.results.page:
+    if utf8_length(answer.text) <= gateway.policy.results.page:
         return _Shown(blocks, ReplyMeta(doubts=answer.doubts))
     data = utf8.encode(answer.text)
     total = f"{answer.rows:,} rows, {len(data):,} B in all"
@@ -193,8 +190,7 @@ def _shown(gateway: Gateway, source: Source, answer: Reply) -> _Shown:
     except StoreError:
         handle, notice = None, f"{total}, which could not be stored. Bytes shown: "
     notice = "\n".join([*notices, notice])
-    limits = gateway.policy.results
-    budget = min(limits.digest, limits.page)
+    budget = gateway.policy.results.page
     room = budget - utf8_length("\n".join([*answer.warnings, notice])) - 10
     page = paging.page(paging.whole(data), 0, max(room, budget // 4, 4))
     meta = ReplyMeta(handle, answer.doubts, page.next if handle else None)

@@ -26,7 +26,6 @@ _OPENING, _STRAYS_READ = 8, 2000
 # A stack trace is seldom longer than this, and never this many times the usual record.
 _OVERSIZED_LINES, _OVERSIZED_TIMES = 120, 30
 _LONG_LINES, _LONG_TIMES = 8, 4
-_FOOTER = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum)\b:?")
 _TWO_CELLS = re.compile(r"\S(?: {2,}|\t| \| )\S")
 
 
@@ -157,15 +156,13 @@ def shape(text: str) -> str:
 
 
 def _table_faults(document: Document) -> Iterator[str]:
-    """Signs that the guessed borders between columns, or the last row, are wrong."""
+    """Signs that the guessed borders between columns are wrong."""
     records = document.records
     if len(records) < _FEWEST_ROWS or not document.claims.are_cells_guessed:
         return
     rows = [record.fields for record in records[:: len(records) // _SAMPLED + 1]]
     for column in document.columns:
         yield from _column_faults(column, [row.get(column) for row in rows])
-    if _is_footer(records):
-        yield "The last row looks like a total of the others, and is counted among them."
 
 
 def missed_records(document: Document, strays: Iterable[str]) -> list[str]:
@@ -219,10 +216,3 @@ def _column_faults(column: str, cells: Sequence[Value]) -> Iterator[str]:
         yield f'The column "{name}" is empty, so the borders between columns may be wrong.'
     elif sum(bool(_TWO_CELLS.search(text)) for text in texts) > 0.6 * len(cells):
         yield f'The column "{name}" seems to hold two.'
-
-
-def _is_footer(records: Sequence[Record]) -> bool:
-    def says_total(record: Record) -> bool:
-        return any(_FOOTER.fullmatch(str(cell)) for cell in record.fields.values())
-
-    return says_total(records[-1]) and not any(map(says_total, records[-_SAMPLED:-1]))

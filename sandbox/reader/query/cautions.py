@@ -1,7 +1,7 @@
 """Notices for queries that SQLite answers without complaint, though not as they were meant."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from policies.base.utf8 import clip
 from sandbox.reader.formats.rows.values import plain_number
@@ -11,32 +11,108 @@ from sandbox.reader.query.tables import SqlTable, quoted
 _COMPARES = re.compile(r"(?i)[<>]|\b(?:max|min|avg|sum|total|between|order)\b")
 _KNOWS = re.compile(r"(?i)\b(?:cast|typeof|iso)\b")
 # These see a date's text, not its place in the column's order.
-_LEAVES_THE_COLUMN = re.compile(
-    r"(?i)\b(?:date|datetime|strftime|julianday|unixepoch|substr|coalesce|ifnull)\s*\(|\bhaving\b"
-)
+_LEAVES_THE_COLUMN = re.compile(r"(?i)\b(?:substr|coalesce|ifnull)\s*\(")
+_STRING = re.compile(r"'((?>[^']|'')*+)'")
+_ZONELESS = re.compile(r"(?<!\()'\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+)?)?'")
+_LONG_LITERAL = re.compile(r"(?<![\w.])[\d.]{17,}")
+_OPERATOR = r"(?:(?<!<)>=?|<(?!>)=?|[-+/%]|(?<!select )(?<!,)(?<!, )\*)"
+_ARITHMETIC = r"avg|sum|total|round|abs|cast"
 _WITH_UNIT = re.compile(r"[$€£]?\d[\d.,]{0,15} ?[A-Za-zµ%]{0,7}")
 _VERSION = re.compile(r"v?\d+(?:\.\d+){2}.*")
 
 
+def measured(sql: str, table: SqlTable) -> Iterator[str]:
+    """The columns that the query orders or computes with, and in which it looks for no word."""
+    strings = {text.strip("%").casefold() for text in _STRING.findall(sql)}
+    bare = _STRING.sub("''", sql)
+    for name, mention in _mentions(bare, table):
+        uses = [_computing(mention, f"{_ARITHMETIC}|max|min"), rf"{mention}\s*(?:not\s+)?between"]
+        # Words come last in rising order, where they do no harm.
+        if not re.search(r"(?i)\b(?:group|distinct)\b", bare):
+            uses.append(rf"{mention}\s*desc\b")
+        seeking = rf"typeof\s*\(\s*{mention}|{mention}\s*(?:is|like|glob|regexp)\b(?! not null)"
+        if (
+            re.search("|".join(uses), bare, re.IGNORECASE)
+            and not re.search(seeking, bare, re.IGNORECASE)
+            and strings.isdisjoint(word.casefold() for word in table.words(name).values())
+        ):
+            yield name
+
+
 def cautions(sql: str, table: SqlTable) -> Iterator[str]:
+    """A sentence for each way in which the answer may not be what the query meant."""
     compares = _COMPARES.search(sql) and not _KNOWS.search(sql)
-    for position, name in enumerate(table.names, 1):
-        spellings = [name, f"c{position}"] if f"c{position}" not in table.names else [name]
-        if not (used := [each for each in spellings if each.lower() in sql.lower()]):
-            continue
-        mention = rf"(?i)(?<!\w)(?:{'|'.join(map(re.escape, used))})(?![\w.(])[\"`\]]?"
-        if not re.search(mention, sql):
-            continue
+    named = dict(_mentions(sql, table))
+    yield from _about_sources(table, table.names if "*" in sql.replace("(*)", "") else named)
+    for name, mention in named.items():
         column, texts = quoted(name), table.texts(name)
+        if hidden := table.hidden.get(name):
+            words = ", ".join(
+                repr(clip(word, 20)) for word in [*dict.fromkeys(hidden.values())][:3]
+            )
+            yield f"{column} has words such as {words} in {len(hidden):,} rows, taken as NULL here."
         if table.is_empty(name):
             yield f"{column} is NULL in every row: this reading of the source does not have it."
         elif name in table.dates:
-            if _LEAVES_THE_COLUMN.search(sql) and "iso" not in sql.lower():
-                yield f"{column} is text such as {texts[0]!r}. In a function, use iso({column})."
+            yield from _about_times(sql, column, texts, table.dates[name])
+        elif name in table.long_numbers:
+            yield from _about_digits(sql, column, mention)
         elif compares and texts:
             yield from _about_order(column, texts, table.has_numbers(name))
-        if truth := re.search(rf"{mention}\s*(?:[!=]?=|is)\s*('?)(?:true|false)\b", sql):
+        if truth := re.search(rf"(?i){mention}\s*(?:[!=]?=|is)\s*('?)(?:true|false)\b", sql):
             yield from _about_truth(column, texts, is_quoted=bool(truth[1]))
+
+
+def _mentions(sql: str, table: SqlTable) -> Iterator[tuple[str, str]]:
+    """The columns that the query names, each with a pattern for its name."""
+    for position, name in enumerate(table.names, 1):
+        spellings = [name, f"c{position}"] if f"c{position}" not in table.names else [name]
+        if used := [each for each in spellings if each.lower() in sql.lower()]:
+            either = "|".join(map(re.escape, used))
+            mention = rf"(?<!\w)(?:\w+\.)?[\"`\[]?(?:{either})(?![\w.(])[\"`\]]?"
+            if re.search(mention, sql, re.IGNORECASE):
+                yield name, mention
+
+
+def _computing(mention: str, functions: str) -> str:
+    """A pattern for a column beside an operator, or given to one of the functions."""
+    call = rf"\b(?:{functions})\s*\(\s*(?:distinct\s+)?{mention}\s*(?:[,)]|as\b)"
+    return rf"{call}|{mention}\s*{_OPERATOR}|{_OPERATOR}\s*{mention}"
+
+
+def _about_sources(table: SqlTable, columns: Iterable[str]) -> Iterator[str]:
+    spellings = {column: name for name, column in table.twins.items()}
+    known = set[str]().union(*table.columns_by_source.values())
+    asked = [name for column in columns if (name := spellings.get(column, column)) in known]
+    lacks = [
+        f"{source} has no {clip(', '.join(map(quoted, missing)), 120)}"
+        for source, held in table.columns_by_source.items()
+        if (missing := [name for name in asked if name not in held])
+    ]
+    if lacks:
+        more = f", and so for {len(lacks) - 3} more" if lacks[3:] else ""
+        yield f"The sources' columns differ, which gives NULLs: {'; '.join(lacks[:3])}{more}."
+
+
+def _about_times(sql: str, column: str, texts: list[str], line: dates.Timeline) -> Iterator[str]:
+    if "iso(" in sql.lower():
+        return
+    if line.readers and _LEAVES_THE_COLUMN.search(sql):
+        yield f"{column} is text such as {texts[0]!r}. In a function, use iso({column})."
+    moments = map(line.readers[0] if line.readers else dates.from_iso, texts)
+    if _ZONELESS.search(sql) and any(moment and moment.utcoffset() for moment in moments):
+        yield f"{column} has offsets from UTC. A time written without one was taken as UTC."
+
+
+def _about_digits(sql: str, column: str, mention: str) -> Iterator[str]:
+    bare = _STRING.sub("''", sql)
+    compared = re.sub(r"[<>]=?", "=", bare)
+    computes = re.search(_computing(mention, rf"{_ARITHMETIC}|coalesce|ifnull"), compared, re.I)
+    if computes or _LONG_LITERAL.search(bare) or re.search(r"(?i)\bhaving\b", bare):
+        yield (
+            f"{column} has numbers of too many digits for SQLite, kept as text. Arithmetic rounds "
+            "them. To compare exactly, use the bare column and put a long number in quotes."
+        )
 
 
 def _about_order(column: str, texts: list[str], has_numbers: bool) -> Iterator[str]:
@@ -50,7 +126,7 @@ def _about_order(column: str, texts: list[str], has_numbers: bool) -> Iterator[s
     elif written and not words:
         yield f"{column} is text, in which '9' > '10'. CAST({column} AS REAL) compares numbers."
     elif dates.are_dates(written):
-        if not dates.sort_as_text(written):
+        if not all(map(dates.ISO.match, written)):
             yield (
                 f"{column} has dates such as {written[0]!r} that cannot all be read in just one "
                 "way, so it sorts as text, not by time."

@@ -1,10 +1,11 @@
 """Lets a column of dates compare by time, while its values stay as they were written."""
 
 import re
+import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from functools import cache, partial
+from datetime import datetime, timedelta
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -26,7 +27,12 @@ _DATE_LIKE = re.compile(
     rf"(?:[A-Za-z]{{3,9}},? )?(?:{_MONTH}\.? +\d|\d\d?[ /-]{_MONTH}\b"
     r"|\d\d?([/-])\d\d?\1\d\d|\d\d?\.\d\d?\.\d{4}\b|\d{4}([/.-])\d\d?\2\d\d?)|\d+ \w+ ago$"
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d[\d:.,]*+ ?(.*))?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt ]\d\d.*)?")
+_NATIVE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]* ?(?:Z|[-+]\d\d:\d\d)?)?")
+_ZONE = re.compile(r"(?i) ?(?:z|utc|gmt)$")
+_PAST_MICROSECONDS = re.compile(r"[.,]\d{6}(\d+)")
+_FUNCTIONS = {"date": 0, "time": 0, "datetime": 0, "julianday": 0, "unixepoch": 0, "strftime": 1}
+"""SQLite's, each with the place of the argument that is a time."""
 _LONGEST = 45
 
 
@@ -35,51 +41,92 @@ def are_dates(texts: Sequence[str]) -> bool:
     return like > len(texts) / 2
 
 
-def sort_as_text(texts: Iterable[str]) -> bool:
-    """ISO dates do, if they are all written alike and in one zone."""
-    found = [_ISO.fullmatch(text) for text in texts]
-    return all(found) and len({each.groups() for each in found if each and each[1]}) <= 1
+def are_iso(texts: Sequence[str]) -> bool:
+    """Whether there are ISO times, and no dates in another layout."""
+    dated = [text for text in texts if _DATE_LIKE.match(text)]
+    return bool(dated) and all(map(ISO.fullmatch, dated))
 
 
 def reader_for(texts: Sequence[str]) -> Reader | None:
     """The one way to read them all. None if there is none, or two: 01/02/2024."""
-    readers: list[Reader] = [_from_iso, *(partial(_in_layout, layout) for layout in _LAYOUTS)]
-    fitting = [read for read in readers if all(map(read, texts[:1]))]
+    fitting = [read for read in _READERS if all(map(read, texts[:1]))]
     if fitting[1:]:
         fitting = [read for read in fitting if all(map(read, texts))]
     if not fitting or any(fitting[0](text) != read(text) for read in fitting[1:] for text in texts):
         return None
-    return cache(fitting[0]) if all(map(fitting[0], texts[:: len(texts) // 500 + 1])) else None
+    return fitting[0] if all(map(fitting[0], texts[:: len(texts) // 500 + 1])) else None
 
 
-def compare(read: Reader, one: str, other: str) -> int:
-    """A collation. A query's own dates may be ISO; one without a zone means the clock's time."""
-    first, second = (read(text) or _from_iso(text) for text in (one, other))
-    if not (first and second):
-        return _order((bool(first), one), (bool(second), other))
-    if not (first.tzinfo and second.tzinfo):
-        first, second = first.replace(tzinfo=None), second.replace(tzinfo=None)
-    return _order(first, second)
+class Timeline(dict[str, str]):
+    """Gives each text a key that sorts by time. A time without a zone is in UTC, as in SQLite."""
+
+    def __init__(self, readers: Iterable[Reader] = ()) -> None:
+        """ISO is always read, after the layouts of `readers`."""
+        self.readers = list(readers)
+
+    def __missing__(self, text: str) -> str:
+        if moment := self.moment(text):
+            key = moment.isoformat(" ", "microseconds")
+            if moment.microsecond or ".000000" in text:
+                finer = _PAST_MICROSECONDS.search(text)
+                key += finer[1].rstrip("0") if finer else ""
+        else:  # A bound such as 2026-02-31 or T24:00 still falls in its place.
+            key = text.replace("T", " ", 1) if ISO.match(text) else text
+        self[text] = key
+        return key
+
+    def moment(self, text: str) -> datetime | None:
+        """The time in UTC, without a zone."""
+        for read in (*self.readers, from_iso):
+            if moment := read(text):
+                try:
+                    return moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
+                except OverflowError:
+                    return moment.replace(tzinfo=None)
+        return None
+
+    def compare(self, one: str, other: str) -> int:
+        """A collation."""
+        one, other = self[one], self[other]
+        if one == other:
+            return 0
+        return -1 if one < other else 1
+
+    def iso(self, text: object) -> str | None:
+        """The time as SQLite writes it."""
+        moment = self.moment(str(text))
+        return moment.isoformat(" ") if moment else None
 
 
-def _order(one: Any, other: Any) -> int:
-    if one == other:
-        return 0
-    return -1 if one < other else 1
+def is_native(text: str) -> bool:
+    """Whether SQLite's own date functions read this spelling."""
+    return bool(_NATIVE.fullmatch(text))
 
 
-def as_iso(readers: Iterable[Reader], text: object) -> str | None:
-    """For SQLite's date functions, which take nothing else. In UTC, if it has a zone."""
-    moments = (read(str(text)) for read in (*readers, _from_iso))
-    if (moment := next(filter(None, moments), None)) and moment.tzinfo:
-        moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return moment.isoformat(" ") if moment else None
+def widen_functions(db: sqlite3.Connection, timeline: Timeline) -> None:
+    """Lets SQLite's date functions take any time that `timeline` reads. They get slower."""
+    plain = sqlite3.connect(":memory:")
+
+    def call(name: str, place: int, *arguments: Any) -> Any:
+        given = list(arguments)
+        if given[place:] and isinstance(given[place], str) and _DATE_LIKE.match(given[place]):
+            given[place] = timeline[given[place]]
+        return plain.execute(f"SELECT {name}({','.join('?' * len(given))})", given).fetchone()[0]
+
+    for name, place in _FUNCTIONS.items():
+        db.create_function(name, -1, partial(call, name, place), deterministic=True)
 
 
-def _from_iso(text: str) -> datetime | None:
+def from_iso(text: str) -> datetime | None:
     """Also a year or a month alone, as its first day."""
+    if text[4:5] not in ("-", "") or text[10:11] not in ("T", "t", " ", ""):
+        return None
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        text = _ZONE.sub("", text) + "-01" * {4: 2, 7: 1}.get(len(text), 0)
     with suppress(ValueError):
-        return datetime.fromisoformat(text + "-01" * {4: 2, 7: 1}.get(len(text), 0))
+        return datetime.fromisoformat(text.replace(" +", "+").replace(" -", "-"))
     return None
 
 
@@ -87,3 +134,6 @@ def _in_layout(layout: str, text: str) -> datetime | None:
     with suppress(ValueError):
         return datetime.strptime(text, layout)
     return None
+
+
+_READERS: list[Reader] = [partial(_in_layout, layout) for layout in _LAYOUTS]

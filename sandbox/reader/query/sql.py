@@ -3,13 +3,13 @@
 import contextlib
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from functools import partial
+from itertools import chain, islice
 
 from policies.base.errors import UserError
-from sandbox.reader.query import Answer, dates, is_empty, schema, tables
-from sandbox.reader.query.cautions import cautions
+from sandbox.reader.query import Answer, dates, is_empty, letter_case, schema, tables
+from sandbox.reader.query.cautions import cautions, measured
 from sandbox.reader.query.tables import SqlTable
 from sandbox.reader.texts import Text
 from store.sources import MAX_BYTES
@@ -17,9 +17,12 @@ from store.sources import MAX_BYTES
 _READING = frozenset(
     {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 )
-_QUOTING = re.compile(
-    r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|\Z)|"((?>[^"]|"")*+)\"""", re.DOTALL
+_TOKEN = re.compile(
+    r"""(?P<alias>\bAS\s+)?'(?P<string>(?>[^']|'')*+)'|`[^`]*`|\[(?P<bracketed>[^\]]*)\]"""
+    r"""|--[^\n]*|/\*.*?(?:\*/|\Z)|"(?P<quoted>(?>[^"]|"")*+)"|(?P<word>\w+)""",
+    re.DOTALL | re.IGNORECASE,
 )
+_BY_TIME = " COLLATE any_time"
 _REFUSALS = (sqlite3.Error, sqlite3.Warning, ValueError)
 _POSITIONAL = re.compile(r"no such column: (?:\w+\.)?c\d+")
 _NEEDS_QUOTES = re.compile(r'[\t\n\r]|^"')
@@ -42,10 +45,11 @@ class Database:
         self._db.create_function("regexp", 2, _regexp, deterministic=True)
         for count in (2, 3):
             self._db.create_function("regexp_extract", count, _regexp_extract, deterministic=True)
+        letter_case.install(self._db)
         # The collector cannot see what SQLite holds, so a method here would keep it all for ever.
-        self._date_readers: list[dates.Reader] = []
-        iso = partial(dates.as_iso, self._date_readers)
-        self._db.create_function("iso", 1, iso, deterministic=True)
+        self._times = dates.Timeline()
+        self._db.create_function("iso", 1, self._times.iso, deterministic=True)
+        self._db.create_collation("any_time", self._times.compare)
         self._db.execute("PRAGMA temp_store = MEMORY")
         self._db.execute("PRAGMA journal_mode = OFF")
         # Their first use changes the schema, which the authorizer would refuse.
@@ -56,7 +60,7 @@ class Database:
         if path != self._path:
             self._tables = schema.tables(self._texts, self._sources, self._as_list, path)
             self._path = path
-            self._date_readers.clear()
+            self._times.readers.clear()
             while self._loaded:
                 self._db.execute(f"DROP TABLE {self._loaded.popitem()[1].place}")
         while (missing := self._first_missing(sql)) and self._load(missing):
@@ -79,7 +83,7 @@ class Database:
     def _first_missing(self, sql: str) -> str | None:
         try:
             with self._reading_only():
-                self._db.execute(f"EXPLAIN {_strictly_quoted(sql)}").close()
+                self._db.execute(f"EXPLAIN {_rewritten(sql, {})}").close()
         except _REFUSALS as error:
             if missing := re.fullmatch(r"no such table: (?:main\.)?(.+)", str(error), re.DOTALL):
                 return missing[1].lower()
@@ -96,11 +100,20 @@ class Database:
             self._db.execute(f"ATTACH ':memory:' AS {holder}")
             self._attached.add(holder)
         self._loaded[name] = table = SqlTable(self._db, self._tables[name], holder)
-        self._date_readers += table.dates.values()
+        self._learn_times(table)
         has_nested = any("_parent" in each.columns for each in self._tables.values())
         if has_nested and self._as_list and "_source" in table.names and handle not in self._texts:
             self._number_by_source(table)
         return True
+
+    def _learn_times(self, table: SqlTable) -> None:
+        """Lets functions and literals work with the table's ways of writing a time."""
+        for column, timeline in table.dates.items():
+            self._times.readers += [r for r in timeline.readers if r not in self._times.readers]
+            self._times.clear()
+            texts = [text for text in table.texts(column) if timeline.moment(text)]
+            if not all(map(dates.is_native, texts)):
+                dates.widen_functions(self._db, self._times)
 
     def _number_by_source(self, table: SqlTable) -> None:
         own = f"{table.place} WHERE _source = :handle"
@@ -113,21 +126,28 @@ class Database:
             self._db.execute(update, (shift, handle))
 
     def _select(self, sql: str) -> Answer:
-        with (
-            self._reading_only() as read,
-            contextlib.closing(self._db.execute(_strictly_quoted(sql))) as cursor,
-        ):
-            names = [column[0].replace("`", '"') for column in cursor.description or ()]
-            header, *rows = _tab_separated(names, cursor)
+        twins = {
+            name: column
+            for key, table in self._loaded.items()
+            if key in re.findall(r"[\w.]+", sql.lower())
+            for name, column in table.twins.items()
+        }
+        # With two layouts, 01/02/2024 may be either day, and only its column knows which.
+        sql = _rewritten(sql, twins, marks_times=len(self._times.readers) < 2)
+        data = {key: table for key, table in self._loaded.items() if table.name != "lines"}
+        with contextlib.ExitStack() as hiding:
+            for table in data.values():
+                hiding.enter_context(table.without_words(measured(sql, table)))
+            with self._reading_only() as read, contextlib.closing(self._db.execute(sql)) as cursor:
+                names = [_as_typed(column[0], twins) for column in cursor.description or ()]
+                header, *rows = _tab_separated(names, cursor)
+            notices = []
+            for table in (table for key, table in data.items() if key in read):
+                if table.left_out and "*" in sql.replace("(*)", ""):
+                    notices.append(_left_out(table))
+                notices += cautions(sql, table)
         if not names:
             raise UserError("The SQL is empty. Try: SELECT * FROM t LIMIT 3")
-        notices = []
-        for name, table in self._loaded.items():
-            if name not in read or table.name == "lines":
-                continue
-            if table.left_out and "*" in sql.replace("(*)", ""):
-                notices.append(_left_out(table))
-            notices += cautions(sql, table)
         text = "\n".join([header, *(rows or ["(no rows)"])])
         return Answer(text, len(rows), is_empty(rows), notices)
 
@@ -232,21 +252,43 @@ def _regexp_extract(value: object, pattern: object, group: int | str | None = No
     return found[min(found.re.groups, 1) if group is None else group]
 
 
-def _strictly_quoted(sql: str) -> str:
-    """Requote "name" as `name`, which SQLite never takes for a string if it is mistyped."""
+def _rewritten(sql: str, twins: Mapping[str, str], marks_times: bool = False) -> str:
+    """The query as SQLite must have it to do what was meant.
 
-    def requoted(match: re.Match[str]) -> str:
-        if match[1] is None:
-            return match[0]
-        return "`" + match[1].replace('""', '"').replace("`", "``") + "`"
+    "name" becomes `name`, which is never taken for a string if it is mistyped. A name in `twins`
+    becomes its column. A time gets a collation, so that it compares by time with any expression.
+    """
 
-    return _QUOTING.sub(requoted, sql)
+    def rewrite(token: re.Match[str]) -> str:
+        if (string := token["string"]) is not None:
+            is_time = string in ("now", "unixepoch") or dates.ISO.fullmatch(string)
+            return (
+                token[0] + _BY_TIME if marks_times and is_time and not token["alias"] else token[0]
+            )
+        if token["quoted"] is not None:
+            name = token["quoted"].replace('""', '"')
+        elif (name := token["word"] or token["bracketed"]) not in twins:
+            return token[0]
+        return "`" + twins.get(name, name).replace("`", "``") + "`"
+
+    return _TOKEN.sub(rewrite, sql)
 
 
-def _tab_separated(names: list[str], rows: Iterable[tuple[object, ...]]) -> Iterator[str]:
+def _as_typed(heading: str, twins: Mapping[str, str]) -> str:
+    """The heading of an answer's column, without the traces of `_rewritten`."""
+    for name, column in twins.items():
+        heading = name if heading == column else heading.replace(f"`{column}`", name)
+    return heading.replace("`", '"').replace(_BY_TIME, "")
+
+
+def _tab_separated(names: list[str], rows: Iterator[tuple[object, ...]]) -> Iterator[str]:
     yield "\t".join(map(_cell, names))
+    first = list(islice(rows, 2))
+    if len(names) == len(first) == 1 and isinstance(lone := first[0][0], str):
+        yield lone  # There is no other cell to tell it from, so it needs no quotes.
+        return
     size = 0
-    for row in rows:
+    for row in chain(first, rows):
         line = "\t".join(map(_cell, row))
         size += len(line) + 1
         if size > MAX_BYTES:

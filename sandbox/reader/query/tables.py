@@ -3,14 +3,23 @@
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from functools import lru_cache
 from itertools import compress, islice
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from policies.base import utf8
 from sandbox.reader.formats.model import NamedTable, Value
-from sandbox.reader.formats.rows.values import Row, distinct_names, is_label, plain_number
+from sandbox.reader.formats.rows.values import (
+    LongDecimal,
+    Row,
+    distinct_names,
+    is_label,
+    is_rounded,
+    plain_number,
+)
 from sandbox.reader.query import dates
 
 _MOST_COLUMNS = 990
@@ -19,10 +28,15 @@ _RESERVED_COLUMNS = 700
 _EXACT_IN_FLOAT = 2**53
 _EXACT_DIGITS = 15
 _SAMPLED = 200
+_MOST_WORDS = 20
+"""With more different words than this, a column is not one of numbers."""
 _ROWS_A_BATCH = 1_000
+_DIGIT = re.compile(r"\d")
 
 _Numbered = tuple[Value, ...]
 """A rowid, and then the values of that row."""
+
+sqlite3.register_adapter(LongDecimal, attrgetter("digits"))
 
 
 def quoted(name: str) -> str:
@@ -35,9 +49,18 @@ class SqlTable:
     def __init__(self, db: sqlite3.Connection, source: NamedTable, schema: str = "main") -> None:
         self.name = source.name
         self.place = f"{schema}.{quoted(source.name)}"
-        self.dates: dict[str, dates.Reader] = {}
-        """The columns that compare by time, though their text would not."""
+        self.dates: dict[str, dates.Timeline] = {}
+        """The columns that compare by time."""
+        self.long_numbers: set[str] = set()
+        """The columns of numbers that only text can hold, which compare by amount."""
         self.names: list[str] = []
+        self.twins: dict[str, str] = {}
+        """For a name that differs from an earlier one only in case, its column."""
+        self.columns_by_source: dict[Value, set[str]] = defaultdict(set)
+        """Of a table that unites several sources."""
+        self.hidden: dict[str, dict[int, str]] = {}
+        """By column and rowid, the words that are NULL for the present query."""
+        self._words: dict[str, dict[int, str]] = {}
         self.left_out: set[str] = set()
         self._db = db
         self._places: dict[str, int] = {}
@@ -67,9 +90,42 @@ class SqlTable:
         rows, filled = self._db.execute(query).fetchone()
         return bool(rows and not filled)
 
+    def words(self, column: str) -> dict[int, str]:
+        """By rowid, the words in a column of numbers or times, such as `none` or `never`."""
+        if column not in self._words:
+            has_order = column in self.dates or column in self.long_numbers
+            name = quoted(column)
+            query = (
+                f"SELECT _rowid_, {name} FROM {self.place}"
+                f" WHERE typeof({name}) = 'text' AND {name} NOT GLOB '*[0-9]*'"
+            )
+            found = self._db.execute(query) if has_order or self.has_numbers(column) else ()
+            words = dict(found)
+            self._words[column] = words if len(set(words.values())) <= _MOST_WORDS else {}
+        return self._words[column]
+
+    @contextmanager
+    def without_words(self, columns: Iterable[str]) -> Iterator[None]:
+        """Makes the words in these columns NULL meanwhile, so that none counts as an amount."""
+        self.hidden = {column: words for column in columns if (words := self.words(column))}
+        for column, words in self.hidden.items():
+            self._update(column, ((None, rowid) for rowid in words))
+        try:
+            yield
+        finally:
+            for column, words in self.hidden.items():
+                self._update(column, ((word, rowid) for rowid, word in words.items()))
+            self.hidden = {}
+
+    def _update(self, column: str, cells: Iterable[tuple[Value, int]]) -> None:
+        update = f"UPDATE {self.place} SET {quoted(column)} = ? WHERE _rowid_ = ?"
+        self._db.executemany(update, cells)
+        self._db.commit()
+
     def _texts(self, table: str, column: str, most: int = -1) -> list[str]:
         query = (
-            f"SELECT DISTINCT {column} FROM {table} WHERE typeof({column}) = 'text' LIMIT {most}"
+            f"SELECT DISTINCT {column} COLLATE BINARY FROM {table}"
+            f" WHERE typeof({column}) = 'text' LIMIT {most}"
         )
         return [text for (text,) in self._db.execute(query)]
 
@@ -87,6 +143,9 @@ class SqlTable:
         return True
 
     def _stage(self, names: Sequence[str], rows: Sequence[_Numbered]) -> None:
+        if names and names[-1] == "_source":
+            for source in set(map(itemgetter(-1), rows)):
+                self.columns_by_source[source].update(names)
         is_admitted = list(map(self._admit, names))
         if not all(is_admitted):
             rows = [tuple(compress(row, [True, *is_admitted])) for row in rows]
@@ -99,6 +158,9 @@ class SqlTable:
     def _insert(self, places: Sequence[int], rows: Sequence[_Numbered]) -> None:
         for position, place in enumerate(places, 1):
             self._types[place].update(map(type, map(itemgetter(position), rows)))
+            if LongDecimal in self._types[place]:  # It is stored as text.
+                self._types[place].remove(LongDecimal)
+                self._types[place].add(str)
         columns = "".join(f", c{place}" for place in places)
         insert = f"INSERT OR REPLACE INTO staged (rowid{columns}) VALUES (?{', ?' * len(places)})"
         self._db.executemany(insert, rows)
@@ -116,8 +178,9 @@ class SqlTable:
                 self._db.execute(f"UPDATE staged SET c{place} = '{{…}}' WHERE {any_member}")
 
     def _finish(self) -> None:
-        names = (utf8.well_formed(name).replace("\0", " ") for name in self._places)
-        self.names = distinct_names(names) or ["value"]
+        names = distinct_names(utf8.well_formed(name).replace("\0", " ") for name in self._places)
+        self.names = distinct_names(names, _ascii_lower) or ["value"]
+        self.twins = {a: b for a, b in zip(names, self.names, strict=False) if a != b}
         self._types = self._types or [set()]
         typed = [f"{quoted(name)} {self._type(i, name)}" for i, name in enumerate(self.names)]
         if (self.name, self.names) == ("lines", ["n", "text"]):
@@ -131,37 +194,94 @@ class SqlTable:
         """Only a column whose first few texts are numbers or dates is read any further."""
         is_typed = str in self._types[place] and self.name != "lines"
         first = self._texts("staged", f"c{place}", 5) if is_typed else []
-        if any(first) and not is_label(name) and _are_numbers(first):
-            self._convert_numbers(place)
-        elif dates.are_dates([text for text in first if text]):
-            texts = [text for text in self._texts("staged", f"c{place}") if text]
-            if not dates.sort_as_text(texts) and (read := dates.reader_for(texts)):
-                self.dates[name] = read
-                self._db.create_collation(f"time{id(read)}", partial(dates.compare, read))
-                return f"TEXT COLLATE time{id(read)}"
+        figures = list(filter(_DIGIT.search, first))
+        if (
+            figures
+            and not is_label(name)
+            and (_are_numbers(figures) or any(map(_is_long, figures)))
+        ):
+            return self._number_type(place, name)
+        if dates.are_dates(figures) and (timeline := self._timeline(place)) is not None:
+            self.dates[name] = timeline
+            self._db.create_collation(f"time{id(timeline)}", timeline.compare)
+            return f"TEXT COLLATE time{id(timeline)}"
         return self._affinity(place)
 
-    def _convert_numbers(self, place: int) -> None:
-        """Numbers that were sent as strings, as money and 64-bit ids often are."""
-        if _are_numbers(texts := self._texts("staged", f"c{place}")):
+    def _timeline(self, place: int) -> dates.Timeline | None:
+        if self._types[place] - {str, type(None)}:
+            return None
+        if dates.are_iso(self._texts("staged", f"c{place}", _SAMPLED)):
+            return dates.Timeline()
+        texts = list(filter(_DIGIT.search, self._texts("staged", f"c{place}")))
+        read = dates.reader_for([text for text in texts if not dates.from_iso(text)])
+        return dates.Timeline([read]) if read else None
+
+    def _number_type(self, place: int, name: str) -> str:
+        """For numbers that were sent as strings, as money and 64-bit ids often are."""
+        column = f"c{place}"
+        texts = self._texts("staged", column)
+        figures = list(filter(_DIGIT.search, texts))
+        words = len(texts) - len(figures)
+        if words <= min(len(figures), _MOST_WORDS) and _are_numbers(figures):
             self._db.execute(
-                f"UPDATE staged SET c{place} = c{place} + 0"
-                f" WHERE typeof(c{place}) = 'text' AND c{place} != ''"
+                f"UPDATE staged SET {column} = {column} + 0"
+                f" WHERE typeof({column}) = 'text' AND {column} GLOB '*[0-9]*'"
             )
-            self._types[place].remove(str)
-            self._types[place].add(float if any("." in text for text in texts) else int)
+            self._types[place].add(float if any("." in text for text in figures) else int)
+        elif any(map(_is_long, texts)):
+            # SQLite would write a float with only 15 digits.
+            self._db.create_function("float_text", 1, repr)
+            self._db.execute(
+                f"UPDATE staged SET {column} = float_text({column}) WHERE typeof({column}) = 'real'"
+            )
+            self._db.create_collation("amount", _compare_amounts)
+            self.long_numbers.add(name)
+            return "TEXT COLLATE amount"
+        return self._affinity(place)
 
     def _affinity(self, place: int) -> str:
         """A type lets `status = '404'` find 404, but is only given where it changes no value."""
         types = self._types[place] - {type(None)}
         if types <= {str}:
             return "TEXT"
-        if types <= {int, bool}:
-            return "INTEGER"
-        large = f"typeof(c{place}) = 'integer' AND abs(c{place} + 0.0) >= {_EXACT_IN_FLOAT}"
-        if str in types or self._db.execute(f"SELECT 1 FROM staged WHERE {large}").fetchone():
+        column = f"c{place}"
+        # The comparison converts just the texts that a numeric column would.
+        numeral = f"typeof({column}) = 'text' AND {column} = CAST({column} AS NUMERIC)"
+        if str in types and self._has(numeral):
             return ""
-        return "REAL"
+        if types <= {int, bool, str}:
+            return "INTEGER"
+        large = f"typeof({column}) = 'integer' AND abs({column} + 0.0) >= {_EXACT_IN_FLOAT}"
+        return "" if self._has(large) else "REAL"
+
+    def _has(self, condition: str) -> bool:
+        return bool(self._db.execute(f"SELECT 1 FROM staged WHERE {condition}").fetchone())
+
+
+def _ascii_lower(name: str) -> str:
+    """A name as SQLite compares it."""
+    return name.encode().lower().decode()
+
+
+def _is_long(text: str) -> bool:
+    """Whether it is a number that neither a float nor an integer of 64 bits can hold."""
+    number = plain_number(text)
+    if isinstance(number, int):
+        return not -(2**63) <= number < 2**63
+    return number is not None and is_rounded(text)
+
+
+@lru_cache(maxsize=2**17)
+def _amount(text: str) -> tuple[bool, Decimal | str]:
+    return (True, text) if plain_number(text) is None else (False, Decimal(text))
+
+
+def _compare_amounts(one: str, other: str) -> int:
+    """A collation. Words come after numbers, as they do in SQLite."""
+    first, second = _amount(one), _amount(other)
+    if first == second:
+        return 0
+    return -1 if first < second else 1
 
 
 def _by_names(rows: Iterable[tuple[int, Row]]) -> dict[tuple[str, ...], list[_Numbered]]:
@@ -174,7 +294,7 @@ def _by_names(rows: Iterable[tuple[int, Row]]) -> dict[tuple[str, ...], list[_Nu
 def _are_numbers(texts: list[str]) -> bool:
     """Whether each is a number that loses nothing as one. Among 1.9 and 1.10, it would."""
     places, is_padded = set(), False
-    for text in filter(None, texts):
+    for text in texts:
         number, (whole, _, decimals) = plain_number(text), text.partition(".")
         if isinstance(number, int) and -(2**63) <= number < 2**63:
             continue

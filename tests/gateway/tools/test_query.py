@@ -30,7 +30,7 @@ def test_a_large_result_is_stored_and_its_pages_add_up(wire):
     first = wire.call("ctx_query", source=stored(wire, EVENTS), sql="SELECT * FROM t")
     page, notice = (block["text"] for block in first["content"])
     whole = "\n".join(["id\tnote", *(f"{n}\tnée {n}" for n in range(2000))])
-    assert len(text_of(first).encode()) <= 4000
+    assert 9000 < len(text_of(first).encode()) <= 10_000
     assert whole.startswith(page)
     assert notice.startswith("2,000 rows")
     assert first["_meta"]["ctx-gateway/next"] == len(page.encode())
@@ -69,7 +69,9 @@ def test_a_list_of_sources_is_one_table_and_one_list(wire):
     pages = [stored(wire, rows(0, 200)), stored(wire, rows(200, 500, late=True))]
     sql = "SELECT _source, count(*) n, count(late) l FROM t GROUP BY 1 ORDER BY n"
     reply = wire.text("ctx_query", source=pages, sql=sql)
-    assert reply == f"_source\tn\tl\n{pages[0]}\t200\t0\n{pages[1]}\t300\t300"
+    assert reply.startswith(f"_source\tn\tl\n{pages[0]}\t200\t0\n{pages[1]}\t300\t300\n")
+    assert f'{pages[0]} has no "late"' in reply
+    assert wire.text("ctx_query", source=pages, sql="SELECT max(id) m FROM t") == "m\n499"
     assert wire.text("ctx_query", source=pages, jq="map(length)") == "[200,300]"
 
 

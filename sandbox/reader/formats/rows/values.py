@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any, Self
 
 from policies.base.json_values import compact_json
@@ -14,7 +15,11 @@ _MOST_POSITIONS = 980  # SQL has 990 columns.
 _POSITIONS = [f"c{position}" for position in range(1, _MOST_POSITIONS + 1)]
 _DEEPEST_COLUMN = 8
 _NESTED = frozenset({dict, list})
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+# Not a code such as 12345e7: scientific notation has a sign, a point or one digit.
+_PLAIN_NUMBER = re.compile(
+    r"(?!(?:0|[0-9]{2,})[eE][0-9])-?(?:0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?"
+)
+_EXACT_DIGITS = 15
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
 
@@ -34,10 +39,46 @@ class SpelledFloat(float):
         return self.spelling
 
 
+class LongDecimal(SpelledFloat):
+    """A number with more digits than a float holds."""
+
+    __slots__ = ("digits",)
+    digits: str
+    """All of them, in JSON's notation."""
+
+
+def is_rounded(digits: str) -> bool:
+    """Whether a float would change this number. One with an exponent was printed from a float."""
+    if len(digits) <= _EXACT_DIGITS or "e" in digits.lower():
+        return False
+    number = float(digits)
+    if "." not in digits:
+        return abs(number) >= 2**53
+    return Decimal(digits) not in (Decimal(repr(number)), Decimal(f"{number:.17g}"))
+
+
+def spelled(digits: str, spelling: str) -> SpelledFloat:
+    """The number that has these digits, and prints as `spelling`."""
+    if not is_rounded(digits):
+        return SpelledFloat.of(float(digits), spelling)
+    number = LongDecimal.of(float(digits), spelling)
+    number.digits = f"{Decimal(digits):f}"
+    return number
+
+
 def decimal(spelling: str) -> float:
     """The number, which keeps its spelling if Python's would differ."""
     number = float(spelling)
-    return number if repr(number) == spelling else SpelledFloat.of(number, spelling)
+    return number if repr(number) == spelling else spelled(spelling, spelling)
+
+
+def row_json(row: Row) -> str:
+    """A row as a JSON object, with every digit of its numbers."""
+    if LongDecimal not in map(type, row.values()):
+        return compact_json(row)
+    values = (v.digits if isinstance(v, LongDecimal) else compact_json(v) for v in row.values())
+    members = (f"{compact_json(name)}:{value}" for name, value in zip(row, values, strict=True))
+    return "{" + ",".join(members) + "}"
 
 
 def plain_number(text: str) -> int | float | None:
@@ -91,16 +132,16 @@ def _flatten_into(
         row[name] = as_text(value) if type(value) in _NESTED else value
 
 
-def distinct_names(names: Iterable[str]) -> list[str]:
-    """Blank names numbered, and those that SQL would take for the same told apart."""
+def distinct_names(names: Iterable[str], key: Callable[[str], str] = str) -> list[str]:
+    """Blank names numbered, and those with the same key told apart."""
     taken: dict[str, str] = {}
     for position, name in enumerate(names, 1):
         chosen = name = name.replace("\n", " ") or f"c{position}"
         copy = 1
-        while chosen.lower() in taken:
+        while key(chosen) in taken:
             copy += 1
             chosen = f"{name}_{copy}"
-        taken[chosen.lower()] = chosen
+        taken[key(chosen)] = chosen
     return list(taken.values())
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS
 from sandbox.reader.formats.model import Claims, Document, Evidence, Fit, NotThisFormat
 from sandbox.reader.formats.rows.values import distinct_names
-from sandbox.reader.formats.tables.grid import NONBLANK_LINE, TableLines, grid_table, is_number
+from sandbox.reader.formats.tables.grid import NONBLANK_LINE, TableLines, grid_table
+from sandbox.reader.formats.tables.numbers import is_number
 
 _RULE = re.compile(r" *+\+*+[-=─]{2}[-=─+ ]*+")
 _NAME = re.compile(r"[%#]?(?:\d+[A-Za-z]|[^\W\d])[\w%/().#+-]*|[#%]|\([\w%]+\)")

@@ -13,7 +13,8 @@ from typing import NamedTuple
 from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS
 from sandbox.reader.formats.model import Claims, Document, Evidence, Fit, NotThisFormat, Section
 from sandbox.reader.formats.rows.values import distinct_names
-from sandbox.reader.formats.tables.grid import TableLines, grid_table, is_number
+from sandbox.reader.formats.tables.grid import TableLines, grid_table
+from sandbox.reader.formats.tables.numbers import is_number
 from sandbox.reader.formats.verify import shape
 
 _SAMPLED_ROWS = 200

@@ -23,7 +23,16 @@ from sandbox.reader.formats.model import (
 )
 from sandbox.reader.formats.rows.profile import chosen_rows
 from sandbox.reader.formats.rows.table import Table, stray_text
-from sandbox.reader.formats.rows.values import Row, SpelledFloat, is_label, plain_number
+from sandbox.reader.formats.rows.values import Row, is_label
+from sandbox.reader.formats.tables import summaries
+from sandbox.reader.formats.tables.numbers import (
+    CODE,
+    WITH_COMMA,
+    WITH_POINT,
+    CellReader,
+    is_number,
+    number_reader,
+)
 
 NONBLANK_LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
 _COUNT = r"(\d[\d,]{0,12})"
@@ -33,16 +42,12 @@ _FOOTER = re.compile(
 )
 _SHORTEST_RUN = 3
 
-_CellReader = Callable[[str], Value]
-
+# These words do not count against a column of numbers, however many there are.
 _MISSING = frozenset(
     {"", "-", "–", "—", "?", "na", "n/a", "nan", "null", "none", "<none>"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
 )
-_TOTAL = re.compile(r"(?i)\W*(?:(?:grand )?totals?|sum|summe|gesamt)\W*")
 _FEWEST_TO_JUDGE = 6
-_GROUPING = "' \u00a0\u202f’"
-_SIGNS = str.maketrans({"−": "-", "(": "-", **dict.fromkeys(_GROUPING + "+$€£¥%)")})
 
 
 class TableLines:
@@ -93,26 +98,9 @@ class TableLines:
             raise NotThisFormat
 
 
-def _notation(point: str, group: str) -> re.Pattern[str]:
-    whole = rf"0|[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}}){{1,5}}|[1-9][0-9]{{0,18}}"
-    digits = rf"(?:(?:{whole})(?:[{point}][0-9]+)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?"
-    # A plus before many digits is a telephone number.
-    signed = rf"(?:[-−]|\+(?![0-9 ]{{7}}))?[$€£¥]?{digits}(?:\s?[%€])?"
-    # Accountants put a loss in brackets.
-    return re.compile(rf"{signed}|\([$€£¥]?(?:{whole})[{point}][0-9]{{2}}\)")
-
-
-_WITH_POINT = _notation(".", ",")
-_WITH_COMMA = _notation(",", ".")
-_ZERO_PADDED = re.compile(r"0[0-9]+")
 # Slack names a message by its time, of which a float would drop the last zeros.
 _EXACT_TIME = re.compile(r"[0-9]{10}\.[0-9]{6}")
 _UNIT = re.compile(r"[$€£¥%]")
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number, with either a point or a comma as its decimal mark."""
-    return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
 
 
 def grid_table(
@@ -127,17 +115,26 @@ def grid_table(
     lines.close()
     text, starts, ends = lines.text, lines.starts, lines.ends
     totals = [Total("rows", sum(lines.stated), len(starts))] if lines.stated else []
-    first, last = _data_rows(lambda i: split(text[starts[i] : ends[i]]), len(starts))
-    aside = [(starts[i], ends[i]) for i in (*range(first), *range(last, len(starts)))]
-    starts, ends = starts[first:last], ends[first:last]
-    sample = [split(text[starts[i] : ends[i]]) for i in chosen_rows(len(starts), len(text))]
+
+    def cells_of(index: int) -> list[str]:
+        return split(text[starts[index] : ends[index]])
+
+    sampled = {index: cells_of(index) for index in chosen_rows(len(starts), len(text))}
+    left_out = _summary_rows(cells_of, len(starts), list(sampled.values()))
+    sample = [cells for index, cells in sampled.items() if index not in left_out]
+    aside = [(starts[index], ends[index]) for index in sorted(left_out)]
+    if left_out:
+        starts, ends = (
+            array("q", (at for index, at in enumerate(each) if index not in left_out))
+            for each in (starts, ends)
+        )
     columns = [
         Counter(cells[position].strip() for cells in sample if position < len(cells))
         for position in range(len(names))
     ]
     fits = [[] if is_label(n) else _notations(c) for n, c in zip(names, columns, strict=True)]
     proven = {notations[0] for notations in fits if len(notations) == 1}
-    readers: list[_CellReader] = []
+    readers: list[CellReader] = []
     unclear = []
     for name, cells, notations in zip(names, columns, fits, strict=True):
         marks = {mark for mark in ".," if len(notations) == 2 and any(mark in c for c in cells)}
@@ -146,10 +143,10 @@ def grid_table(
         elif "," in marks or (marks and may_use_commas):
             notations = []
             unclear.append(name)
-        readers.append(_number_reader(notations[0]) if notations else _read_text)
+        readers.append(number_reader(notations[0]) if notations else _read_text)
 
     def row(index: int) -> Row:
-        cells = split(text[starts[index] : ends[index]])
+        cells = cells_of(index)
         cells += [""] * (len(names) - len(cells))
         return dict(zip(names, map(call, readers, cells), strict=True))
 
@@ -169,6 +166,7 @@ def grid_table(
             *_worded_row_doubts(sample, numeric),
             *_trailing_text_doubts(sample, names),
             *lossy,
+            *_false_total_doubts(sample),
         ],
         evidence=Evidence.SIGNATURE if totals else claims.evidence,
     )
@@ -193,7 +191,7 @@ def _worded_row_doubts(rows: Sequence[list[str]], numeric: Sequence[int]) -> Ite
         yield f'A row with words in place of all its numbers may be none: "{said}".'
 
 
-def _lossy_number_doubts(name: str, cells: Collection[str], read: _CellReader) -> Iterator[str]:
+def _lossy_number_doubts(name: str, cells: Collection[str], read: CellReader) -> Iterator[str]:
     """What a column loses by being read as numbers."""
     numbers, column = [cell for cell in cells if is_number(cell)], clip(name, 40)
     if len({cell.endswith("%") for cell in numbers if read(cell)}) > 1:
@@ -217,20 +215,21 @@ def _trailing_text_doubts(rows: Sequence[list[str]], names: Sequence[str]) -> It
             return
 
 
-def _data_rows(cells: Callable[[int], list[str]], count: int) -> tuple[int, int]:
-    """Leaves out a row of units under the header, and one of totals, which would double a sum."""
-    if count < _FEWEST_TO_JUDGE:
-        return 0, count
-    below = list(zip(*(cells(index) for index in range(1, _FEWEST_TO_JUDGE - 1)), strict=False))
-    numeric = [place for place, column in enumerate(below) if all(map(is_number, column))]
-    above = [cell for place, cell in enumerate(cells(0)) if place in numeric]
-    units = [cell for cell in above if cell.lower() not in _MISSING]
-    # One word among numbers is a slip in a row of data, unless the row holds nothing else.
-    enough = len(units) > 1 or len(units) == sum(c.lower() not in _MISSING for c in cells(0)) == 1
-    has_units = enough and not any(cell[0].isdigit() or is_number(cell) for cell in units)
-    label = next((cell for cell in cells(count - 1) if cell and not is_number(cell)), "")
-    has_total = bool(numeric and _TOTAL.fullmatch(label)) and label not in cells(count - 2)
-    return 1 if has_units else 0, count - 1 if has_total else count
+def _false_total_doubts(rows: Sequence[list[str]]) -> Iterator[str]:
+    called = summaries.is_called_total
+    if rows[1:] and called(rows[-1]) and not any(map(called, rows[-200:-1])):
+        yield "The last row is called a total, but is not the sum of the others, so it is counted."
+
+
+def _summary_rows(
+    cells: Callable[[int], list[str]], count: int, sample: list[list[str]]
+) -> set[int]:
+    """The row of units under the header, and those of totals, which would double a sum."""
+    if count < 3:
+        return set()
+    if summaries.is_units(sample[0], sample[1:]):
+        return {0} | summaries.totals(cells, range(1, count), sample[1:])
+    return summaries.totals(cells, range(count), sample)
 
 
 def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
@@ -238,12 +237,12 @@ def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
     present = [cell for cell in cells if cell.lower() not in _MISSING]
     allowed = sum(cells[cell] for cell in present) // 10
     fitting = []
-    for notation in (_WITH_POINT, _WITH_COMMA):
+    for notation in (WITH_POINT, WITH_COMMA):
         misfits = 0
         for cell in present:
             if not notation.fullmatch(cell):
                 misfits += cells[cell]
-                if misfits > allowed or _ZERO_PADDED.fullmatch(cell) or is_number(cell):
+                if misfits > allowed or CODE.fullmatch(cell) or is_number(cell):
                     break
         else:
             fitting.append(notation)
@@ -254,28 +253,11 @@ def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
     return fitting
 
 
-def cell_reader(name: str, cells: Counter[str]) -> _CellReader:
+def cell_reader(name: str, cells: Counter[str]) -> CellReader:
     """Types the cells of a column that stands alone, where a point is the decimal mark."""
-    is_numeric = not is_label(name) and _WITH_POINT in _notations(cells)
-    return _number_reader(_WITH_POINT) if is_numeric else _read_text
+    is_numeric = not is_label(name) and WITH_POINT in _notations(cells)
+    return number_reader(WITH_POINT) if is_numeric else _read_text
 
 
 def _read_text(cell: str) -> Value:
     return cell or None
-
-
-def _number_reader(notation: re.Pattern[str]) -> _CellReader:
-    group, point = (",", ".") if notation is _WITH_POINT else (".", ",")
-
-    def read(cell: str) -> Value:
-        if point == "." and (plain := plain_number(cell)) is not None:
-            return plain
-        cell = cell.strip()
-        if not notation.fullmatch(cell):
-            return None if cell.lower() in _MISSING else cell
-        digits = cell.translate(_SIGNS).replace(group, "").replace(point, ".")
-        if digits.lstrip("-").isdigit() and (digits == cell or len(digits) > 15):
-            return int(digits)
-        return SpelledFloat.of(float(digits), cell)
-
-    return read

@@ -29,6 +29,25 @@ def test_filter(text, program, expected):
     assert run(program, text) == expected
 
 
+@pytest.mark.parametrize(
+    ("program", "is_doubted"),
+    [
+        (".items[0].id + 1", True),
+        (".items[0].id % 10", True),
+        ("[.. | numbers] | add", True),
+        (".total + 9007199254740993 - 9007199254740992", True),
+        (".total * 1e17", True),
+        (".items[0].id", False),
+        (".total + 1", False),
+        ('.items[] | select(.v != "a-b") | .id // 0', False),
+        (".items[] | select(.v > 1)", True),
+        (".items[] | select(.v | numbers > 1)", False),
+    ],
+)
+def test_an_answer_that_may_be_rounded_or_misordered_says_so(program, is_doubted):
+    assert bool(jq_filter.run(program, REPLY).notices) == is_doubted
+
+
 def test_errors_show_the_place_or_the_input():
     with pytest.raises(UserError, match=r"nope/0.* line 1\b"):
         run("nope")

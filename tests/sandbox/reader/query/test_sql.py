@@ -29,7 +29,7 @@ def select(sql, items=ISSUES):
         ("SELECT zip, late FROM t WHERE number = 3", 'zip\tlate\nNULL\t"a\t""b"""'),
         ("SELECT n FROM lines WHERE text REGEXP 'number\": 1'", "n\n3"),
         ("SELECT max(c1) m FROM t", "m\n3"),
-        ("SELECT '\"kept\"' s -- it's \"fine", 's\n"""kept"""'),
+        ("SELECT '\"kept\"' s -- it's \"fine", 's\n"kept"'),
         ("SELECT number FROM t WHERE 0", "number\n(no rows)"),
     ],
 )
@@ -107,9 +107,11 @@ def test_more_columns_than_sqlite_allows_keep_the_common_ones():
 def test_a_word_among_numbers_leaves_them_numbers_and_is_pointed_out():
     cells = ["TBD", "(5.00)", *["5.00", "25.00", "100.00"] * 20]
     table = "id,amount\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
-    skewed = select("SELECT count(*) n FROM t WHERE amount > 9", table)
-    assert skewed.text == "n\n41"
-    assert all(fact in skewed.notices[0] for fact in ("'TBD'", 'typeof("amount")'))
+    above = select("SELECT count(*) n FROM t WHERE amount > 9", table)
+    assert above.text == "n\n40"
+    assert "'TBD'" in above.notices[0]
+    both = select("SELECT sum(amount > 9), sum(amount = 'TBD') FROM t", table)
+    assert all(fact in both.notices[0] for fact in ("'TBD'", 'typeof("amount")'))
     sound = select(
         "SELECT min(amount) a, max(amount) b FROM t WHERE typeof(amount) != 'text'", table
     )

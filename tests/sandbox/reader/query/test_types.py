@@ -62,7 +62,31 @@ def test_dates_compare_by_time_and_stay_as_written(in_order):
 def test_a_date_compares_with_an_iso_one_in_the_query():
     days = ["31/01/2024", "01/02/2024", "15/03/2024"]
     assert ask(days, "SELECT id FROM t WHERE v >= '2024-02' AND v < '2024-03-01'") == (["1"], "")
-    assert "iso(" in ask(days, "SELECT strftime('%m', v) FROM t")[1]
+    assert ask(days, "SELECT strftime('%m', v) FROM t") == (["01", "02", "03"], "")
+    assert "iso(" in ask(days, "SELECT substr(v, 1, 7) FROM t")[1]
+
+
+def test_times_keep_their_nanoseconds_and_take_a_bound_that_is_no_time():
+    times = [f"2026-02-28T10:00:00.00000000{n}Z" for n in (2, 1, 0)] + ["2026-02-28 10:00 UTC"]
+    assert ask(times, "SELECT count(DISTINCT v), max(v) FROM t")[0] == [f"3\t{times[0]}"]
+    assert ask(times, "SELECT count(*) FROM t WHERE v < '2026-02-31'")[0] == ["4"]
+
+
+def test_a_time_without_a_zone_is_said_to_be_utc_beside_offsets():
+    rows, said = ask(["2026-03-01T01:00:00+02:00"] * 2, "SELECT id FROM t WHERE v < '2026-03-01'")
+    assert rows == ["0", "1"]
+    assert "UTC" in said
+
+
+@pytest.mark.parametrize("values", [["12", "n/a", "7", "9"], [12, "", 7, 9], [12, "none", 7, 9]])
+def test_a_word_is_no_amount(values):
+    rows, said = ask(values, "SELECT min(v), max(v), avg(v) * 3 FROM t")
+    assert rows == ["7\t12\t28.0"]
+    assert repr(values[1]) in said
+
+
+def test_arithmetic_on_long_decimals_is_said_to_round():
+    assert "rounds" in ask(["0.1234567890123456789", "2"], "SELECT sum(v) FROM t")[1]
 
 
 @pytest.mark.parametrize(
@@ -71,8 +95,8 @@ def test_a_date_compares_with_an_iso_one_in_the_query():
         (["01/02/2024", "03/01/2024"], "not by time"),
         (["Dec 31 10:00:00", "Jan  1 09:00:00"], "not by time"),
         (["2 days ago", "10 days ago"], "not by time"),
-        (["12", "n/a", "7", "9"], "take a word for 0"),
-        (["12", "", "7"], "text among its numbers"),
+        (["12", "<5", "7", "9"], "take a word for 0"),
+        ([12, "<5", 7], "text among its numbers"),
         (["1.9.0", "1.10.0"], "'1.9.0' > '1.10.0'"),
         ([None, None], "NULL in every row"),
     ],
@@ -119,5 +143,5 @@ def test_other_tables_load_when_named_and_errors_point_to_them():
 def test_rows_of_many_shapes_keep_their_order_beside_values_that_sqlite_refuses():
     rows = [{"id": n, f"k{n % 3}": n} for n in range(2_500)]
     rows[1_500]["k0"], rows[1_501]["k1"] = 2**64, "half \ud800"
-    sql = "SELECT count(*), sum(rowid = id + 1), max(k0), max(k1), count(k2) FROM t"
+    sql = "SELECT count(*), sum(rowid = id + 1), max(k0), max(k1 || ''), count(k2) FROM t"
     assert database(rows).run(sql).text.split("\n")[1] == f"2500\t2500\t{2**64}\thalf \ufffd\t833"

@@ -17,7 +17,7 @@ def column(cells, delimiter=","):
 @pytest.mark.parametrize(
     ("cells", "delimiter", "values"),
     [
-        (["1", "#N/A", "", "2.5"], ",", [1, None, None, 2.5]),
+        (["1", "#N/A", "", "2.5"], ",", [1, "#N/A", None, 2.5]),
         (["90210", "01067"], ",", ["90210", "01067"]),
         (["1,234.50", "1,000"], ",", [1234.5, 1000]),
         (["1.234,50", "1.000"], ";", [1234.5, 1000]),
@@ -64,12 +64,33 @@ def test_rows_of_units_and_totals_are_shown_but_not_counted():
     assert len(parse(f"part,mass,price\nnut,-,free\n{rows}").records) == 9
 
 
+@pytest.mark.parametrize(
+    ("first", "last", "count", "is_doubted"),
+    [
+        ("", "Total (8 parts),36,20.00", 8, False),
+        ("", "合計,36,20.00", 8, False),
+        ("", ",36,", 8, False),
+        ("", "Total,4.5,20.01", 8, False),
+        ("All parts,36,20.00\n", "", 8, False),
+        ("", "Subtotal,36,20\nnut,1,1\nwasher,2,1\nSubtotal,3,2\nTotal,39,22", 10, False),
+        ("", "Total Recall,7,3", 9, False),
+        ("", "girder,36,900", 9, False),
+        ("", "Total,99,99", 9, True),
+        ("nut,pending,pending\n", "", 9, False),
+    ],
+)
+def test_a_total_is_a_row_that_equals_the_sum(first, last, count, is_doubted):
+    rows = "".join(f"bolt {n},{n},2.50\n" for n in range(1, 9))
+    document = parse(f"part,mass,price\n{first}{rows}{last}\n")
+    assert (len(document.records), bool(document.doubts)) == (count, is_doubted)
+
+
 def test_a_first_row_of_data_is_not_taken_for_a_header():
     assert rows_of(parse("1,ana,3.5\n2,bo,4\n3,cy,5\n"))[0] == {"c1": 1, "c2": "ana", "c3": 3.5}
 
 
 def test_blank_and_repeated_names_are_told_apart():
-    assert list(parse(",Name,name\n1,a,b\n2,c,d\n").columns) == ["c1", "Name", "name_2"]
+    assert list(parse(",name,name\n1,a,b\n2,c,d\n").columns) == ["c1", "name", "name_2"]
 
 
 def test_bars_in_cells():

@@ -1,0 +1,51 @@
+"""Numbers as tables write them: grouped, signed, and with a point or a comma as decimal mark."""
+
+import re
+from collections.abc import Callable
+
+from sandbox.reader.formats.model import Value
+from sandbox.reader.formats.rows.values import plain_number, spelled
+
+CellReader = Callable[[str], Value]
+
+_GROUPING = "' \u00a0\u202f’"
+_SIGNS = str.maketrans({"−": "-", "(": "-", **dict.fromkeys(_GROUPING + "+$€£¥%)")})
+# Such as 007, or the hash 12345e7. Scientific notation has a sign, a point or one digit.
+CODE = re.compile(r"0[0-9]+|[0-9]{2,}[eE][0-9]+|0[eE][0-9]+")
+
+
+def _notation(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"0|[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}}){{1,5}}|[1-9][0-9]{{0,18}}"
+    digits = rf"(?:(?:{whole})(?:[{point}][0-9]+)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?"
+    # A plus before many digits is a telephone number.
+    signed = rf"(?:[-−]|\+(?![0-9 ]{{7}}))?[$€£¥]?{digits}(?:\s?[%€])?"
+    # Accountants put a loss in brackets.
+    loss = rf"\([$€£¥]?(?:{whole})[{point}][0-9]{{2}}\)"
+    return re.compile(rf"(?!(?:{CODE.pattern})\Z){signed}|{loss}")
+
+
+WITH_POINT = _notation(".", ",")
+WITH_COMMA = _notation(",", ".")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with either a point or a comma as its decimal mark."""
+    return bool(WITH_POINT.fullmatch(cell) or WITH_COMMA.fullmatch(cell))
+
+
+def number_reader(notation: re.Pattern[str]) -> CellReader:
+    """Reads the cells of a column of numbers. A word among them stays that word."""
+    group, point = (",", ".") if notation is WITH_POINT else (".", ",")
+
+    def read(cell: str) -> Value:
+        if point == "." and (plain := plain_number(cell)) is not None:
+            return plain
+        cell = cell.strip()
+        if not notation.fullmatch(cell):
+            return None if cell in ("", "NULL") else cell
+        digits = cell.translate(_SIGNS).replace(group, "").replace(point, ".")
+        if digits.lstrip("-").isdigit() and (digits == cell or len(digits) > 15):
+            return int(digits)
+        return spelled(digits, cell)
+
+    return read
