@@ -114,7 +114,6 @@ def grep():
 def file_list(files):
     tomls = sum(path.endswith(".toml") for path in files)
     return [
-        Shows(len(files)),
         Query("SELECT count(*) FROM t WHERE type = 'file'", len(files)),
         Query("SELECT count(*) FROM t WHERE path LIKE '%.toml'", tomls),
         ODD_PATH,
@@ -252,7 +251,7 @@ def repomix():
 
 ANSWERS = {
     "cargo_test": unit_tests(data.CARGO_TEST),
-    "find": file_list(data.TREE),
+    "find": [Shows(len(data.TREE)), *file_list(data.TREE)],
     "gcc": diagnostics(data.GCC_FLAWS),
     "git_blame": git_blame(),
     "git_diff": git_diff(),
@@ -279,7 +278,7 @@ ANSWERS = {
         Shows(max(data.INVOICES, key=lambda name: len(data.INVOICES[name]))),
         file_sizes(data.INVOICES),
     ],
-    "mcp_filesystem_tree": file_list(data.files_under("cart", "stock")),
+    "mcp_filesystem_tree": [*file_list(data.files_under("cart", "stock")), Shows("odd name.py")],
     "mcp_git_diff": git_diff(),
     "mcp_git_log": git_log(len(data.COMMITS)),
     "mcp_memory": memory(),
