@@ -21,6 +21,7 @@ from sandbox.reader.search.words import UNSPACED
 
 # Bytes of quote for the first hit, the second, and each later one.
 _QUOTES = (600, 330, 220)
+_BEST_QUOTE = 300
 _LONG_RECORD = 3_000
 _TITLE_BYTES = 160
 _BYTES_A_NAME = 16
@@ -32,6 +33,8 @@ _FEW_LEFT = 4
 _REPEATED = " (above)"
 _POSITION = re.compile(r"\[\d+\]$")
 _SHORTEST_QUOTE = 100
+# A page can have this many wrappers between two records that say something.
+_MOST_SILENT = 60
 
 
 class Answers(NamedTuple):
@@ -96,22 +99,36 @@ class _ReplyWriter:
             wanted = _QUOTES[min(position, 2)]
             if position == 0 and len(hit.body) > _LONG_RECORD and hit.record.text:
                 wanted += wanted // 2
-            entry = self._entry(hit, max(40, min(wanted, (room - reserved) * 3 // 5)))
+            # No list of names is worth the best match.
+            least = min(_BEST_QUOTE, room // 2) if position == 0 else 40
+            entry = self._entry(hit, max(least, min(wanted, (room - reserved) * 3 // 5)))
+            if not entries and room > _SHORTEST_QUOTE // 2:
+                entry = clip(entry, room - 1)
             if utf8_length(entry) + 1 > (room - reserved if entries else room):
                 break
             entries[hit.group.place, hit.row] = entry
             room -= utf8_length(entry) + 1
         self.cited += (number for number, _ in entries)
         shown = set(entries)
-        beside = set(entries)
+        passages = dict(entries)
         for position, (place, entry) in enumerate(entries.items()):
             share = (room - max(reserved, room // 8)) // (len(entries) - position)
             reach = 0 if entry.endswith(_REPEATED) else self.context
-            before, after, places = _surroundings(self.namer, place, reach, share, beside)
-            lines += (*before, entry, *after)
-            beside.update(places)
-            room -= sum(utf8_length(line) + 1 for line in (*before, *after))
+            around = _surroundings(self.namer, place, reach, share, passages)
+            passages.update(around)
+            room -= sum(utf8_length(line) + 1 for line in around.values())
+        lines += self._in_source_order(passages) if self.context else passages.values()
         return "\n".join([*lines, *self._further(ranking, shown, room)])
+
+    def _in_source_order(self, passages: dict[Place, str]) -> Iterator[str]:
+        """The source of the best hit comes first."""
+        sources = list(dict.fromkeys(number for number, _ in passages))
+
+        def position(place: Place) -> tuple[int, int, int]:
+            number, row = place
+            return sources.index(number), self.indexes[number].record(row).start, row
+
+        return map(passages.__getitem__, sorted(passages, key=position))
 
     def _further(self, ranking: Ranking, shown: set[Place], room: int) -> Iterator[str]:
         """Name the other matches, then the records that only just miss."""
@@ -222,6 +239,16 @@ def _notes(ranking: Ranking) -> Iterator[str]:
             yield f"{word} read as {correction}"
         elif not (term.weight or term.is_describing or UNSPACED.match(word)):
             yield f"no {word}"
+        elif any(f.is_embedded and f.is_present for f in term.postings):
+            if forms := [form for f in term.postings for form in f.phrases.get(INSIDE, ())]:
+                yield f"{word} only in {_some(forms)}"
+        elif len(ranking.terms) == 1 and (forms := [w for f in term.postings for w in f.longer]):
+            yield f"not counting {_some(forms)}"
+
+
+def _some(words: list[str]) -> str:
+    first, *others = sorted(dict.fromkeys(words), key=len)
+    return ", ".join(clip(word, 30) for word in (first, *others[:2])) + (GAP if others[2:] else "")
 
 
 def _varied(hits: Sequence[Hit], limit: int) -> Iterator[Hit]:
@@ -284,20 +311,12 @@ def _says(text: str, part: str) -> bool:
     return all(word.strip("…") in text for word in part.split())
 
 
-class _Surroundings(NamedTuple):
-    """The lines for the records either side of a hit."""
-
-    before: list[str]
-    after: list[str]
-    places: list[Place]
-
-
 def _surroundings(
     namer: Namer, place: Place, reach: int, budget: int, shown: Container[Place]
-) -> _Surroundings:
+) -> dict[Place, str]:
     """Up to `reach` records a side. What does not fit is cut, then left out from the far ends."""
     if not reach or budget <= 0:
-        return _Surroundings([], [], [])
+        return {}
     index = namer.indexes[place[0]]
     sides = _rows_around(index, place[1], min(reach, budget // 10 + 1))
     near = sorted(
@@ -306,39 +325,52 @@ def _surroundings(
         for distance, row in enumerate(rows)
         if (place[0], row) not in shown
     )
-    lines: tuple[list[str], list[str]] = ([], [])
-    places: list[Place] = []
+    lines: dict[Place, str] = {}
     budget -= 2 * utf8_length(f"  {GAP}\n")
-    for position, (_, side, other) in enumerate(near):
-        if not (said := _one_line(index.record(other[1]))):
-            continue
+    for position, (_, _, other) in enumerate(near):
         share = max(_SHORTEST_QUOTE, budget // (len(near) - position))
-        line = clip(f"  {namer.tag(other)} {said}", share - 1)
+        line = clip(f"  {namer.tag(other)} {_one_line(index.record(other[1]))}", share - 1)
         if utf8_length(line) >= budget:
-            for cut in {side for _, side, _ in near[position:]}:
-                lines[cut].append(f"  {GAP}")
-            break
-        lines[side].append(line)
-        places.append(other)
+            nearest_cut = {side: cut for _, side, cut in reversed(near[position:])}
+            return lines | dict.fromkeys(nearest_cut.values(), f"  {GAP}")
+        lines[other] = line
         budget -= utf8_length(line) + 1
-    return _Surroundings(lines[0][::-1], lines[1], places)
+    return lines
 
 
 def _rows_around(index: Index, row: int, reach: int) -> tuple[list[int], list[int]]:
     """Before and after, nearest first. Loose text also has the records around it."""
     records = index.document.records
 
+    far = min(reach * _MOST_SILENT, reach + 5 * _MOST_SILENT)
+
     def around(middle: int, low: int, high: int) -> range:
-        return range(max(low, middle - reach), min(high, middle + reach + 1))
+        return range(max(low, middle - far), min(high, middle + far + 1))
 
     if row < len(records):
-        rows = list(around(row, 0, len(records)))
+        nearby = list(around(row, 0, len(records)))
     else:
         beside = bisect_left(records, index.record(row).start, key=lambda record: record.start)
-        rows = [*around(beside, 0, len(records)), *around(row, len(records), index.size)]
-        rows.sort(key=lambda other: index.record(other).start)
+        nearby = [*around(beside, 0, len(records)), *around(row, len(records), index.size)]
+        nearby.sort(key=lambda other: index.record(other).start)
+    rows: list[int] = []
+    last = None
+    for other in nearby:
+        record = index.record(other)
+        if other == row or _adds_to(record, last):
+            rows.append(other)
+            last = record
     at = rows.index(row)
     return rows[:at][::-1][:reach], rows[at + 1 :][:reach]
+
+
+def _adds_to(record: Record, earlier: Record | None) -> bool:
+    """A page's wrapper says nothing, and a link within a paragraph nothing more."""
+    if record.text == "" and (record.weight < 1 or not record.title):
+        return False
+    if earlier and earlier.text and record.start < earlier.end:
+        return str(record.fields.get("name")) not in earlier.text
+    return True
 
 
 def _one_line(record: Record) -> str:

@@ -17,6 +17,13 @@ _TOLERANCE = 1.3
 _SMALLEST_WINDOW = 200
 _MOST_WINDOWS = 3
 _LAST_LINE = 120
+_SUBJECT = 120
+_LINES_TO_SUBJECT = 60
+_SENTENCE_BREAK = re.compile(r"(?<=[^\s.][.!?])[\"')*]*+\s++(?![a-z])|(?<=[。！？])|\n\s*\n")
+_PROSE = re.compile(r"(?:\b[^\W\d_]{2,}+,?\s+){4}|[。！？]")
+_TABLE_RULE = re.compile(r"\|[-:| ]++")
+# A heading, or a line that opens with the name of a setting.
+_LABEL = re.compile(r"#{1,6} |(?:[-*+] )?(?:\*\*|\[?`|--?[a-zA-Z])")
 
 Span = tuple[int, int]
 _MOST_LEAVES = 3_000
@@ -37,17 +44,23 @@ def passage(hit: Hit, text: str, budget: int) -> str:
     width = budget * len(text) // utf8_length(text)
     runs = _best_runs(hit, hit.spots if hit.body.startswith(text) else hit.spots_in(text), width)
     if not runs:
-        return clip(text, budget)
+        opening = _sentences_around(text, (0, 1), width)
+        return _joined(text, [opening]) if opening else clip(text, budget)
     shares = [2, 1, 1][: len(runs)]
     windows = [
         _around(text, run, width * share // sum(shares))
         for run, share in zip(runs, shares, strict=True)
     ]
+    if subject := _subject(text, runs[0][0]):
+        # The paragraphs before it are about something else.
+        start, end = windows[0]
+        windows[0] = max(start, text.rfind("\n\n", 0, subject[0])), end
+        windows.append(subject)
     last_line = text.rfind("\n") + 1
     if hit.record.weight > 1 and 0 < len(text) - last_line <= _LAST_LINE:
         # A failure ends with where it happened, or why.
         windows.append((last_line, len(text)))
-    return clip(_joined(text, sorted(windows)), int(budget * _TOLERANCE) + _LAST_LINE)
+    return clip(_joined(text, sorted(windows)), int(budget * _TOLERANCE) + _LAST_LINE + _SUBJECT)
 
 
 def _best_runs(hit: Hit, spots: Places, width: int) -> list[Span]:
@@ -72,7 +85,9 @@ def _best_runs(hit: Hit, spots: Places, width: int) -> list[Span]:
 
 
 def _around(text: str, matches: Span, width: int) -> Span:
-    """About `width` characters around the matches, in whole lines if they are short enough."""
+    """About `width` characters around the matches, in whole sentences or else whole lines."""
+    if sentences := _sentences_around(text, matches, width):
+        return sentences
     start, end = matches
     spare = max(0, width - (end - start))
     line_start = text.rfind("\n", 0, start) + 1
@@ -91,9 +106,71 @@ def _around(text: str, matches: Span, width: int) -> Span:
     return low, high
 
 
+def _sentences_around(text: str, matches: Span, width: int) -> Span | None:
+    """The matches' sentences and as many beside them as fit. None unless they are short prose."""
+    start, end = matches
+    longest = max(int(width * _TOLERANCE), _SMALLEST_WINDOW)
+    low, high = max(0, end - longest), min(len(text), start + longest)
+    breaks = list(_SENTENCE_BREAK.finditer(text, low, high + 1))
+    starts = [*([] if low else [0]), *(b.end() for b in breaks if b.end() <= start)]
+    ends = [b.start() + len(b[0].rstrip()) for b in breaks if b.start() >= end]
+    ends += [high] if high == len(text) else []
+    if not (starts and ends) or ends[0] - starts[-1] > longest:
+        return None
+    first, last = starts[-1], ends[0]
+    if (
+        not _PROSE.search(text, first, last)
+        or text[first:last].rstrip("\"')*")[-1] not in ".!?。！？"
+    ):
+        return None
+    # What comes before names the subject, and what follows gives the details.
+    first = next((at for at in starts if first - at <= (width - (last - first)) // 2), first)
+    last = max((at for at in ends if at - first <= width), default=last)
+    first = next((at for at in starts if at < first and last - at <= width), first)
+    return first, last
+
+
+def _subject(text: str, at: int) -> Span | None:
+    """The line that says what the text at an offset is about.
+
+    That is the header of its table, the start of its long line, or the nearest short line above
+    that is less indented or is a label.
+    """
+    start = text.rfind("\n", 0, at) + 1
+    own = text[start : start + _SUBJECT]
+    if at - start > _SUBJECT and (_LABEL.match(own.lstrip()) or own.startswith("|")):
+        return start, start + len(own[: _SUBJECT // 2].rpartition(" ")[0])
+    depth, below = _indent(own), own
+    for _ in range(_LINES_TO_SUBJECT):
+        if not start:
+            break
+        end, start = start - 1, text.rfind("\n", 0, start - 1) + 1
+        line = text[start:end]
+        if own.startswith("|"):
+            is_subject = bool(_TABLE_RULE.fullmatch(below))
+        else:
+            is_label = _LABEL.match(line) and not line.startswith("```") and line[-1] not in ".,"
+            is_subject = _indent(line) < depth or bool(is_label and not _is_sibling(line, own))
+        if is_subject and line.strip():
+            return (start, end) if len(line) <= _SUBJECT else (start, start + _SUBJECT // 2)
+        below = line
+    return None
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _is_sibling(line: str, own: str) -> bool:
+    """Whether both are labels, so that the earlier is about something else."""
+    return bool(_LABEL.match(own)) and not line.startswith("#")
+
+
 def _joined(text: str, windows: list[Span]) -> str:
     quoted, done = "", 0
     for start, end in windows:
+        if end <= done:
+            continue
         if text[done:start].strip():
             gap = f"{GAP}\n" if done and text[start - 1] == "\n" else GAP
             quoted = quoted.rstrip("\n") + gap + text[start:end].lstrip("\n")

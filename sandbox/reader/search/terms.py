@@ -29,6 +29,10 @@ _THOUSANDS = re.compile(r"\d{1,3}(?:[,_' ]\d{3})+")
 _IDENTIFIER = re.compile(r"_|[a-z][A-Z]|[A-Za-z][-.][A-Za-z]")
 # In choosing what to quote, a place within a longer name is only second best.
 _IN_A_NAME = 0.95
+_WORD_END = re.compile(r"[^\W_]*")
+# For text that is reversed. The letter of an escape such as `\n` is no part of a word.
+_WORD_START = re.compile(r"(?>(?![nt]\\)[^\W_])*+")
+_LONGEST_NAME = 100
 _MOST_FORMS = 60
 _MOST_SPOTS = 200
 _MOST_CHECKED = 20_000
@@ -51,6 +55,10 @@ class Posting:
     rows: dict[float, Rows] = field(default_factory=dict)
     """By strength; a row is under its strongest only."""
     correction: str | None = None
+    longer: list[str] = field(default_factory=list)
+    """Words that begin with it but do not count, as it is a word here itself."""
+    is_embedded: bool = False
+    """Whether it is nowhere a word itself, so that it counts inside other words."""
 
     def add(self, strength: float, phrases: list[str], rows: Rows) -> None:
         self.phrases[strength] = phrases
@@ -108,8 +116,13 @@ def terms_of(query: str) -> list[str]:
 
 
 def find_everywhere(term: str, indexes: Sequence[Index]) -> list[list[Posting]]:
-    """A posting for each index. A term that is nowhere is corrected, or becomes several terms."""
+    """A posting for each index.
+
+    A term that is in none of them is looked for inside other words, then corrected, then split.
+    """
     postings = [_find(term, index) for index in indexes]
+    if not any(posting.is_present for posting in postings):
+        postings = [_find(term, index, anywhere=True) for index in indexes]
     if any(posting.is_present for posting in postings) or describes(term, indexes):
         return [postings]
     corrected = [
@@ -132,33 +145,40 @@ def describes(term: str, indexes: Sequence[Index]) -> bool:
     )
 
 
-def _find(term: str, index: Index) -> Posting:
+def _find(term: str, index: Index, anywhere: bool = False) -> Posting:
     posting, words = Posting(term), words_of(term)
     # Folding drops a combining accent, which is no punctuation.
     letters = len(term) if term.isascii() else len(term) - 1
     if not words:
         posting.add(WHOLE, [], _with_literal(term, index, (1 << index.size) - 1))
     elif len(words) == 1 and len(words[0]) >= letters:
-        _find_word(posting, words[0], index)
+        _find_word(posting, words[0], index, anywhere)
     else:
         _find_compound(posting, words, index)
     return posting
 
 
-def _find_word(posting: Posting, word: str, index: Index) -> None:
+def _find_word(posting: Posting, word: str, index: Index, anywhere: bool) -> None:
+    """Finds it as a word or a part of a name and, if `anywhere`, inside any word."""
     vocabulary = index.vocabulary
     if UNSPACED.match(word):
         runs = vocabulary.containing(word)
         posting.add(WHOLE, runs, index.rows_with(runs))
         return
     whole = vocabulary.inflections(word)
-    # A short word or a number inside others is mostly chance, unless it is nowhere else.
-    if len(word) < 3 or (whole and (word.isdigit() or len(word) == 3)):
-        inside = []
-    elif whole and len(word) == 4:
-        inside = vocabulary.starting(word)
+    is_chance = len(word) < 3 or (word.isdigit() and not anywhere)
+    longer = [] if is_chance else [f for f in vocabulary.containing(word) if f not in whole]
+    if not anywhere:
+        inside = _names_with(posting.term, longer, index.document.text)
+    elif len(word) == 3 and word.isalpha():
+        # Three letters in the middle of a word are chance: "out" in "routes".
+        inside = [form for form in longer if form.startswith(word) or form.endswith(word)]
     else:
-        inside = vocabulary.containing(word)
+        inside = longer
+    posting.longer = [
+        form for form in longer if len(word) > 3 and form.startswith(word) and form not in inside
+    ]
+    posting.is_embedded = anywhere
     if parts := identifier_parts(posting.term).lower():
         inside.append(parts)
     # "inactive" is no match for "active", though worth showing when nothing is.
@@ -170,6 +190,31 @@ def _find_word(posting: Posting, word: str, index: Index) -> None:
         fresh = [form for form in dict.fromkeys(forms) if form not in seen]
         seen.update(fresh)
         posting.add(strength, fresh, index.rows_with(fresh))
+
+
+def _names_with(term: str, words: list[str], text: str) -> list[str]:
+    """Those of the words in which a capital or a digit sets the term off: `NullPointer`, `ipv4`."""
+    plain = fold(term)
+    by_digits = re.compile(rf"(?<![^\W\d]){re.escape(plain)}(?![^\W\d])")
+    names = set(filter(by_digits.search, words))
+    if names.issuperset(words):
+        return words
+    for spelling in {term, term.lower(), term.capitalize(), term.upper()}:
+        written = re.escape(spelling)
+        # The spelling comes first, which keeps the search for it fast.
+        is_led = rf"|(?<=[^\W_]{written})s?" if spelling[0].isupper() else ""
+        pattern = rf"{written}(?:s?(?=[A-Z\d]){is_led})"
+        for found in re.finditer(pattern, text):
+            start, end = found.span()
+            if _is_edge(text, start) and (_is_edge(text, end) or text[end].isdigit()):
+                names.add(fold(_word_around(text, start)))
+    return [word for word in words if word in names]
+
+
+def _word_around(text: str, at: int) -> str:
+    head = _WORD_START.match(text[max(0, at - _LONGEST_NAME) : at][::-1])
+    tail = _WORD_END.match(text, at)
+    return head[0][::-1] + tail[0] if head and tail else ""
 
 
 def _find_compound(posting: Posting, words: list[str], index: Index) -> None:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 
 from sandbox.reader.formats.line_scan import LinePattern, loose, sample_lines
 from sandbox.reader.formats.model import (
@@ -26,6 +27,7 @@ from sandbox.reader.formats.pages.elements import (
     DEVTOOLS,
     INLINE,
     PLAYWRIGHT,
+    TEXT,
     Element,
     read_elements,
 )
@@ -40,6 +42,8 @@ _GROUPS = frozenset(("listitem", "article"))
 _REPORT = re.compile(r"^### (?!Ran |Page|Snapshot)(.+)\n((?:(?!###|```).+\n?)+)", re.M)
 _SMALL, _LARGEST_GROUP = 12, 60
 _LONGEST_TITLE = 300
+_LONGEST_LABEL = 80
+_JOINT = re.compile(r"[\s(“]\0|\0[\s.,;:)”]")
 _FRAMING = re.compile(r"```|#{1,3} | *ignored$")
 _ENVELOPE = re.compile(r"^#{1,3} \S", re.M)
 SIGNATURE = LinePattern(r"uid=\d+_\d+ RootWebArea\b|- [a-z]+ .{0,300}\[ref=\w*e\d+\]")
@@ -88,6 +92,19 @@ def _claims(text: str, elements: list[Element], taken: list[Span]) -> Claims:
     )
 
 
+def _running_text(siblings: list[Element]) -> Iterator[list[Element]]:
+    """Groups pieces of text and links that a space or a punctuation mark joins to each other."""
+    run: list[Element] = []
+    for element in siblings:
+        is_inline = element.role in (TEXT, "link")
+        if run and not (is_inline and _JOINT.search(f"{run[-1].name[-1:]}\0{element.name[:1]}")):
+            yield run
+            run = []
+        if is_inline:
+            run.append(element)
+    yield run
+
+
 class _Snapshot:
     def __init__(self, elements: list[Element]) -> None:
         self.elements = elements
@@ -105,6 +122,46 @@ class _Snapshot:
     def _row_of(self) -> dict[Element, PageRow]:
         return {member: row for row in self.rows for member in row.members}
 
+    @cached_property
+    def _terms(self) -> dict[Element, list[Element]]:
+        """For each element within a definition, the terms that it defines."""
+        terms: dict[Element, list[Element]] = {}
+        for parent in dict.fromkeys(e.parent for e in self.elements if e.role == "definition"):
+            siblings = parent.children if parent else [e for e in self.elements if not e.parent]
+            named: list[Element] = []
+            for role, run in groupby(siblings, attrgetter("role")):
+                if role == "term":
+                    named = list(run)
+                elif role == "definition" and named:
+                    for definition in run:
+                        terms.update(dict.fromkeys([definition, *self._inside(definition)], named))
+        return terms
+
+    @cached_property
+    def _definitions(self) -> dict[Element, list[Element]]:
+        """A definition's passages, which are searched as one, by each of them and by its terms."""
+        found: dict[Element, list[Element]] = {}
+        for element in sorted(filter(self._is_prose, self._terms), key=attrgetter("index")):
+            terms = self._terms[element]
+            passages = found.get(terms[0], [])
+            passages.append(element)
+            found.update(dict.fromkeys([element, *terms], passages))
+        return found
+
+    @cached_property
+    def _sentences(self) -> dict[Element, str]:
+        """Chrome DevTools breaks text at each link or style. The first piece gets it all back."""
+        sentences: dict[Element, str] = {}
+        for parent in dict.fromkeys(e.parent for e in self.elements if e.role == TEXT):
+            if parent is None or self._tells(parent):
+                continue
+            for run in _running_text(parent.children):
+                pieces = [e for e in run if e.role == TEXT and e not in self._row_of]
+                if pieces and run[1:]:
+                    sentences.update(dict.fromkeys(pieces, ""))
+                    sentences[pieces[0]] = "".join(piece.name for piece in run).strip()
+        return sentences
+
     def record(self, index: int) -> Record:
         element = self.elements[index]
         name = self._name(element)
@@ -114,20 +171,61 @@ class _Snapshot:
         if (row := self._row_of.get(element)) and element is row.members[0]:
             weight = 1.3 if row.controls else 1.0
             end = row.members[-1].end
-            return Record(element.start, end, self._row_title(row), fields, row.text, weight=weight)
+            title, path = self._row_title(row), self._under(element)
+            return Record(element.start, end, title, fields, row.text, path, weight)
         if row:
             return Record(element.start, element.end, "", fields, "")
-        if self._is_echo(element):
+        passages = self._definitions.get(element, ())
+        if passages and element is passages[0]:
+            named = self._named(self._terms[element])
+            title = f'{element.role} on "{named}" {element.mark}'.rstrip()
+            text = "\n".join(map(self._prose, passages))
+            return Record(element.start, self._end(passages[-1]), title, fields, text, weight=1.3)
+        if passages or self._is_echo(element):
             title = f"{element.role} {element.mark}".rstrip()
             return Record(element.start, element.end, title, fields, "", weight=0.3)
+        if sentence := self._sentences.get(element):
+            title = f"text {element.mark}"
+            return Record(element.start, element.end, title, fields, sentence, self._under(element))
         title = self._title(element)
         said = self._words(element) if self._tells(element) else element.own_text
         states = "" if element.role == "heading" else element.states
         parts = ("" if name in title else name, "" if said == name else said, states, element.url)
         text = " ".join(part for part in parts if part)
         weight = 1.3 if element.is_control or element.role == "heading" else 1.0
-        path = self._neighbours(element) if name or said or element.is_control else ""
-        return Record(element.start, element.end, title, fields, text, path, weight)
+        if not (name or said or element.is_control):
+            return Record(element.start, element.end, title, fields, text, weight=0.3)
+        path = self._neighbours(element)
+        if not element.is_control and element.role != "heading":
+            is_sentence = len(text) > _LONGEST_LABEL
+            path = (self._under(element) or path) if is_sentence else (path or self._under(element))
+        end = self._end(element) if self._tells(element) else element.end
+        return Record(element.start, end, title, fields, text, path, weight)
+
+    def _is_prose(self, element: Element) -> bool:
+        """Whether it is searched as a text of its own."""
+        if element.is_control or element.role in ("heading", "term") or element in self._row_of:
+            return False
+        return bool(self._prose(element)) and not self._is_echo(element)
+
+    def _prose(self, element: Element) -> str:
+        if element in self._sentences:
+            return self._sentences[element]
+        return self._words(element) if self._tells(element) else element.own_text or element.name
+
+    def _end(self, element: Element) -> int:
+        """Where its last descendant ends."""
+        return self.elements[element.index + element.size - 1].end
+
+    def _named(self, terms: list[Element]) -> str:
+        return ", ".join(" ".join(self._words(term).split()) for term in terms)
+
+    def _under(self, element: Element) -> str:
+        """The term or else the heading that it stands under."""
+        if terms := self._terms.get(element):
+            return f"under {quote(self._named(terms), 60)}"
+        heading = self.headings[element.index]
+        return f"under {quote(self._label(heading), 60)}" if heading else ""
 
     def _row_title(self, row: PageRow) -> str:
         """A long row is quoted in part, so its title has the controls."""
@@ -156,6 +254,8 @@ class _Snapshot:
         """Whether search finds all its words in a more useful parent or child."""
         if element.is_control or element.role == "heading":
             return False
+        if element in self._sentences:
+            return not self._sentences[element]
         if element.role in INLINE:
             parent = element.parent
             for _ in range(4):

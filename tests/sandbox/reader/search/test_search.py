@@ -238,9 +238,9 @@ def test_a_flag_a_rarely_filled_field_and_a_sign_tell_rows_apart(search, query, 
     assert quoted(search(rows, query)) == expected
 
 
-def test_an_opposite_is_no_match_and_a_longer_word_is_counted_apart(search):
-    reply = search(issues(["active", "inactive", "inactive", "hyperactive", "off"]), "active")
-    assert numbers(reply) == [2, 5, 1]
+def test_an_opposite_is_no_match_but_a_part_of_a_name_is(search):
+    reply = search(issues(["active", "inactive", "inactive", "HyperActive", "off"]), "active")
+    assert numbers(reply) == [2, 5]
     assert quoted(reply) == [0, 3]
 
 

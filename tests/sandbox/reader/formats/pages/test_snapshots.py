@@ -49,7 +49,7 @@ def test_a_row_is_searched_once_with_the_refs_of_its_controls():
     line = 'row [ref=e6]: link "Sencha" [ref=e8] | Steamed green tea → #sencha'
     assert answer([Index(parse(PAGE))], ["sencha steamed"], 900)[0].splitlines() == [
         '"sencha steamed": 1 of 13 elements match.',
-        f"[record 6] {line}",
+        f"[record 6] (under Teas) {line}",
     ]
 
 
