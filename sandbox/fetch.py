@@ -3,11 +3,15 @@
 import contextlib
 import gzip
 import io
+import math
 import re
 import socket
 import ssl
+import time
 import zlib
+from email.utils import mktime_tz, parsedate_tz
 from functools import cache
+from ipaddress import ip_address
 from typing import NamedTuple
 
 import anyio
@@ -42,6 +46,10 @@ class FetchedPage(NamedTuple):
     media_type: str
     charset: str | None
     body: bytes
+    max_age: float = math.inf
+    """The seconds for which its server, and each that redirected to it, lets a copy be used."""
+    is_local: bool = False
+    """Whether it came from this machine, as a development server's page does."""
 
 
 async def fetch(url: str, strict: bool = False, seconds: float = MAX_SECONDS) -> FetchedPage:
@@ -89,25 +97,58 @@ class _GuardedTransport(httpx.AsyncHTTPTransport):
         *others, last = addresses
         for address in others:
             with contextlib.suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                return await super().handle_async_request(_to_address(request, host, address))
-        return await super().handle_async_request(_to_address(request, host, last))
+                return await self._send_to(request, host, address)
+        return await self._send_to(request, host, last)
 
-
-def _to_address(request: httpx.Request, host: str, address: str) -> httpx.Request:
-    """Aim the request at one address. The Host header and certificate check keep the name."""
-    extensions = {**request.extensions, "sni_hostname": host}
-    url = request.url.copy_with(host=address)
-    return httpx.Request(request.method, url, headers=request.headers, extensions=extensions)
+    async def _send_to(self, request: httpx.Request, host: str, address: str) -> httpx.Response:
+        """Send the request to one address. The Host header and certificate check keep the name."""
+        extensions = {**request.extensions, "sni_hostname": host}
+        url = request.url.copy_with(host=address)
+        aimed = httpx.Request(request.method, url, headers=request.headers, extensions=extensions)
+        response = await super().handle_async_request(aimed)
+        response.extensions["is_local"] = ip_address(address).is_loopback
+        return response
 
 
 async def _follow_redirects(client: httpx.AsyncClient, request: httpx.Request) -> FetchedPage:
     """Send the request and its redirects, whose bodies httpx would read without a limit."""
+    max_age = math.inf
     for _ in range(MAX_REDIRECTS + 1):
         async with contextlib.aclosing(await client.send(request, stream=True)) as response:
+            max_age = min(max_age, max_age_of(response.headers))
             if response.next_request is None:
-                return await _read_page(response)
+                page = await _read_page(response)
+                return page._replace(max_age=max_age, is_local=response.extensions["is_local"])
             request = response.next_request
     raise FetchError(f"It redirects more than {MAX_REDIRECTS} times. Give the final address.")
+
+
+def max_age_of(headers: httpx.Headers) -> float:
+    """The seconds for which a response stays fresh (RFC 9111). Infinite if it does not say."""
+    listed = headers.get("cache-control", headers.get("pragma", "")).lower().split(",")
+    directives = {name.strip(): value for name, _, value in (d.partition("=") for d in listed)}
+    if directives.keys() & {"no-store", "no-cache"} or headers.get("vary") == "*":
+        return 0
+    if "max-age" in directives:
+        lifetime = _seconds(directives["max-age"])
+    elif "expires" in headers:
+        lifetime = _time_of(headers["expires"]) - (_time_of(headers.get("date", "")) or time.time())
+    else:
+        return math.inf
+    return max(0, lifetime - _seconds(headers.get("age", "")))
+
+
+def _seconds(written: str) -> float:
+    digits = written.strip(' "')
+    return float(digits[:12]) if digits.isdecimal() else 0
+
+
+def _time_of(date: str) -> float:
+    """A date that cannot be read, such as `0`, is long past."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if parts := parsedate_tz(date):
+            return mktime_tz(parts)
+    return 0
 
 
 async def _read_page(response: httpx.Response) -> FetchedPage:

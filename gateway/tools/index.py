@@ -80,7 +80,7 @@ TOOLS = [
     Tool(
         "ctx_fetch_and_index",
         "Fetch a web page and store it as Markdown. Returns a digest, or the sections matching "
-        "`intent`. Cached 24 h unless `force`.",
+        "`intent`. Cached up to 24 h unless `force`.",
         parameters={
             "url": {"type": "string"},
             "intent": {"type": "string"},

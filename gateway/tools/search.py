@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections import defaultdict, deque
+from collections import deque
 from typing import TYPE_CHECKING
 
 from anyio import to_thread
@@ -11,10 +12,11 @@ from anyio import to_thread
 from gateway.catalog.own_tools import READ_ONLY, Tool
 from gateway.memory.history import names_events, search_history
 from gateway.pipeline.calls import Call, Outcome
-from gateway.tools.knowledge.files import refresh
+from gateway.tools.knowledge.files import refresh, stamp_now
 from policies.base.errors import UserError
-from policies.base.utf8 import utf8_length
+from policies.base.utf8 import clip, utf8_length
 from sandbox.reader.search import DEFAULT_LIMIT
+from store.errors import StoreError
 
 if TYPE_CHECKING:
     from gateway.pipeline.gateway import Gateway
@@ -25,25 +27,30 @@ _BYTES_A_QUERY = 2_000
 _BYTES_A_HIT = 400
 _BYTES_A_NEIGHBOUR = 150
 _MOST_QUERIES = 20
-_INSTEAD = "Put several queries in one call, or filter and count with ctx_query."
+_THROTTLED = (
+    "Much of this source was shown in the last minute, so each query gets only its best match. "
+    "ctx_query filters and counts."
+)
 
 
 class Throttle:
-    """Counts recent searches of each source, so that an agent does not read it all through them."""
+    """Counts the bytes lately drawn from each source, so that searches do not read it all."""
 
     WINDOW_SECONDS = 60
-    FULL, SMALLER = 5, 10
+    ALLOWANCE = 16_000
+    BYTES_A_QUERY = 1_200
+    """Once the allowance is spent."""
 
     def __init__(self) -> None:
-        self._times: defaultdict[str, deque[float]] = defaultdict(deque)
+        self._replies: deque[tuple[float, str, int]] = deque(maxlen=1_000)
 
-    def count(self, source: str, now: float) -> int:
-        """This search's number among those of the last minute."""
-        times = self._times[source]
-        while times and now - times[0] >= self.WINDOW_SECONDS:
-            times.popleft()
-        times.append(now)
-        return len(times)
+    def charge(self, source: str, size: int, now: float) -> None:
+        self._replies.append((now, source, size))
+
+    def is_spent(self, source: str, now: float) -> bool:
+        since = now - self.WINDOW_SECONDS
+        sizes = (size for at, of, size in self._replies.copy() if of == source and at > since)
+        return sum(sizes) >= self.ALLOWANCE
 
 
 async def search(throttle: Throttle, gateway: Gateway, call: Call) -> Outcome:
@@ -77,27 +84,52 @@ def _search(gateway: Gateway, throttle: Throttle, call: Call) -> Outcome:
         )
 
     sources = sources_for(workspace, name, gateway.session)
-    limit, warning = limit or DEFAULT_LIMIT, ""
-    if gateway.policy.search.throttle:
-        key = sources[0].handle if sources and len(sources) == 1 else name
-        count = throttle.count(key, time.monotonic())
-        if count > Throttle.FULL:
-            limit, budget = (1, budget // 2) if count <= Throttle.SMALLER else (0, budget)
-            effect = "shortened" if limit else "counts only"
-            warning = f"\nSearch {count} of this source in a minute: {effect}. {_INSTEAD}"
+    key = sources[0].handle if sources and len(sources) == 1 else name
+    limit, notes = limit or DEFAULT_LIMIT, _outgrown(workspace, sources)
+    if gateway.policy.search.throttle and throttle.is_spent(key, time.monotonic()):
+        limit, around, budget = 1, 0, min(budget, Throttle.BYTES_A_QUERY * len(queries))
+        notes.append(_THROTTLED)
+    warning = clip("".join(f"\n{note}" for note in notes), budget // 3)
     found = workspace.reader.search(sources, queries, budget - utf8_length(warning), limit, around)
+    throttle.charge(key, utf8_length(found.text), time.monotonic())
     charged = found.best or (sources[0] if sources else None)
     return Outcome.retrieval(charged, found.text + warning)._replace(also_read=found.cited)
 
 
 def sources_for(workspace: Workspace, name: str | None, session: str = "") -> list[Source] | None:
     """What a search covers, with indexed files up to date; None is the whole project."""
+    _add_new_files(workspace)
     refresh(workspace)
     if name:
         return workspace.store.sources.find_all(name, session)
     if not workspace.store.sources.newest(1):
         raise UserError("Nothing is stored yet. Large results are, and what ctx_index is given.")
     return None
+
+
+def _add_new_files(workspace: Workspace) -> None:
+    """An unchanged indexed folder costs one `stat` for each folder in it."""
+    for folder in workspace.store.indexed.folders():
+        if any(stamp_now(path) != stamp for path, stamp in folder.watched.items()):
+            from gateway.tools.knowledge.indexing import Indexer
+
+            # A store that cannot be written can still be searched.
+            with contextlib.suppress(StoreError):
+                Indexer(workspace, folder.session, folder.by_user).add_new_files(folder)
+
+
+def _outgrown(workspace: Workspace, sources: list[Source] | None) -> list[str]:
+    """A note for each searched folder that has more files than its selection allows."""
+    indexed = workspace.store.indexed
+    if not (outgrown := [folder for folder in indexed.folders() if folder.beyond]):
+        return []
+    labels = [searched.label for searched in sources or indexed.files()]
+    return [
+        f'Not searched: the files of "{clip(folder.label, 60)}:" beyond its maximum of '
+        f"{folder.selection['max_files']:,}. Index it with a higher maxFiles."
+        for folder in outgrown
+        if sum(label.startswith(f"{folder.label}:") for label in labels) > 1
+    ]
 
 
 def budget_for(workspace: Workspace, queries: list[str], limit: int | None, around: int = 0) -> int:

@@ -43,7 +43,7 @@ def everything(store):
         sources.of_session("s"),
         sources.largest(0, 5),
         store.indexed.files(),
-        store.indexed.find(store.indexed.key_of("ctx_index", "docs:a"), "stamp"),
+        store.indexed.find(store.indexed.key_of("ctx_index", "docs:a")),
         ReaderClient(store).search(None, ["walrus"], 500).best,
         store.directory.having(["walrus"]),
         sessions.get("s").notes(),

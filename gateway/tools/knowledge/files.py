@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import time
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from store.api import Store
 from store.errors import StoreError
 from store.indexed import IndexedFile
 from store.sources import MAX_BYTES, Origin, Source
+
+_CLOCK_STEP_SECONDS = 2  # That of the coarsest file system.
 
 
 class Unindexable(UserError):
@@ -40,8 +43,9 @@ def store_file(store: Store, key: bytes, path: Path, origin: Origin) -> StoredFi
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Unindexable(path, "not a regular file", "Name a text file or a folder.")
-        if unchanged := store.indexed.find(key, _stamp(status)):
-            return StoredFile(unchanged, is_new=False)
+        earlier, stamp = store.indexed.find(key) or (None, None)
+        if earlier and stamp == _stamp(status):
+            return StoredFile(earlier, is_new=False)
         _check_size(path, status.st_size)
         decoded = decode(path.read_bytes())
     except FileNotFoundError as error:
@@ -76,11 +80,11 @@ def refresh(workspace: Workspace, only: Source | None = None) -> bool:
     restricted = [file for file in indexed if _is_now_restricted(rules, file.path)]
     if restricted:
         # If the store cannot be written the call fails, rather than show them.
-        store.sources.remove(file.source for file in restricted)
+        store.indexed.drop(restricted)
         if only:
             reason = decide_read(rules, restricted[0].path).reason
             raise UserError(f"Refused: {reason} Its indexed copy is deleted. Do without it.")
-    stale = [f for f in indexed if _stamp_now(f.path) != f.stamp and f not in restricted]
+    stale = [f for f in indexed if stamp_now(f.path) != f.stamp and f not in restricted]
     # A store that cannot be written can still be searched.
     with contextlib.suppress(StoreError):
         for file in stale:
@@ -106,7 +110,7 @@ def _update(store: Store, file: IndexedFile, source: Source) -> None:
         with contextlib.suppress(Unindexable):
             store_file(store, file.key, file.path, origin)
             return
-    store.sources.remove([file.source])
+    store.indexed.drop([file])
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -114,7 +118,16 @@ def _check_size(path: Path, size: int) -> None:
         raise Unindexable(path, "over the limit of 100 MB", "Split it, or run a script on it.")
 
 
-def _stamp_now(path: Path) -> str | None:
+def settled_stamp(path: Path) -> str | None:
+    """As `stamp_now`, but empty after a change so recent that another could get the same time."""
+    with contextlib.suppress(OSError):
+        if abs(time.time() - path.stat().st_mtime) < _CLOCK_STEP_SECONDS:
+            return ""
+    return stamp_now(path)
+
+
+def stamp_now(path: Path | str) -> str | None:
+    """What changes when a file or a folder's list of files does. None if it is missing."""
     try:
         return _stamp(os.stat(path))
     except OSError:

@@ -1,11 +1,13 @@
 """Indexes texts, files and folders, for `ctx_index` and `ctx-gateway index`."""
 
+import contextlib
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from gateway.pipeline import origins
 from gateway.pipeline.calls import Outcome, ReplyMeta
@@ -14,6 +16,7 @@ from gateway.tools.knowledge import files, tree
 from policies.base import utf8
 from policies.base.errors import UserError
 from policies.rules import permissions
+from store.indexed import IndexedFolder
 from store.sources import Hints, Origin, Source
 
 TOOL = "ctx_index"
@@ -22,6 +25,15 @@ _LABEL_BYTES = 200
 _MOST_GUESSES_NAMED = 5
 
 Progress = Callable[[int, int], None]
+
+
+class _Choice(NamedTuple):
+    """What a walk through a folder found."""
+
+    files: list[tuple[str, Path]]
+    """Each file's name within the folder, and its real path."""
+    folder: IndexedFolder
+    """With no file marked as seen yet."""
 
 
 class Indexer:
@@ -54,6 +66,32 @@ class Indexer:
         reply = self._reply(source, text, notice)
         return reply._replace(raw=text) if is_new else reply._replace(stored=None)
 
+    def add_new_files(self, folder: IndexedFolder) -> None:
+        """Index the files that a folder has gained, if it may still be read."""
+        store, root = self._workspace.store, Path(folder.root)
+        prefix = f"{folder.label}:"
+        stored = {file.path for file in store.indexed.files() if file.label.startswith(prefix)}
+        if folder.seen and not stored:
+            store.indexed.forget_folders_without_files()
+            return
+        rules = permissions.load_rules(self._workspace.policy, self._workspace.places)
+        try:
+            # What was permitted is this real path, not wherever a link put in its place leads.
+            if self._permitted(rules, folder.root) != root:
+                return
+        except UserError:
+            return
+        selection = tree.Selection(**folder.selection)
+        chosen, current = self._choose(rules, root, folder.label, selection, Counter())
+        seen = set(folder.seen)
+        for name, target in chosen:
+            with contextlib.suppress(files.Unindexable):
+                if (mark := store.indexed.mark_of(target)) not in seen and target not in stored:
+                    self._file(target, folder.label, name)
+                current.seen.append(mark)
+        if current != folder:
+            store.indexed.put_folder(current)
+
     def _folder(
         self,
         rules: permissions.PermissionRules,
@@ -64,11 +102,12 @@ class Indexer:
     ) -> Outcome:
         files.refresh(self._workspace)
         skipped: Counter[str] = Counter()
-        chosen = self._choose(rules, root, selection, skipped)
+        chosen, folder = self._choose(rules, root, self._origin(label).label, selection, skipped)
         stored: list[files.StoredFile] = []
         for done, (name, target) in enumerate(chosen, 1):
             try:
                 stored.append(self._file(target, label, name))
+                folder.seen.append(self._workspace.store.indexed.mark_of(target))
             except files.Unindexable as error:
                 skipped[error.kind] += 1
             progress(done, len(chosen))
@@ -82,7 +121,8 @@ class Indexer:
                 f"No file to index in {root}.{left_out} "
                 "Check the extensions, the include and exclude globs, and .gitignore."
             )
-        shown = utf8.clip(self._origin(label).label, _LABEL_BYTES)
+        self._workspace.store.indexed.put_folder(folder)
+        shown = utf8.clip(folder.label, _LABEL_BYTES)
         unchanged = sum(not file.is_new for file in stored)
         facts = f"{sum(file.source.size for file in stored):,} B"
         facts += f", {unchanged:,} unchanged" if unchanged else ""
@@ -120,10 +160,14 @@ class Indexer:
         self,
         rules: permissions.PermissionRules,
         root: Path,
+        label: str,
         selection: tree.Selection,
         skipped: Counter[str],
-    ) -> list[tuple[str, Path]]:
-        """Each file's name within the folder, and its real path."""
+    ) -> _Choice:
+        watched: dict[str, str | None] = {}
+
+        def watch(path: Path) -> None:
+            watched[str(path)] = files.settled_stamp(path)
 
         def may_read(path: Path) -> bool:
             try:
@@ -134,7 +178,7 @@ class Indexer:
             except UserError:
                 return False
 
-        found = tree.walk(root, selection, may_read, skipped)
+        found = tree.walk(root, selection, may_read, skipped, watch)
         chosen = [
             (path.relative_to(root).as_posix(), Path(os.path.realpath(path)))
             for path in islice(found, min(selection.max_files, sys.maxsize))
@@ -142,7 +186,14 @@ class Indexer:
         if beyond := sum(1 for _ in islice(found, _MOST_COUNTED)):
             more = "or more " if beyond == _MOST_COUNTED else ""
             skipped[f"{more}beyond the maximum of {selection.max_files:,} files"] = beyond
-        return chosen
+        options = {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in selection._asdict().items()
+        }
+        folder = IndexedFolder(
+            label, str(root), options, self._session, self._by_user, watched, [], beyond
+        )
+        return _Choice(chosen, folder)
 
     def _file(self, target: Path, *names: str) -> files.StoredFile:
         # The data folder holds login tokens, and lies inside a project that is the home folder.

@@ -1,5 +1,6 @@
 """What `ctx_fetch_and_index` does: fetch pages or find them cached, store them, and sum them up."""
 
+import json
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -129,10 +130,14 @@ class _Fetcher(NamedTuple):
 
     def _cached(self, key: bytes) -> _PageReply | None:
         store, arguments = self.workspace.store, self.call.arguments
-        lifetime = 0 if arguments.get("force") else arguments.get("ttl", _DAY_MS) / 1000
         try:
-            source = store.indexed.find(key)
-            if source is None or not 0 <= (age := time.time() - source.created) < lifetime:
+            source, stamp = store.indexed.find(key) or (None, None)
+            if source is None or stamp is None or arguments.get("force"):
+                return None
+            max_age, is_local = json.loads(stamp)
+            # A page on this machine is likely being worked on, whatever its server says.
+            wanted = arguments.get("ttl", 0 if is_local else _DAY_MS) / 1000
+            if not 0 <= (age := time.time() - source.created) < min(wanted, max_age):
                 return None
             note = f" (cached {age / 60:,.0f} min ago; force=true fetches again)"
             return self._reply(source, store.sources.load(source), note)
@@ -142,10 +147,11 @@ class _Fetcher(NamedTuple):
     def _store(self, key: bytes, page: FetchedPage, origin: Origin) -> _PageReply:
         text, notices = text_of(page, self.workspace.reader)
         note = "".join(f"\n{notice}" for notice in notices)
-        if note:
-            key += b"uncached"  # A cached reply would lack the note.
+        # Without a stamp it is never reused: a cached reply would lack the note.
+        stamp = None if note else json.dumps([page.max_age, page.is_local])
         try:
-            return self._reply(self.workspace.store.indexed.put(key, text, origin), text, note)
+            source = self.workspace.store.indexed.put(key, text, origin, stamp=stamp)
+            return self._reply(source, text, note)
         except StoreError as error:
             notice = f"ctx-gateway passed this page on whole. {error}{note}"
             return _PageReply([text, notice], text)

@@ -38,12 +38,19 @@ class Selection(NamedTuple):
 
 
 def walk(
-    root: Path, selection: Selection, may_read: Callable[[Path], bool], skipped: Counter[str]
+    root: Path,
+    selection: Selection,
+    may_read: Callable[[Path], bool],
+    skipped: Counter[str],
+    watch: Callable[[Path], None],
 ) -> Iterator[Path]:
-    """The chosen files, nearest the root first. `skipped` counts those left out unasked."""
+    """The chosen files, nearest the root first. `skipped` counts those left out unasked.
+
+    `watch` is told of each folder and ignore file that the choice depends on, before it is read.
+    """
     exclude = _globs(selection.exclude)
     wanted = _file_filter(selection)
-    pending = [(root, 0, _inherited_ignores(root) if selection.gitignore else ())]
+    pending = [(root, 0, _inherited_ignores(root, watch) if selection.gitignore else ())]
     visited = set()
     for folder, depth, ignores in pending:
         # Checked only now, since most folders of a large tree are never reached.
@@ -56,7 +63,9 @@ def walk(
         if (real := folder.resolve()) in visited:
             continue
         visited.add(real)
-        if selection.gitignore:
+        watch(folder)
+        if selection.gitignore and os.path.exists(folder / ".gitignore"):
+            watch(folder / ".gitignore")
             ignores = (*ignores, *_read_ignores(folder, ".gitignore"))
         for path in _children(folder, selection, skipped):
             is_folder = os.path.isdir(path)
@@ -115,15 +124,18 @@ def _globs(patterns: Sequence[str]) -> GitIgnoreSpec:
         raise UserError(f"{error}. Write globs as in .gitignore, such as docs/**/*.md.") from error
 
 
-def _inherited_ignores(root: Path) -> Ignores:
+def _inherited_ignores(root: Path, watch: Callable[[Path], None] = lambda _: None) -> Ignores:
     """Those of the enclosing repository's folders above `root`, outermost first."""
     above = [root, *root.parents]
     top = next((folder for folder in above if os.path.exists(folder / ".git")), None)
     if top is None:
         return ()
-    ignores = _read_ignores(top, ".git/info/exclude")
-    for folder in reversed(above[1 : above.index(top) + 1]):
-        ignores += _read_ignores(folder, ".gitignore")
+    places = [(top, ".git/info/exclude")]
+    places += ((folder, ".gitignore") for folder in reversed(above[1 : above.index(top) + 1]))
+    ignores: Ignores = ()
+    for folder, name in places:
+        watch(folder / name)
+        ignores += _read_ignores(folder, name)
     # A folder that was asked for by name is wanted, even if the repository ignores it.
     return () if root != top and _is_ignored(root, True, ignores) else ignores
 

@@ -72,16 +72,23 @@ def test_arguments_are_taken_as_models_send_them(wire, log, arguments):
 def test_searching_one_source_again_and_again_is_throttled(serve, tickets):
     wire = serve(upstream())
     one, other = (handle_of(wire.call("up__echo", text=text)) for text in (tickets, LOG))
-    replies = [wire.text("ctx_search", source=one, queries=["ticket"]) for _ in range(11)]
-    assert [reply.count("[record") for reply in replies] == [3] * 5 + [1] * 5 + [0]
-    assert ["in a minute" in reply for reply in replies] == [False] * 5 + [True] * 6
+    assert all(
+        "last minute" not in wire.text("ctx_search", source=one, queries=["zzz"]) for _ in range(12)
+    )
+    replies = [wire.text("ctx_search", source=one, queries=["ticket"], limit=40) for _ in range(9)]
+    assert replies[0].count("[record") > 3
+    assert replies[-1].count("[record") == 1
     assert "300 of 300" in replies[-1]
+    queries = [str(number) for number in range(200, 220)]
+    assert wire.text("ctx_search", source=one, queries=queries).count("[record") == len(queries)
     assert wire.text("ctx_search", source=other, queries=["etape"]).count("[record") == 3
 
 
 def test_the_throttle_forgets_after_a_minute():
     throttle = Throttle()
-    assert [throttle.count("a", now) for now in (0, 30, 59, 61, 200)] == [1, 2, 3, 3, 1]
+    for now in (0, 30):
+        throttle.charge("a", Throttle.ALLOWANCE // 2, now)
+    assert [throttle.is_spent("a", now) for now in (59, 61)] == [True, False]
 
 
 def test_a_shell_sees_what_an_agent_would_after_the_gateway_has_gone(scratch):

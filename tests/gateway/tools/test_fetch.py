@@ -2,18 +2,21 @@
 
 import contextlib
 import gzip
+import math
 import ssl
 import threading
 import zlib
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 import trustme
 
-from sandbox.fetch import MAX_BYTES, FetchError, fetch
+from sandbox.fetch import MAX_BYTES, FetchError, fetch, max_age_of
 from tests.support.wire import DEADLINE, handle_of, text_of
 
+HOUR = 3_600_000
 HTML = {"Content-Type": "text/html"}
 GUIDE = """<html><head><title>Guide</title><script>var hidden = 1</script></head><body>
 <table><tr><th>Flag</th><th>Default</th></tr><tr><td>depth</td><td>5</td></tr></table>
@@ -97,7 +100,9 @@ def test_html_becomes_markdown_with_tables_code_and_whole_links(get, gateway, si
 
 
 def test_an_empty_shell_gets_a_hint_every_time(get):
-    hinted = ["JavaScript" in text_of(get(path)) for path in ("/shell", "/shell", "/guide")]
+    hinted = [
+        "JavaScript" in text_of(get(path, ttl=HOUR)) for path in ("/shell", "/shell", "/guide")
+    ]
     assert hinted == [True, True, False]
 
 
@@ -113,16 +118,49 @@ def test_the_text_is_the_same_however_it_was_sent(get, gateway, path):
 
 
 def test_a_page_is_cached_until_forced_or_too_old(get):
-    first, again = get("/cached"), get("/cached")
+    first, again = get("/cached"), get("/cached", ttl=HOUR)
     assert "visit 1" in text_of(again)
     assert "force=true" in text_of(again)
-    assert "visit 2" in text_of(get("/cached", force="true"))
+    assert "visit 2" in text_of(get("/cached", force="true", ttl=HOUR))
     assert "visit 3" in text_of(latest := get("/cached", ttl=0))
     assert handle_of(first) == handle_of(latest)
 
 
+@pytest.mark.parametrize(
+    ("status", "headers", "options"),
+    [
+        (200, {"Cache-Control": "max-age=3600"}, {}),
+        (200, {"Cache-Control": "no-store"}, {"ttl": HOUR}),
+        (302, {"Cache-Control": "no-cache", "Location": "/gzip"}, {"ttl": HOUR}),
+    ],
+)
+def test_a_local_page_or_one_that_forbids_it_is_not_cached(get, site, status, headers, options):
+    path = f"/{headers['Cache-Control']}"
+    site.pages[path] = (status, headers, b"words")
+    assert handle_of(get(path, **options)) == handle_of(get(path, **options))
+    assert site.visits[path] == 2
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({}, math.inf),
+        ({"Cache-Control": "public, s-maxage=5"}, math.inf),
+        ({"Cache-Control": 'Private, Max-Age="600"', "Age": "100", "Expires": "0"}, 500),
+        ({"Cache-Control": "max-age=600, no-cache"}, 0),
+        ({"Cache-Control": "max-age=soon"}, 0),
+        ({"Pragma": "no-cache"}, 0),
+        ({"Expires": "-1"}, 0),
+        ({"Expires": "Mon, 01 Jan 2024 00:01:00 GMT"}, 0),
+        ({"Expires": "Mon, 01 Jan 2024 00:01:00 GMT", "Date": "Mon, 01 Jan 2024 00:00:00 GMT"}, 60),
+    ],
+)
+def test_headers_say_how_long_a_page_is_fresh(headers, seconds):
+    assert max_age_of(httpx.Headers(headers)) == seconds
+
+
 def test_a_fragment_names_the_same_page(get, site):
-    assert len({handle_of(get(f"/parts{end}")) for end in ("#one", "", "#two")}) == 1
+    assert len({handle_of(get(f"/parts{end}", ttl=HOUR)) for end in ("#one", "", "#two")}) == 1
     assert site.visits["/parts"] == 1
 
 

@@ -5,9 +5,11 @@ import re
 import pytest
 
 from gateway.pipeline.workspace import Workspace
+from gateway.tools.knowledge import tree
 from gateway.tools.knowledge.files import find_current, refresh
 from gateway.tools.knowledge.indexing import Indexer
 from gateway.tools.knowledge.tree import Selection
+from gateway.tools.search import sources_for
 from policies.base.errors import UserError
 from policies.file.model import Permissions, Policy
 from store.errors import UnknownSource
@@ -123,6 +125,61 @@ def test_refresh_follows_edits_and_deletions_and_keeps_the_handle(workspace, wri
     assert workspace.store.sources.load(workspace.store.sources.find(first.handle)) == "newer"
     assert workspace.store.sources.find("p:c.md").id == untouched.id
     assert "2 unchanged" in text_of(index(workspace))
+
+
+def searched(workspace):
+    with contextlib.suppress(UserError):
+        sources_for(workspace, None)
+    return set(stored(workspace))
+
+
+def test_a_search_takes_in_the_new_files_that_the_selection_and_rules_allow(workspace, write):
+    write("a.md")
+    write(".gitignore", text="draft.md\n")
+    index(workspace, extensions=["md"], exclude=["old/"])
+    write("b.md", "x/y/c.md", "d.txt", "old/e.md", "secret.md", "draft.md")
+    assert searched(workspace) == {"a.md", "b.md", "x/y/c.md"}
+    write(".gitignore", text="")
+    assert "draft.md" in searched(workspace)
+
+
+def test_a_folder_that_is_emptied_and_filled_again_is_followed(workspace, write, scratch):
+    write("a.md")
+    index(workspace)
+    (scratch.project / "a.md").unlink()
+    assert not searched(workspace)
+    write("b.md")
+    assert searched(workspace) == {"b.md"}
+
+
+def test_what_is_purged_does_not_come_back(workspace, write):
+    write("a.md", "b.md")
+    index(workspace)
+    purges = workspace.store.purges
+    purges.execute(purges.of_source("p:a.md"))
+    write("c.md")
+    assert searched(workspace) == {"b.md", "c.md"}
+    purges.execute(purges.of_source("p:"))
+    write("d.md")
+    assert not searched(workspace)
+    assert not workspace.store.indexed.folders()
+
+
+def test_an_unchanged_folder_is_not_walked(workspace, write, scratch, monkeypatch):
+    write("docs/a.md")
+    os.utime(scratch.project / "docs", (0, 0))
+    index(workspace, "docs")
+    monkeypatch.delattr(tree, "walk")
+    assert searched(workspace) == {"a.md"}
+
+
+def test_a_search_says_when_a_folder_has_outgrown_its_maximum(serve, write):
+    write("docs/a.md", "docs/b.md")
+    gateway = serve()
+    gateway.call("ctx_index", path="docs", maxFiles=2)
+    assert "maxFiles" not in gateway.text("ctx_search", queries=["walrus"], source="docs:")
+    write("docs/c.md", text="walrus")
+    assert "maxFiles" in gateway.text("ctx_search", queries=["walrus"], source="docs:")
 
 
 def test_indexing_again_drops_what_git_now_ignores_and_keeps_the_rest(workspace, write):

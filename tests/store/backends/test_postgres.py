@@ -132,5 +132,5 @@ def test_a_sqlite_store_is_copied_whole_and_once(scratch, url, replicas, cli):
     assert "Copied 1 results and 1 calls" in cli("copy-store").stdout
     assert "Copied 0 results and 0 calls" in cli("copy-store").stdout
     assert contents(target) == expected
-    assert target.indexed.find(b"key", "stamp").label == "a"
+    assert target.indexed.find(b"key")[0].label == "a"
     assert expected[0][0][0] in cli("search", "walrus").stdout
