@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from policies.base.utf8 import clip
-from sandbox.reader.formats.rows.values import plain_number
+from sandbox.reader.formats.rows.values import is_rounded, plain_number
 from sandbox.reader.query import dates
 from sandbox.reader.query.tables import SqlTable, quoted
 
@@ -14,15 +14,15 @@ _KNOWS = re.compile(r"(?i)\b(?:cast|typeof|iso)\b")
 _LEAVES_THE_COLUMN = re.compile(r"(?i)\b(?:substr|coalesce|ifnull)\s*\(")
 _STRING = re.compile(r"'((?>[^']|'')*+)'")
 _ZONELESS = re.compile(r"(?<!\()'\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+)?)?'")
-_LONG_LITERAL = re.compile(r"(?<![\w.])[\d.]{17,}")
+_LONG_LITERAL = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
 _OPERATOR = r"(?:(?<!<)>=?|<(?!>)=?|[-+/%]|(?<!select )(?<!,)(?<!, )\*)"
 _ARITHMETIC = r"avg|sum|total|round|abs|cast"
 _WITH_UNIT = re.compile(r"[$€£]?\d[\d.,]{0,15} ?[A-Za-zµ%]{0,7}")
 _VERSION = re.compile(r"v?\d+(?:\.\d+){2}.*")
 
 
-def measured(sql: str, table: SqlTable) -> Iterator[str]:
-    """The columns that the query orders or computes with, and in which it looks for no word."""
+def measured(sql: str, table: SqlTable) -> Iterator[tuple[str, dict[int, str]]]:
+    """The columns that the query orders or computes with, with the words that it does not seek."""
     strings = {text.strip("%").casefold() for text in _STRING.findall(sql)}
     bare = _STRING.sub("''", sql)
     for name, mention in _mentions(bare, table):
@@ -31,12 +31,9 @@ def measured(sql: str, table: SqlTable) -> Iterator[str]:
         if not re.search(r"(?i)\b(?:group|distinct)\b", bare):
             uses.append(rf"{mention}\s*desc\b")
         seeking = rf"typeof\s*\(\s*{mention}|{mention}\s*(?:is|like|glob|regexp)\b(?! not null)"
-        if (
-            re.search("|".join(uses), bare, re.IGNORECASE)
-            and not re.search(seeking, bare, re.IGNORECASE)
-            and strings.isdisjoint(word.casefold() for word in table.words(name).values())
-        ):
-            yield name
+        if re.search("|".join(uses), bare, re.I) and not re.search(seeking, bare, re.I):
+            words = table.words(name).items()
+            yield name, {rowid: word for rowid, word in words if word.casefold() not in strings}
 
 
 def cautions(sql: str, table: SqlTable) -> Iterator[str]:
@@ -59,6 +56,10 @@ def cautions(sql: str, table: SqlTable) -> Iterator[str]:
             yield from _about_digits(sql, column, mention)
         elif compares and texts:
             yield from _about_order(column, texts, table.has_numbers(name))
+        if re.search(rf"(?i)\b(?:sum|total|avg)\s*\(\s*{mention}\s*\)", sql) and table.has_total(
+            name
+        ):
+            yield f"In {column}, the first or last row is the sum of the rest, as a total is."
         if truth := re.search(rf"(?i){mention}\s*(?:[!=]?=|is)\s*('?)(?:true|false)\b", sql):
             yield from _about_truth(column, texts, is_quoted=bool(truth[1]))
 
@@ -108,7 +109,11 @@ def _about_digits(sql: str, column: str, mention: str) -> Iterator[str]:
     bare = _STRING.sub("''", sql)
     compared = re.sub(r"[<>]=?", "=", bare)
     computes = re.search(_computing(mention, rf"{_ARITHMETIC}|coalesce|ifnull"), compared, re.I)
-    if computes or _LONG_LITERAL.search(bare) or re.search(r"(?i)\bhaving\b", bare):
+    if (
+        computes
+        or any(map(is_rounded, _LONG_LITERAL.findall(bare)))
+        or re.search(r"(?i)\bhaving\b", bare)
+    ):
         yield (
             f"{column} has numbers of too many digits for SQLite, kept as text. Arithmetic rounds "
             "them. To compare exactly, use the bare column and put a long number in quotes."

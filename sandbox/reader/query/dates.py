@@ -29,6 +29,7 @@ _DATE_LIKE = re.compile(
 )
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt ]\d\d.*)?")
 _NATIVE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]* ?(?:Z|[-+]\d\d:\d\d)?)?")
+_WHOLE_SECONDS = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:Z|\+00:00)?")
 _ZONE = re.compile(r"(?i) ?(?:z|utc|gmt)$")
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}(\d+)")
 _FUNCTIONS = {"date": 0, "time": 0, "datetime": 0, "julianday": 0, "unixepoch": 0, "strftime": 1}
@@ -65,7 +66,9 @@ class Timeline(dict[str, str]):
         self.readers = list(readers)
 
     def __missing__(self, text: str) -> str:
-        if moment := self.moment(text):
+        if _WHOLE_SECONDS.fullmatch(text):  # The usual spelling is quicker left unparsed.
+            key = f"{text[:10]} {text[11:19]}.000000"
+        elif moment := self.moment(text):
             key = moment.isoformat(" ", "microseconds")
             if moment.microsecond or ".000000" in text:
                 finer = _PAST_MICROSECONDS.search(text)

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -24,8 +25,10 @@ def _changed(change: Callable[[str], str], value: object) -> str | None:
 
 
 def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     # Turkish İ folds to an i with a second dot, which nobody types.
-    return text.casefold().replace("i\u0307", "i")
+    return unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))
 
 
 def _compare(one: str, other: str) -> int:
@@ -44,7 +47,7 @@ def _like(pattern: object, value: object, escape: object = "") -> bool | None:
 @lru_cache(maxsize=256, typed=True)
 def _matcher(pattern: object, escape: object) -> Callable[[str], bool]:
     escaped = f"{re.escape(_text(escape))}.|" if escape else ""
-    tokens = re.findall(f"{escaped}.", _text(pattern), re.DOTALL)
+    tokens = re.findall(f"{escaped}.", unicodedata.normalize("NFC", _text(pattern)), re.DOTALL)
     # Folding may change a text's length, as from ß to ss, and `_` counts characters.
     counts = "_" in tokens
     pieces = [""]
@@ -63,4 +66,5 @@ def _matcher(pattern: object, escape: object) -> Callable[[str], bool]:
         # Each piece takes its first place for good, so that no pattern backtracks for long.
         middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
         find = re.compile(f"{first}{middle}.*{rest[-1]}" if rest else first, flags).fullmatch
-    return lambda text: find(text if counts else _folded(text)) is not None
+    prepare = partial(unicodedata.normalize, "NFC") if counts else _folded
+    return lambda text: find(prepare(text)) is not None

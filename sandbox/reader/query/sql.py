@@ -10,6 +10,7 @@ from itertools import chain, islice
 from policies.base.errors import UserError
 from sandbox.reader.query import Answer, dates, is_empty, letter_case, schema, tables
 from sandbox.reader.query.cautions import cautions, measured
+from sandbox.reader.query.spelling import ANY_TIME, Spelling
 from sandbox.reader.query.tables import SqlTable
 from sandbox.reader.texts import Text
 from store.sources import MAX_BYTES
@@ -17,12 +18,6 @@ from store.sources import MAX_BYTES
 _READING = frozenset(
     {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 )
-_TOKEN = re.compile(
-    r"""(?P<alias>\bAS\s+)?'(?P<string>(?>[^']|'')*+)'|`[^`]*`|\[(?P<bracketed>[^\]]*)\]"""
-    r"""|--[^\n]*|/\*.*?(?:\*/|\Z)|"(?P<quoted>(?>[^"]|"")*+)"|(?P<word>\w+)""",
-    re.DOTALL | re.IGNORECASE,
-)
-_BY_TIME = " COLLATE any_time"
 _REFUSALS = (sqlite3.Error, sqlite3.Warning, ValueError)
 _POSITIONAL = re.compile(r"no such column: (?:\w+\.)?c\d+")
 _NEEDS_QUOTES = re.compile(r'[\t\n\r]|^"')
@@ -49,7 +44,7 @@ class Database:
         # The collector cannot see what SQLite holds, so a method here would keep it all for ever.
         self._times = dates.Timeline()
         self._db.create_function("iso", 1, self._times.iso, deterministic=True)
-        self._db.create_collation("any_time", self._times.compare)
+        self._db.create_collation(ANY_TIME, self._times.compare)
         self._db.execute("PRAGMA temp_store = MEMORY")
         self._db.execute("PRAGMA journal_mode = OFF")
         # Their first use changes the schema, which the authorizer would refuse.
@@ -83,7 +78,7 @@ class Database:
     def _first_missing(self, sql: str) -> str | None:
         try:
             with self._reading_only():
-                self._db.execute(f"EXPLAIN {_rewritten(sql, {})}").close()
+                self._db.execute(f"EXPLAIN {Spelling().query(sql)}").close()
         except _REFUSALS as error:
             if missing := re.fullmatch(r"no such table: (?:main\.)?(.+)", str(error), re.DOTALL):
                 return missing[1].lower()
@@ -126,20 +121,17 @@ class Database:
             self._db.execute(update, (shift, handle))
 
     def _select(self, sql: str) -> Answer:
-        twins = {
-            name: column
-            for key, table in self._loaded.items()
-            if key in re.findall(r"[\w.]+", sql.lower())
-            for name, column in table.twins.items()
-        }
+        words = re.findall(r"[\w.]+", sql.lower())
+        named = [table for key, table in self._loaded.items() if key in words]
         # With two layouts, 01/02/2024 may be either day, and only its column knows which.
-        sql = _rewritten(sql, twins, marks_times=len(self._times.readers) < 2)
+        spelling = Spelling(named, marks_times=len(self._times.readers) < 2)
+        sql = spelling.query(sql)
         data = {key: table for key, table in self._loaded.items() if table.name != "lines"}
         with contextlib.ExitStack() as hiding:
             for table in data.values():
-                hiding.enter_context(table.without_words(measured(sql, table)))
+                hiding.enter_context(table.without_words(dict(measured(sql, table))))
             with self._reading_only() as read, contextlib.closing(self._db.execute(sql)) as cursor:
-                names = [_as_typed(column[0], twins) for column in cursor.description or ()]
+                names = [spelling.heading(column[0]) for column in cursor.description or ()]
                 header, *rows = _tab_separated(names, cursor)
             notices = []
             for table in (table for key, table in data.items() if key in read):
@@ -250,35 +242,6 @@ def _regexp_extract(value: object, pattern: object, group: int | str | None = No
     if value is None or not (found := re.search(str(pattern), str(value))):
         return None
     return found[min(found.re.groups, 1) if group is None else group]
-
-
-def _rewritten(sql: str, twins: Mapping[str, str], marks_times: bool = False) -> str:
-    """The query as SQLite must have it to do what was meant.
-
-    "name" becomes `name`, which is never taken for a string if it is mistyped. A name in `twins`
-    becomes its column. A time gets a collation, so that it compares by time with any expression.
-    """
-
-    def rewrite(token: re.Match[str]) -> str:
-        if (string := token["string"]) is not None:
-            is_time = string in ("now", "unixepoch") or dates.ISO.fullmatch(string)
-            return (
-                token[0] + _BY_TIME if marks_times and is_time and not token["alias"] else token[0]
-            )
-        if token["quoted"] is not None:
-            name = token["quoted"].replace('""', '"')
-        elif (name := token["word"] or token["bracketed"]) not in twins:
-            return token[0]
-        return "`" + twins.get(name, name).replace("`", "``") + "`"
-
-    return _TOKEN.sub(rewrite, sql)
-
-
-def _as_typed(heading: str, twins: Mapping[str, str]) -> str:
-    """The heading of an answer's column, without the traces of `_rewritten`."""
-    for name, column in twins.items():
-        heading = name if heading == column else heading.replace(f"`{column}`", name)
-    return heading.replace("`", '"').replace(_BY_TIME, "")
 
 
 def _tab_separated(names: list[str], rows: Iterator[tuple[object, ...]]) -> Iterator[str]:

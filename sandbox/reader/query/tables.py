@@ -1,5 +1,6 @@
 """Loads rows into SQLite, typed so that they compare as they were meant."""
 
+import math
 import re
 import sqlite3
 from collections import defaultdict
@@ -28,6 +29,7 @@ _RESERVED_COLUMNS = 700
 _EXACT_IN_FLOAT = 2**53
 _EXACT_DIGITS = 15
 _SAMPLED = 200
+_FEWEST_ADDENDS = 5
 _MOST_WORDS = 20
 """With more different words than this, a column is not one of numbers."""
 _ROWS_A_BATCH = 1_000
@@ -105,9 +107,9 @@ class SqlTable:
         return self._words[column]
 
     @contextmanager
-    def without_words(self, columns: Iterable[str]) -> Iterator[None]:
-        """Makes the words in these columns NULL meanwhile, so that none counts as an amount."""
-        self.hidden = {column: words for column in columns if (words := self.words(column))}
+    def without_words(self, hidden: dict[str, dict[int, str]]) -> Iterator[None]:
+        """Makes these `words` of each column NULL meanwhile, so that none counts as an amount."""
+        self.hidden = hidden
         for column, words in self.hidden.items():
             self._update(column, ((None, rowid) for rowid in words))
         try:
@@ -116,6 +118,21 @@ class SqlTable:
             for column, words in self.hidden.items():
                 self._update(column, ((word, rowid) for rowid, word in words.items()))
             self.hidden = {}
+
+    def has_total(self, column: str) -> bool:
+        """Whether the first or the last row equals the sum of many others."""
+        name = quoted(column)
+        query = f"SELECT total({name}), count(nullif({name}, 0)) FROM {self.place}"
+        total, addends = self._db.execute(query).fetchone()
+        ends = (
+            self._db.execute(f"SELECT {name} FROM {self.place} ORDER BY _rowid_ {way}").fetchone()[
+                0
+            ]
+            for way in ("ASC", "DESC")
+        )
+        return addends > _FEWEST_ADDENDS and any(
+            end and isinstance(end, int | float) and math.isclose(2 * end, total) for end in ends
+        )
 
     def _update(self, column: str, cells: Iterable[tuple[Value, int]]) -> None:
         update = f"UPDATE {self.place} SET {quoted(column)} = ? WHERE _rowid_ = ?"

@@ -1,6 +1,7 @@
 """Tables aligned with spaces under a header, as kubectl, docker, ps, df and pip print them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -17,6 +18,8 @@ _MOST_LINES_BEFORE = 8
 _SAMPLED_ROWS = 300
 _FEWEST_ROWS, _FIRST_ROWS = 5, 12
 _WIDEST_HEADER = 2000
+_FILLER = "\uffff"
+"""Stands for the second place that a wide character takes in a terminal."""
 
 
 class _AlignedLayout(NamedTuple):
@@ -28,13 +31,23 @@ class _AlignedLayout(NamedTuple):
     """The columns whose cells all begin with a digit."""
     is_tight: bool = False
     """Whether single spaces part the names, so that they may part the cells."""
+    is_wide: bool = False
+    """Whether the cells were padded for a terminal, where such as 東 takes two places."""
 
     def is_in_line(self, line: str) -> bool:
+        return self._has_gaps(_widened(line) if self.is_wide else line)
+
+    def _has_gaps(self, line: str) -> bool:
         return not any(line[cut - 1 : cut].strip() for cut in self.cuts or ())
 
     def split(self, line: str) -> list[str]:
         """No cells when the line does not fit."""
-        if self.cuts is not None and self.is_in_line(line):
+        if self.is_wide and not line.isascii():
+            return [cell.replace(_FILLER, "") for cell in self._split(_widened(line))]
+        return self._split(line)
+
+    def _split(self, line: str) -> list[str]:
+        if self.cuts is not None and self._has_gaps(line):
             cells = [line[a:b].strip() for a, b in pairwise([0, *self.cuts, len(line)])]
             # A sentence can have its spaces in the right places.
             has_numbers = any(_has_digits(cells[place]) for place in self.numeric)
@@ -151,6 +164,9 @@ def _has_digits(cell: str) -> bool:
 
 def _by_position(header: str, rows: Sequence[str]) -> _AlignedLayout | None:
     """Cuts between the header's words wherever nearly every row has a space."""
+    given = rows
+    if is_wide := _is_padded_by_width(header, rows):
+        header, rows = _widened(header), list(map(_widened, rows))
     words = list(re.finditer(r"\S+", header))
     allowed = len(rows) // 20
     cuts = []
@@ -169,10 +185,28 @@ def _by_position(header: str, rows: Sequence[str]) -> _AlignedLayout | None:
         return None
     gap = r"\s{2,}" if len(cuts) + 1 < len(words) else r"\s+"
     cuts[:0] = _unnamed_column(rows, words[0].start())
-    names = [header[a:b].strip() for a, b in pairwise([0, *cuts, len(header)])]
-    layout = _AlignedLayout(names, cuts, gap, is_tight="  " not in header.strip())
-    full = sum(_is_full(layout.split(row)) for row in rows)
+    names = [header[a:b].strip().replace(_FILLER, "") for a, b in pairwise([0, *cuts, len(header)])]
+    layout = _AlignedLayout(names, cuts, gap, is_tight="  " not in header.strip(), is_wide=is_wide)
+    full = sum(_is_full(layout.split(row)) for row in given)
     return layout if full >= 0.9 * len(rows) else None
+
+
+def _widened(line: str) -> str:
+    if line.isascii():
+        return line
+    return "".join(c + _FILLER if unicodedata.east_asian_width(c) in "WF" else c for c in line)
+
+
+def _is_padded_by_width(header: str, rows: Sequence[str]) -> bool:
+    """Whether words begin and end under the names more often so than by counting characters."""
+
+    def edges(line: str) -> set[int]:
+        return {at for word in re.finditer(r"\S+", line) for at in (word.start(), -word.end())}
+
+    judged = [row for row in rows if not (row.isascii() and header.isascii())]
+    counted, shown = edges(header), edges(_widened(header))
+    by_count = sum(len(counted & edges(row)) for row in judged)
+    return sum(len(shown & edges(_widened(row))) for row in judged) > by_count
 
 
 def _are_two(rows: Sequence[str], before: re.Match[str], after: re.Match[str]) -> bool:

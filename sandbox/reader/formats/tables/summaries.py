@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 
 from sandbox.reader.formats.tables.numbers import (
     WITH_COMMA,
@@ -52,7 +53,7 @@ def totals(row: Callable[[int], _Cells], rows: range, sample: Sequence[_Cells]) 
         return set()
 
     def amounts(cells: _Cells) -> list[float]:
-        values = (read(cells[at]) if at < len(cells) else 0 for at, read in readers.items())
+        values = [read(cells[at].strip("*_")) if cells[at:] else 0 for at, read in readers.items()]
         return [value if isinstance(value, int | float) else 0 for value in values]
 
     # Reading every row is slow, so the sample must give a reason to.
@@ -60,17 +61,18 @@ def totals(row: Callable[[int], _Cells], rows: range, sample: Sequence[_Cells]) 
     judged = map(amounts, inner[:: len(inner) // 200 + 1])
     usual = list(zip(*judged, strict=True))
     may_be = [end for end in ends if _stands_out(amounts(row(end)), usual)]
-    if not may_be and not any(map(_is_labelled, sample)):
+    has_groups = len(inner) < len(sample) - 2
+    labelled = {index for index in (rows if has_groups else ends) if _is_labelled(row(index))}
+    if not (may_be or labelled):
         return set()
-    table, labelled = {}, set()
-    for index in rows:
-        table[index] = amounts(cells := row(index))
-        if _is_labelled(cells):
-            labelled.add(index)
+    candidates = [amounts(row(index)) for index in {*may_be, *labelled}]
+    filled = map(any, zip(*candidates, strict=True))
+    readers = dict(compress(readers.items(), filled))
+    table = {index: amounts(row(index)) for index in rows}
     found = set(_subtotals(table, labelled))
     if len(found) < len(labelled) / 2:  # The label is an ordinary value here.
         found.clear()
-    for end in sorted(ends - found, reverse=True):
+    for end in sorted({*may_be, *(ends & labelled)} - found, reverse=True):
         others = [values for index, values in table.items() if index != end and index not in found]
         if others[1:] and _is_total(table[end], others, end in labelled):
             found.add(end)

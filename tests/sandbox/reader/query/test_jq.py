@@ -48,6 +48,14 @@ def test_an_answer_that_may_be_rounded_or_misordered_says_so(program, is_doubted
     assert bool(jq_filter.run(program, REPLY).notices) == is_doubted
 
 
+@pytest.mark.parametrize(
+    ("bound", "notices"), [("2026-03-28 12:00", 1), ("2026-03-28T12:00:00Z", 0)]
+)
+def test_times_in_two_spellings_are_said_to_compare_as_text(bound, notices):
+    answer = jq_filter.run(f'.at > "{bound}"', '{"at": "2026-03-28T10:00:00Z"}')
+    assert len(answer.notices) == notices
+
+
 def test_errors_show_the_place_or_the_input():
     with pytest.raises(UserError, match=r"nope/0.* line 1\b"):
         run("nope")

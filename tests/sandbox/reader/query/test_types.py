@@ -85,6 +85,21 @@ def test_a_word_is_no_amount(values):
     assert repr(values[1]) in said
 
 
+def test_the_extremes_of_two_columns_compare_by_time():
+    rows = [{"a": "2026-03-28T10:00:00Z", "b": "2026-03-28 11:00:00"}] * 3
+    assert database(rows).run("SELECT max(a) < max(b) FROM t").text == "max(a) < max(b)\n1"
+
+
+def test_a_long_literal_keeps_its_digits():
+    values = ["0.1234567890123456789", "0.1234567890123456788"]
+    assert ask(values, f"SELECT id FROM t WHERE v = {values[1]}") == (["1"], "")
+
+
+def test_a_sum_that_takes_in_a_total_says_so():
+    assert "total" in ask([*range(9), 36], "SELECT sum(v) FROM t")[1]
+    assert ask([*range(9), 37], "SELECT sum(v) FROM t") == (["73"], "")
+
+
 def test_arithmetic_on_long_decimals_is_said_to_round():
     assert "rounds" in ask(["0.1234567890123456789", "2"], "SELECT sum(v) FROM t")[1]
 

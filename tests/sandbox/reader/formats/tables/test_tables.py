@@ -70,6 +70,7 @@ def test_rows_of_units_and_totals_are_shown_but_not_counted():
         ("", "Total (8 parts),36,20.00", 8, False),
         ("", "合計,36,20.00", 8, False),
         ("", ",36,", 8, False),
+        ("", "**Total**,**36**,", 8, False),
         ("", "Total,4.5,20.01", 8, False),
         ("All parts,36,20.00\n", "", 8, False),
         ("", "Subtotal,36,20\nnut,1,1\nwasher,2,1\nSubtotal,3,2\nTotal,39,22", 10, False),
@@ -114,6 +115,12 @@ def test_aligned_cells_may_be_empty_or_hold_spaces():
         "PORTS": None,
         "NAMES": "job",
     }
+
+
+@pytest.mark.parametrize("row", ["東京太郎  大阪      5\n", "東京太郎      大阪        5\n"])
+def test_wide_characters_are_padded_by_width_or_by_count(row):
+    document = parse("NAME      CITY      N\n" + (row + "ana       Oslo      7\n") * 4)
+    assert rows_of(document)[0] == {"NAME": "東京太郎", "CITY": "大阪", "N": 5}
 
 
 def test_a_wide_number_may_push_a_ps_row_along():
