@@ -2,3 +2,5 @@
 
 DEFAULT_LIMIT = 3
 """Records quoted for a query."""
+CHANCE = 0.25
+"""Unrelated texts are often this similar in meaning."""

@@ -12,6 +12,7 @@ from sandbox.reader.formats.line_scan import line_at
 from sandbox.reader.formats.model import Record
 from sandbox.reader.search import DEFAULT_LIMIT
 from sandbox.reader.search.index import Index
+from sandbox.reader.search.meaning import Neighbours, with_meaning
 from sandbox.reader.search.names import Namer, Place, novelty, short_path, where
 from sandbox.reader.search.quotes import asked_for, fields, leaves_of, passage, values
 from sandbox.reader.search.ranking import Group, Hit, Ranking, rank
@@ -51,6 +52,7 @@ def answer(
     labels: Sequence[str] = (),
     context: int = 0,
     tells_doubts: bool = True,
+    neighbours: Neighbours | None = None,
 ) -> Answers:
     """The reply to all the queries, in which `labels` name the indexes."""
     writer = _ReplyWriter(indexes, Namer(indexes, labels), limit, context)
@@ -58,7 +60,7 @@ def answer(
     replies = [doubts] if doubts else []
     for position, query in enumerate(queries):
         room = budget - sum(utf8_length(reply) + 2 for reply in replies)
-        ranking = rank(query, indexes)
+        ranking = with_meaning(rank(query, indexes), indexes, neighbours, position)
         replies.append(writer.reply(query, ranking, room // (len(queries) - position)))
     return Answers(clip("\n\n".join(replies), budget), list(dict.fromkeys(writer.cited)))
 
@@ -197,6 +199,8 @@ class _ReplyWriter:
     def _entry(self, hit: Hit, budget: int) -> str:
         record, place = hit.record, (hit.group.place, hit.row)
         title, tag = clip(record.title, _TITLE_BYTES), self.namer.tag(place)
+        if hit.is_by_meaning:
+            tag += " (by meaning)"
         quote = fields(hit, budget) if record.text is None else passage(hit, record.text, budget)
         path = where(record)
         adds_path = path and (record.path or path not in quote)

@@ -43,6 +43,8 @@ def passage(hit: Hit, text: str, budget: int) -> str:
         return text.strip("\n")
     width = budget * len(text) // utf8_length(text)
     runs = _best_runs(hit, hit.spots if hit.body.startswith(text) else hit.spots_in(text), width)
+    if hit.nearest_passage and hit.body.startswith(text) and (hit.is_by_meaning or not runs):
+        runs = [(hit.nearest_passage, min(len(text), hit.nearest_passage + width * 3 // 4))]
     if not runs:
         opening = _sentences_around(text, (0, 1), width)
         return _joined(text, [opening]) if opening else clip(text, budget)

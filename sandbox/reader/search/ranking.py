@@ -31,8 +31,6 @@ _COMMON = 3_000
 _NEAR_CHARACTERS = 160
 # For a word that only names the records or a field, or that is here only as a relative.
 _OPTIONAL_WEIGHT = 0.35
-# People put the subject first.
-_FIRST_WEIGHT = 1.2
 _DESCRIPTION_TERMS = 4
 # Beside coverage, which counts 1.
 _TITLE_WEIGHT, _NEARNESS_WEIGHT = 0.5, 0.7
@@ -77,6 +75,10 @@ class Hit:
     row: int
     terms: Sequence[Term]
     score: float = 0
+    is_by_meaning: bool = False
+    """Whether its words would not have found it."""
+    nearest_passage: int = 0
+    """Where the part of the body begins that is nearest to the query in meaning."""
 
     @cached_property
     def record(self) -> Record:
@@ -190,8 +192,6 @@ def _weigh(query: str, indexes: Sequence[Index]) -> list[Term]:
         share = 1 if is_required else _OPTIONAL_WEIGHT
         # The constant keeps a common word from counting for nothing beside a rare one.
         weight = (1 + rarity) * share if count else 0
-        if not weighed:
-            weight *= _FIRST_WEIGHT
         weighed.append(Term(postings, weight, rarity * share, is_required, is_describing))
     whole = sum(term.weight for term in weighed) or 1
     return [term._replace(weight=term.weight / whole) for term in weighed]
