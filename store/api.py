@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from store.sources import Sources
     from store.users import Users
     from store.vault import Vault
+    from store.vectors import Vectors
 
 LOCAL_USER = ""
 _LOCK_SECONDS = 20
@@ -130,6 +131,12 @@ class Store:
     @cached_property
     def directory(self) -> WordDirectory:
         return self._tables.backend.directory(self._tables.owner)
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        from store.vectors import Vectors
+
+        return Vectors(self._tables)
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -17,9 +17,10 @@ _NUMBERED = {
     "events": ("owner", "session", "kind", "key"),
 }
 _REFERENCES = {"payload": "payloads", "source": "sources", "call": "calls"}
-# The word directory is built anew, and records of commands last only for minutes.
+# The word directory and vectors are made anew, and records of commands last only for minutes.
 _OTHERS = """
-    SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'command_records'
+    SELECT name FROM sqlite_master WHERE type = 'table'
+    AND name NOT IN ('command_records', 'vectors')
     AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'directory%' ORDER BY rowid
 """
 

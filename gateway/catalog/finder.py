@@ -3,12 +3,15 @@
 Each word of the need counts once for a tool, by its best match: itself, another form of it, or a
 synonym. A match weighs by its field and by how few tools have the word. A tool gains when the
 need accounts for most of its name, which is what tells `get_issue` from `get_issue_comments`.
+Where an embedding model has compared the tools with the need, its similarities are added.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import cached_property
+from typing import NamedTuple
 
 from gateway.catalog import prose, schemas
 from gateway.catalog.entries import UpstreamTool
@@ -27,6 +30,19 @@ DIMINISHING = 0.8
 _MAX_WORDS = 60
 # Stems that start alike are taken for forms of a word: `watch` and `watcher`.
 _ROOT_LETTERS = 5
+# The score that a similarity of 1 is worth, and the least similarity that finds a tool by itself.
+MEANING, LEAST_SIMILARITY = 50, 0.15
+_DESCRIBED_CHARACTERS = 600
+
+Described = tuple[str, str]
+"""What a model reads of a tool: its name as words, and the start of its description."""
+
+
+class Found(NamedTuple):
+    entries: list[UpstreamTool]
+    """Best first."""
+    by_meaning: set[str]
+    """The names of those that have no word of the need."""
 
 
 class Finder:
@@ -49,7 +65,43 @@ class Finder:
             self._forms[word[:_ROOT_LETTERS]].append(word)
 
     def find(self, need: str, limit: int = 5) -> list[UpstreamTool]:
-        """The best tools for the need, best first. A tool's exact name always leads."""
+        """The best tools for the need by its words, best first."""
+        return self.rank(need, {}, limit).entries
+
+    def rank(self, need: str, similarities: Mapping[Described, float], limit: int = 5) -> Found:
+        """The best tools for the need. A tool's exact name always leads."""
+        scores = self._word_scores(need)
+        by_words = set(scores)
+        if similarities:
+            # Only the nearest are given, and the others are at most as near as the last of those.
+            floor = min(similarities.values())
+            for position, described in enumerate(self._described):
+                similarity = similarities.get(described)
+                if similarity and (position in by_words or similarity >= LEAST_SIMILARITY):
+                    scores[position] += MEANING * (similarity - floor)
+        ranked = sorted(scores, key=lambda position: (-round(scores[position], 6), position))
+        best = {position: self._entries[position] for position in ranked[:limit]}
+        return Found([*best.values()], {best[at].name for at in best.keys() - by_words})
+
+    @cached_property
+    def servers(self) -> list[list[Described]]:
+        """Each upstream's tools, for a model to read."""
+        by_upstream = defaultdict(list)
+        for entry, described in zip(self._entries, self._described, strict=True):
+            by_upstream[entry.upstream].append(described)
+        return list(by_upstream.values())
+
+    @cached_property
+    def _described(self) -> list[Described]:
+        return [
+            (
+                " ".join(split_words(entry.definition["name"])),
+                str(entry.definition.get("description") or "")[:_DESCRIBED_CHARACTERS],
+            )
+            for entry in self._entries
+        ]
+
+    def _word_scores(self, need: str) -> dict[int, float]:
         scores: dict[int, float] = defaultdict(float)
         named: dict[int, dict[str, float]] = defaultdict(dict)
         typed = split_words(need)[:_MAX_WORDS]
@@ -63,8 +115,7 @@ class Finder:
         for position, entry in enumerate(self._entries):
             if need.strip() in (entry.name, entry.definition["name"]):
                 scores[position] = math.inf
-        ranked = sorted(scores, key=lambda position: (-round(scores[position], 6), position))
-        return [self._entries[position] for position in ranked[:limit]]
+        return scores
 
     def _score(
         self, term: Term, typed: list[str], named: dict[int, dict[str, float]]

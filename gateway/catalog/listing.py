@@ -3,7 +3,7 @@
 A signature is one line, such as `git__log(repo_path, max_count?:int) Shows the commit logs`.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any
 
 from gateway.catalog import prose, schemas
@@ -96,13 +96,14 @@ def index_line(upstream: str, entries: Sequence[UpstreamTool], shown: int | None
     return "\n" + ",".join(names + more)
 
 
-def signatures(entries: Sequence[UpstreamTool]) -> str:
+def signatures(entries: Sequence[UpstreamTool], by_meaning: Container[str] = ()) -> str:
     """The reply to a search: a line a tool. Better matches come first and may take more room."""
     lines = []
     left = REPLY_BYTES - utf8_length(_FOOTER)
     for position, entry in enumerate(entries):
         later = len(entries) - position - 1
-        lines.append(signature(entry, int(left / (1 + 0.7 * later)) - 1))
+        mark = " (by meaning)" if entry.name in by_meaning else ""
+        lines.append(signature(entry, int(left / (1 + 0.7 * later)) - 1 - len(mark)) + mark)
         left -= utf8_length(lines[-1]) + 1
     return "\n".join([*lines, _FOOTER])
 

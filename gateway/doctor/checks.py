@@ -12,9 +12,10 @@ from policies.base.errors import PolicyError, UserError
 from policies.base.places import Places
 from policies.base.programs import succeeds
 from policies.file.load import load_policy
-from policies.file.model import Policy
+from policies.file.model import DEFAULT_MODEL, Policy
 from policies.redaction import mask_text
 from sandbox import confinement
+from sandbox.meaning import embedder, model
 from sandbox.reader.search.fts import engine
 from sandbox.scripts import runner, runtimes
 from store.api import open_store
@@ -55,6 +56,7 @@ def _check_this_machine(policy: Policy, places: Places) -> list[Finding]:
         check_installation(),
         _check_store(policy, places),
         _check_search(),
+        _check_meaning(policy, places),
         _check_runtimes(places),
         *_check_confinement(policy, places),
         *clients.check_clients(places),
@@ -89,6 +91,28 @@ def _check_search() -> Finding:
         return ok("search", engine())
     except UserError as error:
         return failure("search", str(error), "Reinstall under a Python whose SQLite has FTS5.")
+
+
+def _check_meaning(policy: Policy, places: Places) -> Finding:
+    name = policy.search.model
+    if not name:
+        return ok("meaning", "off in the policy")
+    if missing := model.missing_libraries():
+        if name == DEFAULT_MODEL and not model.locate(name, places):
+            return ok("meaning", "off, as the extra `semantic` is not installed")
+        return warning("meaning", f"{name} needs {', '.join(missing)}", model.INSTALL)
+    if folder := model.own_folder(name, places):
+        fix = f"Give search.model a folder that has {model.LAYOUT}."
+    else:
+        fix = "Run `ctx-gateway fetch-model`."
+    if not (found := model.locate(name, places)):
+        cause = f"{folder} has no model" if folder else f"{name} has not been fetched"
+        return warning("meaning", f"off, as {cause}", fix)
+    try:
+        embedder.start(found).worker.close()
+    except UserError as error:
+        return warning("meaning", str(error), fix)
+    return ok("meaning", f"{name}, from {found.weights}")
 
 
 def _check_runtimes(places: Places) -> Finding:

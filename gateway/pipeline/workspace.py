@@ -6,10 +6,11 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gateway import __version__
 from policies.base.errors import UserError
 from policies.base.places import Places
 from policies.file.model import Policy
@@ -17,13 +18,19 @@ from store.api import Store, open_store
 from store.errors import StoreError
 
 if TYPE_CHECKING:
-    from sandbox.workers.reader_client import ReaderClient
+    from gateway.catalog.catalog import Catalog
+    from sandbox.meaning.embedder import Embedder
+    from sandbox.meaning.search import Meaning
+    from sandbox.workers.reader_client import Nearby, ReaderClient
+    from store.sources import Source
 
 _MINUTE = 60
 _FIRST_UPKEEP_SECONDS = 5
 _UPKEEP_SECONDS = 30
 # A larger payload enters the directory only when a search of the whole project needs it.
 _UNASKED_BYTES = 2_000_000
+# A command has no later call that would gain from the vectors, so it waits a little for them.
+_COMMAND_PATIENCE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +43,10 @@ class Workspace:
         self.policy = policy
         self.store = store or open_store(places, url=policy.store.url)
         self._call_times: deque[float] = deque()
+        self._root = self
+        self._embedder: Embedder | None = None
+        self._embedder_lock = threading.Lock()
+        self._patience = _COMMAND_PATIENCE_SECONDS
 
     @cached_property
     def reader(self) -> "ReaderClient":
@@ -43,12 +54,31 @@ class Workspace:
 
         return ReaderClient(self.store)
 
+    def meaning(self) -> "Meaning | None":
+        """Search by meaning, if the extra is installed and the policy's model is here."""
+        if not (embedder := self._root._current_embedder()):
+            return None
+        from sandbox.meaning.search import Meaning
+
+        return Meaning(embedder, self.store, __version__, self._root._patience)
+
+    def nearby(self, sources: "Sequence[Source] | None", queries: Sequence[str]) -> "Nearby | None":
+        """What a search of these sources, or of the whole project, finds by meaning."""
+        meaning = self.meaning()
+        return meaning.of_sources(sources, queries) if meaning else None
+
+    def prepare_tools(self, catalog: "Catalog") -> None:
+        """Have a server's tools embedded in the background, ahead of the first `ctx_tools`."""
+        if not self._root._patience and (meaning := self.meaning()):
+            meaning.prepare_tools(lambda: catalog.finder.servers)
+
     def for_user(self, name: str, policy: Policy) -> "Workspace":
         """One user's view. It shares this one's connections and workers, and is never closed."""
         from sandbox.workers.reader_client import ReaderClient
 
         view = Workspace(self.places, policy, self.store.of(name))
         view.reader = ReaderClient(view.store, beside=self.reader)
+        view._root = self
         return view
 
     def check_rate_limit(self) -> None:
@@ -77,6 +107,7 @@ class Workspace:
         from sandbox.workers.token_counter import TokenCounter
 
         self.store.ledger.count_exactly(TokenCounter(self.places.data))
+        self._patience = 0
         stopped = threading.Event()
         threading.Thread(
             target=self._maintain_store, args=[stopped], name="upkeep", daemon=True
@@ -98,7 +129,25 @@ class Workspace:
     def close(self) -> None:
         if reader := vars(self).pop("reader", None):
             reader.close()
+        embedder, self._embedder = self._embedder, None
+        if embedder:
+            embedder.close()
         self.store.close()
+
+    def _current_embedder(self) -> "Embedder | None":
+        """The model may be fetched, replaced or turned off while a gateway runs."""
+        from sandbox.meaning.model import locate, missing_libraries
+
+        model = locate(self.policy.search.model, self.places)
+        with self._embedder_lock:
+            if self._embedder and self._embedder.model != model:
+                self._embedder.close()
+                self._embedder = None
+            if model and not self._embedder and not missing_libraries():
+                from sandbox.meaning.embedder import Embedder
+
+                self._embedder = Embedder(model)
+            return self._embedder
 
     def _maintain_store(self, stopped: threading.Event) -> None:
         from sandbox.workers.directory import Directory
@@ -109,5 +158,7 @@ class Workspace:
             try:
                 self.store.apply_retention(self.policy.store)
                 Directory(self.store, self.reader.list_words).catch_up(_UNASKED_BYTES)
+                if not stopped.is_set() and (meaning := self.meaning()):
+                    meaning.prepare_sources()
             except UserError as error:
                 log.debug("The store was not tidied: %s", error)

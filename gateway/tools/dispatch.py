@@ -9,6 +9,7 @@ from gateway.catalog.listing import signatures
 from gateway.catalog.own_tools import ADDED_BY_CLIENTS, READ_ONLY, Tool
 from gateway.pipeline.calls import Call, Outcome
 from gateway.pipeline.gateway import Gateway
+from gateway.pipeline.workspace import Workspace
 from gateway.tools.query import ask_of_result
 from policies.base.errors import UserError
 from policies.base.json_values import Json, compact_json
@@ -31,7 +32,7 @@ async def find_tools(gateway: Gateway, call: Call) -> Outcome:
             return Outcome.text(well_formed(link.instructions or f"{name} has no instructions."))
         return Outcome.text(well_formed(compact_json(_definition(catalog, name))))
     if need := call.arguments.get("query", "").strip():
-        found = await to_thread.run_sync(_search, catalog, need)
+        found = await to_thread.run_sync(_search, gateway.workspace, catalog, need)
         return Outcome.text(gateway.with_problems(found))
     raise UserError("ctx_tools needs `query`, what you want to do, or the `name` of a tool.")
 
@@ -79,11 +80,13 @@ def _definition(catalog: Catalog, name: str) -> Json:
     return {**catalog.entry(name).definition, "name": name}
 
 
-def _search(catalog: Catalog, need: str) -> str:
+def _search(workspace: Workspace, catalog: Catalog, need: str) -> str:
     if not catalog.modes:
         return "No upstream offers a tool."
-    if entries := catalog.finder.find(need):
-        return signatures(entries)
+    finder, meaning = catalog.finder, workspace.meaning()
+    found = finder.rank(need, meaning.of_tools(finder.servers, need) if meaning else {})
+    if found.entries:
+        return signatures(found.entries, found.by_meaning)
     return "No tool matches. Name the action and its object in other words, or name the server."
 
 

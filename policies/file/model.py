@@ -11,6 +11,7 @@ from typing import Annotated, Literal, NamedTuple
 Mode = Literal["auto", "full", "compact", "deferred"]
 Pack = Literal["off", "json", "table"]
 Strings = tuple[str, ...]
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 RULED_TOOLS = ("Bash", "Read", "Edit")
 SHORTEST_CREDENTIAL = 8
 """A shorter value is not masked for its name alone, since innocent text may hold it too."""
@@ -89,6 +90,10 @@ class CatalogSettings(NamedTuple):
 
 class SearchSettings(NamedTuple):
     throttle: Annotated[bool, "Shorten replies after many searches of one source."] = True
+
+    model: Annotated[
+        str, 'An embedding model\'s name or folder, with the extra `semantic`; "" for none.'
+    ] = DEFAULT_MODEL
 
 
 class ToolRule(NamedTuple):

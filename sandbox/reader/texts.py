@@ -62,6 +62,11 @@ class Text:
         start = self.document.text[:_SAMPLED]
         return self.document.is_code or sum(map(len, _HUNK.findall(start))) > len(start) * 0.4
 
+    @property
+    def is_document(self) -> bool:
+        """Whether it is prose or source code, and so neither data nor a log."""
+        return self.document.is_code or self.document.noun == "sections"
+
     @cached_property
     def index(self) -> Index:
         return Index(self.document)

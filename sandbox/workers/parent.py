@@ -59,6 +59,10 @@ class Worker:
         except OSError as error:
             raise UserError(f"The worker {module} did not start: {error}") from error
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def is_usable(self) -> bool:
         """Whether it is alive, and not so long idle that it may end by itself at any moment."""
         is_stale = time.monotonic() - self._last_used > self._idle_seconds / 2

@@ -22,6 +22,7 @@ from sandbox.reader.query import Answer, jq_filter
 from sandbox.reader.query.sql import Database
 from sandbox.reader.search.answers import Answers, answer
 from sandbox.reader.search.index import Index, words_by_stretch
+from sandbox.reader.search.meaning import Neighbour, Neighbours
 from sandbox.reader.texts import REREAD, Text, notices_of
 from sandbox.workers import reader_protocol as protocol
 from sandbox.workers.child import MEMORY_BYTES, Announce, serve
@@ -186,10 +187,14 @@ def _matches(request: protocol.Digest, text: Text, intent: str, budget: int) -> 
 def _search(request: protocol.Search, task: _Task) -> protocol.Matches:
     indexes = task.indexes()
 
+    by_query: list[list[Neighbour]] = [[] for _ in request.queries]
+    for each in request.similarities:
+        by_query[each.query].append(Neighbour(each.collection, each.row, each.start, each.value))
+    neighbours = Neighbours(by_query, request.embedded)
+
     def search(budget: int) -> Answers:
-        return answer(
-            indexes, request.queries, budget, request.limit, request.labels, request.context
-        )
+        options = request.limit, request.labels, request.context
+        return answer(indexes, request.queries, budget, *options, neighbours=neighbours)
 
     found = search(request.budget)
     # Of many texts, those that it quotes. If nothing matched, any may hold more elsewhere.

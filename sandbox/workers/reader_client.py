@@ -18,7 +18,7 @@ from policies.file.model import Pack
 from sandbox.reader import packing
 from sandbox.reader.digest import unparsed
 from sandbox.reader.paging import Selection
-from sandbox.reader.search import DEFAULT_LIMIT
+from sandbox.reader.search import CHANCE, DEFAULT_LIMIT
 from sandbox.workers import reader_protocol as protocol
 from sandbox.workers.messages import R, Request
 from sandbox.workers.parent import LimitExceeded, WorkerCrashed, WorkerError
@@ -26,7 +26,7 @@ from sandbox.workers.pool import ReaderPool, TextRef
 from sandbox.workers.reader_protocol import Reply
 from store.api import Store
 from store.errors import UnknownSource
-from store.sources import MAX_BYTES, Origin, Source
+from store.sources import MAX_BYTES, Hints, Origin, Source
 
 DIGEST_SECONDS = 5
 QUERY_SECONDS = 10
@@ -35,6 +35,7 @@ _PARSED_WHILE_SAVED = 1_000_000
 # JSON this short is packed or compared here: it can stall nothing, and need not wait for a worker.
 _INLINE_CHARACTERS = 20_000
 _EARLIER_RESULTS = 3
+_NEAREST_OPENED = 5
 # Reading a larger one back to compare it would keep the agent waiting.
 _COMPARED_BYTES = 4_000_000
 
@@ -48,6 +49,32 @@ class SearchReply(NamedTuple):
     def best(self) -> Source | None:
         """The source of the best hit, or None if nothing matched."""
         return self.cited[0] if self.cited else None
+
+
+class Nearby(NamedTuple):
+    """The passages that are nearest in meaning to some queries."""
+
+    embedded: Sequence[Source] = ()
+    """The sources that were compared with them."""
+    similarities: Sequence[protocol.Similarity] = ()
+
+    def best_sources(self, queries: int) -> list[Source]:
+        """The sources of each query's few nearest passages."""
+        by_query = ([s for s in self.similarities if s.query == n] for n in range(queries))
+        best = (each for found in by_query for each in found[:_NEAREST_OPENED])
+        places = dict.fromkeys(each.collection for each in best if each.value > CHANCE)
+        return [self.embedded[place] for place in places]
+
+    def among(self, sources: Sequence[Source]) -> tuple[list[protocol.Similarity], list[int]]:
+        """The similarities in these sources, and which of them were compared, by position."""
+        positions = {_reading(source): position for position, source in enumerate(sources)}
+        moved = [positions.get(_reading(source)) for source in self.embedded]
+        similarities = [
+            protocol.Similarity(each.query, position, each.row, each.start, each.value)
+            for each in self.similarities
+            if (position := moved[each.collection]) is not None
+        ]
+        return similarities, [position for position in moved if position is not None]
 
 
 class ReaderClient:
@@ -133,11 +160,14 @@ class ReaderClient:
         budget: int,
         limit: int = DEFAULT_LIMIT,
         context: int = 0,
+        nearby: Nearby | None = None,
     ) -> SearchReply:
         """Answer each query from `sources`, or from the whole project, within one budget."""
         from sandbox.workers.directory import Directory
 
         chosen, note = Directory(self._store, self.list_words).likeliest(sources, queries)
+        nearby, opened = nearby or Nearby(), set(map(_reading, chosen))
+        chosen += [s for s in nearby.best_sources(len(queries)) if _reading(s) not in opened]
         if not chosen:
             return SearchReply(f"No stored result has any of these words. {note}".rstrip())
         lead = f"{note}\n\n" if note else ""
@@ -145,6 +175,9 @@ class ReaderClient:
         if sources is None or len(sources) > 1:
             labels = [f"{source.handle} {utf8.clip(source.label, 60)}" for source in chosen]
         request = protocol.Search(list(queries), budget - utf8_length(lead), limit, labels, context)
+        # Read as plain lines, a text has other rows than were embedded.
+        if self._unparsable.isdisjoint(source.checksum for source in chosen):
+            request.similarities, request.embedded = nearby.among(chosen)
         found = self._follow_up("The search", request, chosen)
         return SearchReply(lead + found.text, [chosen[position] for position in found.cited])
 
@@ -265,6 +298,11 @@ def _being_parsed(error: WorkerError, sources: Sequence[Source]) -> bytes | None
     if may_be_its_fault and isinstance(error.step, protocol.Parsing):
         return sources[error.step.position].checksum
     return None
+
+
+def _reading(source: Source) -> tuple[bytes, Hints]:
+    """The same for sources that have the same records."""
+    return source.checksum, source.hints
 
 
 def _digest_deadline() -> float:

@@ -144,6 +144,17 @@ class Outline(Request[Reply]):
     budget: int
 
 
+class Similarity(Message):
+    """How near a passage is to a query, as the cosine of their vectors."""
+
+    query: int
+    collection: int
+    """The position of its text among those of the request."""
+    row: int
+    start: int
+    value: float
+
+
 class Search(Request[Matches]):
     """The records of the texts that match each query."""
 
@@ -152,6 +163,9 @@ class Search(Request[Matches]):
     limit: int
     labels: list[str]
     context: int
+    similarities: Sequence[Similarity] = ()
+    embedded: Sequence[int] = ()
+    """The positions of the texts that were compared with the queries."""
 
 
 class Notices(Request[Reply]):
