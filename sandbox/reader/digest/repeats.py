@@ -3,6 +3,9 @@
 Records that have an identity, as tests and findings do, are compared as records: their timings
 and line numbers differ in every run, and are no news. Nested data is compared by its values, and
 any other text by its lines.
+
+Another call returns other things because it asked for them, which is no change. Only a browser's
+page and a test's outcome are the same thing whichever call shows them.
 """
 
 import re
@@ -19,21 +22,42 @@ _MOST_RECORDS = 100_000
 _LEAST_SHARED = 0.5
 _LINE_NUMBER = re.compile(r"(?:(?<=on )|(?<=from )|(?<=at )|(?<=\())line \d+")
 _BAD_STATES = ("failed", "error", "unknown")
+_LABEL = "Changes from the previous result"
 
-_Key = tuple[Value, ...]
+_States = dict[tuple[Value, ...], Counter[Value]]
 
 
-def changes(before: Document, after: Document) -> Section | None:
+def changes(before: Document, after: Document, is_same_call: bool = True) -> Section | None:
     """The differences between two results, or None if they are not nearly the same."""
     earlier, later = _identified(before), _identified(after)
+    if not is_same_call and not _is_snapshot(after):
+        return _outcome_changes(earlier, later)
     if not earlier and not later:
         return _data_changes(before, after) or line_changes(before.text, after.text)
     if earlier.keys() != later.keys():
         return None
-    compared = [_compare(earlier[name], later[name]) for name in later]
+    compared = [_compare(_states(earlier[name]), _states(t), t) for name, t in later.items()]
     if None in compared:
         return None
-    return Section("Changes from the previous result", [s for s in compared if s], Rank.VITAL)
+    return Section(_LABEL, [section for section in compared if section], Rank.VITAL)
+
+
+def _is_snapshot(document: Document) -> bool:
+    return "snapshot" in document.format
+
+
+def _outcome_changes(
+    earlier: dict[str, NamedTable], later: dict[str, NamedTable]
+) -> Section | None:
+    """The tests that both calls ran, and that ended otherwise."""
+    for name, table in later.items():
+        if name in earlier and table.identity and table.identity.state == "outcome":
+            old, new = _states(earlier[name]), _states(table)
+            both = [key for key in new if key in old and old[key].total() == new[key].total()]
+            old, new = ({key: states[key] for key in both} for states in (old, new))
+            if old != new and (compared := _compare(old, new, table)):
+                return Section(_LABEL, [compared], Rank.VITAL)
+    return None
 
 
 def _data_changes(before: Document, after: Document) -> Section | None:
@@ -50,10 +74,10 @@ def _identified(document: Document) -> dict[str, NamedTable]:
     return {t.name: t for t in tables if t.identity and t.size <= _MOST_RECORDS}
 
 
-def _states(table: NamedTable) -> dict[_Key, Counter[Value]]:
+def _states(table: NamedTable) -> _States:
     assert table.identity
     columns, state = table.identity
-    found: dict[_Key, Counter[Value]] = defaultdict(Counter)
+    found: _States = defaultdict(Counter)
     for row in table.rows():
         key = tuple(_without_line_numbers(row.get(column)) for column in columns)
         found[key][row.get(state) if state else None] += 1
@@ -65,8 +89,7 @@ def _without_line_numbers(value: Value) -> Value:
     return _LINE_NUMBER.sub("line N", value) if isinstance(value, str) else value
 
 
-def _compare(before: NamedTable, after: NamedTable) -> Section | None:
-    old, new = _states(before), _states(after)
+def _compare(old: _States, new: _States, after: NamedTable) -> Section | None:
     if len(old.keys() & new.keys()) < _LEAST_SHARED * min(len(old), len(new)):
         return None
     kinds: dict[str, list[Item]] = defaultdict(list)

@@ -6,26 +6,32 @@ a line at the margin of the text. The same words inside a record are data.
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
-from policies.base.json_values import compact_json
 from policies.base.utf8 import clip
 from sandbox.reader.formats import attachments, remarks
 from sandbox.reader.formats.cleaning import clean
 from sandbox.reader.formats.model import Document, Evidence
-from sandbox.reader.formats.remarks import CUT, FAILED, PAGE, Line
-from sandbox.reader.formats.rows.values import plain_number, words_of
+from sandbox.reader.formats.paging_fields import (
+    CURSOR,
+    KINDS,
+    LONGEST_CURSOR,
+    NOTHING,
+    Field,
+    Listed,
+    paging,
+)
+from sandbox.reader.formats.remarks import CUT, FAILED, PAGE, Extent, Line
+from sandbox.reader.formats.rows.values import words_of
 
 Path = tuple[str | int, ...]
-Sign = tuple[str, str]
-"""A kind of notice, and the quote that shows it."""
 
 _DEEPEST_FIELD = 8
-_QUOTE_BYTES, _WARNING_BYTES = 300, 160
-# Anything longer is a page of data under a cursor's name.
-_LONGEST_CURSOR = 16_000
+_WARNING_BYTES = 160
+_MOST_KEYS, _MOST_OF_OTHER_LISTS = 100, 12
 _SMALL_BLOCK = 2_000
 _LARGEST_OBJECT = 1_000_000
 _MOST_SIGNS = 6
@@ -35,35 +41,23 @@ _GROUP = re.compile(
     r"(?:(?:response|result|search|list|query) )?(?:meta(?:data)?|pag(?:e|es|er|ing|ination|e info)"
     r"|info(?:rmation)?|links?|cursors?|shards|truncation)"
 )
-_KINDS = "results?|items?|records?|rows|hits|elements|entries|matches|pages?|data|lines|messages"
-_THINGS = f"(?: (?:{_KINDS}))?"
-_HAS_MORE = re.compile(rf"(?:(?:has|is) )?(?:more|next){_THINGS}(?: available)?")
-_IS_LAST = re.compile(r"(?:is )?last(?: page)?")
-_CURSOR = re.compile(
-    rf"(?:odata )?next{_THINGS}(?: (?:continuation|token|cursor|marker|offset|link|ur[il]|href"
-    r"|after|key|start|number|range|index|line|row|batch|chunk|id))*|(?:end |page )?cursor"
-    r"|continu(?:e|ation)(?: token)?|pagination token|last evaluated key|scroll id"
-)
-_POSITION = re.compile(r"after|offset|(?:current )?page|page token|start at|last id|marker|skip")
-_BEFORE = re.compile(r"prev(?:ious)?(?: (?:page|cursor|link|url|href))*")
-_PAGES = re.compile(r"(?:total|num|nb|number of) pages|page count|last page|pages")
-_TOTAL = re.compile(
-    rf"(?:odata )?(?:total|count|num found|nb hits){_THINGS}(?: (?:count|size|value|found))?"
-    rf"|total number of{_THINGS}|results? (?:count|size estimate)"
-)
-_MONEY = frozenset({"subtotal", "tax", "currency", "amount", "balance", "shipping", "invoice"})
 _IS_CUT = re.compile(
-    rf"(?:(?:is|was|{_KINDS}|output|content|response) )?(?:truncated|capped)|limit (?:reached|hit)"
+    rf"(?:(?:is|was|{KINDS}|output|content|response) )?(?:truncated|capped)|limit (?:reached|hit)"
     r"|exceeded transfer limit"
 )
 _IS_PARTIAL = re.compile(
     r"timed out|terminated early|(?:is )?(?:incomplete|partial)(?: \w+)?|(?:has )?errors"
 )
+_IS_SUCCESS = re.compile(r"(?:is )?(?:ok|success(?:ful)?|succeeded)")
+_STATUS = re.compile(r"(?:\w+ )?(?:status|state|outcome|result)")
+_PARTIAL = re.compile(
+    r"(?i)partial(?:ly)?(?:[ _-]?(?:succe|fail|compl|res|err|cont)\w+)?|incomplete"
+)
 _FAILED_SHARDS = re.compile(r"shards failed|failed shards")
 _ERRORS = re.compile(r"(?:partial )?(?:errors?|failures)|unprocessed \w+|unreachable")
+_FAILED_PARTS = re.compile(r"(?:failed|errored|unreachable|unavailable)(?: \w+)?|\w+ failed")
 _WARNINGS = re.compile(r"warnings?")
 _MESSAGE = re.compile(r"(?:\w+ )?(?:message|note|notice|hint|info|summary|status|result|text)")
-_NOTHING: tuple[Any, ...] = (None, "", "0", "null", "None", "none", 0, -1, [], {})
 _LABELLED = re.compile(
     r"[-*_#>\[( ]*([A-Za-z@][\w@. -]{0,40}?)[*_]*+\s*+[:=][*_]*+\s*+(\S+?)[\])]?"
 )
@@ -81,37 +75,18 @@ class Notices(NamedTuple):
     others: Sequence[str] = ()
 
 
-class _Field(NamedTuple):
-    name: str
-    words: str
-    value: Any
+class _Sign(NamedTuple):
+    """A kind of notice, and the quote that shows it."""
 
-    @property
-    def written(self) -> str:
-        return (
-            self.value
-            if isinstance(self.value, str) and isinstance(self.plain, bool)
-            else compact_json(self.value)
-        )
+    kind: str
+    quote: str
+    extent: Extent = Extent()
 
-    @property
-    def fact(self) -> str:
-        return f"{self.name}={clip(self.written, _QUOTE_BYTES)}"
 
-    @property
-    def whole_fact(self) -> str:
-        """A clipped cursor would be of no use."""
-        written = self.written
-        return f"{self.name}={written}" if len(written) <= _LONGEST_CURSOR else f"see {self.name}"
+class _PageLine(str):
+    """A notice that keeps its numbers, so that pages can be added up."""
 
-    @property
-    def plain(self) -> Any:
-        """Its value, with the type that a notation without types would have meant."""
-        if not isinstance(self.value, str) or len(self.value) > 20:
-            return self.value
-        if self.value.lower() in ("true", "false", "yes", "no"):
-            return self.value.lower() in ("true", "yes")
-        return number if (number := plain_number(self.value)) is not None else self.value
+    extent: Extent
 
 
 def find_notices(content: str, document: Document, borders: Sequence[int] = ()) -> Notices:
@@ -132,98 +107,179 @@ def find_notices(content: str, document: Document, borders: Sequence[int] = ()) 
     for line in rest.split("\n", _SMALL_BLOCK):  # `structuredContent` is stored as one line.
         signs += _in_fields(_object(line), (), rows)
     signs += _in_lines(lines, document)
-    new = (sign for sign in signs if not any(sign[1] in known for known in document.notices))
+    new = (sign for sign in signs if not any(sign.quote in known for known in document.notices))
     warning = remarks.distrust(lines, main)
     warnings = [_UNTRUSTED + clip(warning, _WARNING_BYTES)] if warning else []
     return Notices(warnings, [*document.notices, *_written(new)])
 
 
 def in_envelope(
-    around: Any, path: Path, items: int, pages: int = 1, lines: Sequence[str] = ()
+    around: Any,
+    path: Path,
+    items: int,
+    pages: int,
+    lines: Sequence[str],
+    adds_up_to: Callable[[int], bool],
 ) -> list[str]:
     """The notices in a value whose `items` records lay at `path`, and in the `lines` beside it."""
-    beside = remarks.in_lines(Line(line, is_outside=True) for line in lines[:_MOST_SIGNS])
-    return _written([*_in_fields(around, path, items, pages), *beside], pages)
+    beside = _in_sentences(Line(line, is_outside=True) for line in lines[:_MOST_SIGNS])
+    fields = list(_fields(around, path))
+    listed = Listed(_key(path), items, pages, adds_up_to)
+    others = islice(_in_other_lists(around, path), _MOST_OF_OTHER_LISTS)
+    return _written([*_pages(fields, listed), *_troubles(fields), *beside, *others], pages)
 
 
-def _in_fields(value: Any, path: Path, items: int | None = None, pages: int = 1) -> list[Sign]:
-    fields = list(_fields(value, path))
-    return [*((PAGE, sign) for sign in _paging(fields, path, items, pages)), *_troubles(fields)]
-
-
-def _written(signs: Iterable[Sign], pages: int = 1) -> list[str]:
-    """A line for each kind of sign."""
-    by_kind: dict[str, list[str]] = {}
-    for kind, sign in dict.fromkeys(signs):
-        by_kind.setdefault(kind, []).append(sign)
-    labels = {PAGE: (PAGE if pages == 1 else f"{pages} pages of more") + _ADVICE}
+def of_several(texts: Sequence[tuple[Document, Notices]]) -> list[list[str]]:
+    """Each text's notices but for warnings. Pages that add up to the whole are not called pages."""
+    is_whole = _is_whole([(document, _extent(found)) for document, found in texts])
     return [
-        f"{labels.get(kind, kind)}: {'; '.join(said[:_MOST_SIGNS])}"
-        for kind, said in by_kind.items()
+        [
+            line.replace(_ADVICE, "", 1)
+            for line in found.others
+            if not (is_whole and isinstance(line, _PageLine))
+        ]
+        for _, found in texts
     ]
 
 
-def _paging(fields: Sequence[_Field], path: Path, items: int | None, pages: int = 1) -> list[str]:
-    """What shows that there are other pages, and what leads to the next."""
-    own = " ".join(words_of(str(path[-1]))) if path else ""
-    is_bill = any(_MONEY.intersection(field.words.split()) for field in fields)
-    totals, flags = [], {}
-    for field in fields:
-        value, words = field.plain, field.words.replace(own, "items") if own else field.words
-        if isinstance(value, bool):
-            if _HAS_MORE.fullmatch(words) or _IS_LAST.fullmatch(words):
-                flags[field.fact] = value == bool(_HAS_MORE.fullmatch(words))
-        elif isinstance(value, int) and _PAGES.fullmatch(field.words):
-            flags[field.fact] = value > pages
-        elif isinstance(value, int) and _TOTAL.fullmatch(words) and not is_bill:
-            is_more = items is not None and value > items and "shards" not in field.name
-            totals += [f"{items:,} here, {field.fact}"] if is_more else []
-    signs = [*totals[:1], *(fact for fact, has_more in flags.items() if has_more)]
-    # The last page may still have a cursor, to its own end.
-    is_last = bool(flags) and not any(flags.values())
-    cursors = [] if is_last else [field.whole_fact for field in _named(_CURSOR, fields)]
-    if signs and not cursors:
-        cursors = [field.whole_fact for field in _named(_POSITION, fields)]
-    if not signs and not cursors and pages == 1:
-        return [field.fact for field in _named(_BEFORE, fields)]
-    return [*signs[:2], *cursors]
+def _extent(found: Notices) -> Extent | None:
+    extents = [line.extent for line in found.others if isinstance(line, _PageLine)]
+    return _merged(extents) if extents else None
 
 
-def _named(name: re.Pattern[str], fields: Sequence[_Field]) -> Iterator[_Field]:
-    """The fields of such a name that hold something, other than a flag."""
-    for field in fields:
-        is_set = field.value not in _NOTHING and not isinstance(field.plain, bool)
-        if is_set and name.fullmatch(field.words):
-            yield field
+def _is_whole(texts: Sequence[tuple[Document, Extent | None]]) -> bool:
+    """Whether the pages among them are different pages of one listing, and all that it has."""
+    paged = [(document, extent) for document, extent in texts if extent]
+    extents = [extent for _, extent in paged]
+    totals = {extent.records for extent in extents} - {None}
+    counts = {extent.pages for extent in extents} - {None}
+    if len(texts) < 2 or not paged or len(totals) > 1 or len(counts) > 1:
+        return False
+    columns = set(paged[0][0].columns)
+    if any(len(columns & set(document.columns)) * 2 < len(columns) for document, _ in paged):
+        return False
+    numbers = {extent.page for extent in extents}
+    if counts == {len(numbers)} and numbers == set(range(1, len(numbers) + 1)):
+        return True
+    # The last page need not say that it is one, but it does not lead on.
+    documents = [each for each, extent in texts if extent or set(each.columns) == columns]
+    firsts = {str(each.records[0].fields) for each in documents if each.records}
+    has_last = len(documents) > len(paged) or not all(extent.has_cursor for extent in extents)
+    here = sum(len(each.records) for each in documents)
+    return has_last and len(firsts) == len(documents) and totals == {here}
 
 
-def _troubles(fields: Sequence[_Field]) -> Iterator[Sign]:
+def _key(path: Path) -> str:
+    return str(path[-1]) if path else ""
+
+
+def _in_fields(value: Any, path: Path, items: int | None = None) -> list[_Sign]:
+    fields = list(_fields(value, path))
+    return [*_pages(fields, Listed(_key(path), items)), *_troubles(fields)]
+
+
+def _pages(fields: Sequence[Field], listed: Listed | None = None) -> list[_Sign]:
+    quotes, extent = paging(fields, listed or Listed())
+    return [_Sign(PAGE, quote, extent) for quote in quotes]
+
+
+def _in_sentences(lines: Iterable[Line]) -> list[_Sign]:
+    return [_Sign(kind, said, remarks.extent_in(said)) for kind, said in remarks.in_lines(lines)]
+
+
+def _in_other_lists(value: Any, main: Path | None, name: str = "") -> Iterator[_Sign]:
+    """The pages of the lists beside the main one, which lies at `main` if it is in this value."""
+    if not isinstance(value, dict) or name.count(".") > _DEEPEST_FIELD:
+        return
+    members = list(islice(value.items(), _MOST_KEYS))
+    members = [(k, v) for k, v in members if not _GROUP.fullmatch(" ".join(words_of(str(k))))]
+    lists = {str(key): len(inner) for key, inner in members if isinstance(inner, list) and inner}
+    fields = list(_fields(value, (), name)) if lists else []
+    # An object that is off the way to the main list tells of its own longest list.
+    longest = max(lists, key=lists.__getitem__) if lists and main is None else None
+    for key, size in lists.items():
+        listed, own = Listed(key, size), " ".join(words_of(key))
+        named = [field for field in fields if f" {own} " in f" {field.words} "]
+        quotes, extent = paging(fields if key == longest else named, listed)
+        # Under any other name, it may be the top few of a summary, or a breakdown of the total.
+        if key != longest or listed.is_plainly_named or extent.has_cursor or len(quotes) > 1:
+            yield from (_Sign(f"One page of {name}{key}", quote) for quote in quotes[:3])
+    for key, inner in members:
+        rest = main[1:] if main and main[0] == key else None
+        yield from _in_other_lists(inner, rest, f"{name}{key}.")
+
+
+def _written(signs: Iterable[_Sign], pages: int = 1) -> list[str]:
+    """A line for each kind of sign."""
+    by_kind: dict[str, list[_Sign]] = {}
+    for sign in signs:
+        by_kind.setdefault(sign.kind, []).append(sign)
+    lines = []
+    for kind, own in by_kind.items():
+        said = "; ".join(islice(dict.fromkeys(sign.quote for sign in own), _MOST_SIGNS))
+        if kind == PAGE:
+            line = _PageLine(f"{PAGE if pages == 1 else f'{pages} pages of more'}{_ADVICE}: {said}")
+            line.extent = _merged(sign.extent for sign in own)
+        lines.append(line if kind == PAGE else f"{kind}: {said}")
+    return lines
+
+
+def _merged(extents: Iterable[Extent]) -> Extent:
+    """The first value that any gives for each number."""
+    return Extent._make(next(filter(None, said), said[0]) for said in zip(*extents, strict=True))
+
+
+def _troubles(fields: Sequence[Field]) -> Iterator[_Sign]:
     """What shows that the result was cut, or that part of the work failed."""
+    # In a report of what passed, a failure is a finding and not a gap in the result.
+    if any("passed" in field.stems for field in fields):
+        verdicts = (_IS_SUCCESS, _FAILED_PARTS)
+        fields = [f for f in fields if not any(name.fullmatch(f.words) for name in verdicts)]
+    failures = [f for f in fields if f.plain is False and _IS_SUCCESS.fullmatch(f.words)]
+    yield from (_Sign(FAILED, field.fact) for field in failures)
     for field in fields:
         value = field.plain
-        if value in _NOTHING:
+        if value in NOTHING or (isinstance(value, dict) and not any(value.values())):
             continue
-        if value is True:
-            if _IS_CUT.fullmatch(field.words):
-                yield CUT, field.fact
-            elif _IS_PARTIAL.fullmatch(field.words):
-                yield FAILED, field.fact
+        if _IS_CUT.fullmatch(field.words) and _affirms(value):
+            yield _Sign(CUT, field.fact)
+        elif value is True:
+            if _IS_PARTIAL.fullmatch(field.words):
+                yield _Sign(FAILED, field.fact)
         elif isinstance(value, int | float):
             # Any other count of errors is what the result reports, as a linter's is.
             if _FAILED_SHARDS.search(" ".join(words_of(field.name))):
-                yield FAILED, field.fact
-        elif _ERRORS.fullmatch(field.words):
+                yield _Sign(FAILED, field.fact)
+        elif _ERRORS.fullmatch(field.words) or (
+            isinstance(value, list | dict) and _FAILED_PARTS.fullmatch(field.words)
+        ):
             many = isinstance(value, list) and len(value) > 1
-            yield FAILED, f"{len(value):,} in {field.fact}" if many else field.fact
+            yield _Sign(FAILED, f"{len(value):,} in {field.fact}" if many else field.fact)
         elif _WARNINGS.fullmatch(field.words):
-            yield _WARNED, field.fact
-        elif isinstance(value, str) and _MESSAGE.fullmatch(field.words):
-            kind = len(value) < _SMALL_BLOCK and remarks.kind_of(Line(value, is_outside=True))
-            if kind:
-                yield kind, field.whole_fact
+            yield _Sign(_WARNED, field.fact)
+        elif isinstance(value, str) and len(value) < _SMALL_BLOCK:
+            yield from _in_message(field, has_failed=bool(failures))
 
 
-def _fields(value: Any, path: Path, name: str = "", depth: int = 0) -> Iterator[_Field]:
+def _affirms(value: Any) -> bool:
+    """Whether a value in a flag's place is true, or gives details instead."""
+    if isinstance(value, dict):
+        flags = [inner for inner in value.values() if isinstance(inner, bool)]
+        return any(flags) or not flags
+    return not isinstance(value, str) or bool(remarks.kind_of(Line(value, is_outside=True)))
+
+
+def _in_message(field: Field, has_failed: bool) -> Iterator[_Sign]:
+    if _STATUS.fullmatch(field.words) and _PARTIAL.fullmatch(field.value):
+        yield _Sign(FAILED, field.fact)
+    elif _MESSAGE.fullmatch(field.words):
+        if kind := remarks.kind_of(Line(field.value, is_outside=True)):
+            yield _Sign(kind, field.whole_fact, remarks.extent_in(field.value))
+        elif has_failed:
+            yield _Sign(FAILED, field.fact)
+
+
+def _fields(value: Any, path: Path, name: str = "", depth: int = 0) -> Iterator[Field]:
     """Those on the way to the list, and in the groups beside it. Others tell of other lists."""
     if isinstance(value, list) and len(value) == 1 and path[1:]:
         yield from _fields(value[0], path[1:], f"{name[:-1]}[0].", depth + 1)
@@ -236,9 +292,9 @@ def _fields(value: Any, path: Path, name: str = "", depth: int = 0) -> Iterator[
         elif isinstance(inner, dict | list) and _GROUP.fullmatch(words):
             yield from _fields(_by_relation(inner), (), f"{name}{key}.", depth + 1)
         elif isinstance(inner, dict):  # `"total": {"value": 812}`, `"next": {"href": "..."}`
-            yield _Field(f"{name}{key}", words, inner.get("value", inner.get("href", inner)))
+            yield Field(f"{name}{key}", words, inner.get("value", inner.get("href", inner)))
         else:
-            yield _Field(f"{name}{key}", words, inner)
+            yield Field(f"{name}{key}", words, inner)
 
 
 def _by_relation(group: Any) -> Any:
@@ -249,40 +305,40 @@ def _by_relation(group: Any) -> Any:
     return {str(link.get("rel", link.get("relation"))): link for link in links}
 
 
-def _in_lines(lines: Sequence[Line], document: Document) -> list[Sign]:
+def _in_lines(lines: Sequence[Line], document: Document) -> list[_Sign]:
     """The signs in sentences, and in lines such as `next_cursor: abc`."""
-    signs = list(remarks.in_lines(lines))
-    fields, quoted = [], {quote for _, quote in signs}
+    signs = _in_sentences(lines)
+    fields, quoted = [], {sign.quote for sign in signs}
     for line in dict.fromkeys(lines):
         if (labelled := _LABELLED.fullmatch(line.text)) and line.text.strip() not in quoted:
             words = words_of(labelled[1])
             # Among records, a lone `next` or `cursor` is as likely a link or a style.
             if line.is_outside or (len(words) > 1 and not document.is_code):
-                fields.append(_Field(labelled[1], " ".join(words), labelled[2].strip("`'\",")))
-    signs += ((PAGE, sign) for sign in _paging(fields, (), None))
-    return [*signs, *(sign for sign in _troubles(fields) if sign[0] == CUT)]
+                fields.append(Field(labelled[1], " ".join(words), labelled[2].strip("`'\",")))
+    signs += _pages(fields)
+    return [*signs, *(sign for sign in _troubles(fields) if sign.kind == CUT)]
 
 
-def _in_last_row(document: Document) -> list[Sign]:
+def _in_last_row(document: Document) -> list[_Sign]:
     """A table has no envelope, so some servers give the cursor a column, filled in the last row."""
     names = {name: " ".join(words_of(name)) for name in document.columns}
-    cursors = [name for name, words in names.items() if _CURSOR.fullmatch(words)]
+    cursors = [name for name, words in names.items() if CURSOR.fullmatch(words)]
     if not cursors or len(document.records) < 2 or document.claims.evidence <= Evidence.STYLE:
         return []
     first, before, last = (document.records[index].fields for index in (0, -2, -1))
     unique = (name for name in cursors if not first.get(name) and not before.get(name))
-    fields = [_Field(name, names[name], last.get(name)) for name in unique]
-    return [(PAGE, sign) for sign in _paging(fields, (), None)]
+    fields = [Field(name, names[name], last.get(name)) for name in unique]
+    return _pages(fields)
 
 
-def _in_last_value(text: str, document: Document, borders: Sequence[int]) -> list[Sign]:
+def _in_last_value(text: str, document: Document, borders: Sequence[int]) -> list[_Sign]:
     """A last block or line may be an object that tells of the pages, unlike the records."""
     start = borders[-1] if borders else text.rfind("\n", 0, len(text) - 1) + 1
-    if not start or len(text) - start > _LONGEST_CURSOR or not document.records:
+    if not start or len(text) - start > LONGEST_CURSOR or not document.records:
         return []
     own = document.records[0].fields
     fields = [field for field in _fields(_object(text[start:]), ()) if own.get(field.name) is None]
-    return [(PAGE, sign) for sign in _paging(fields, (), None)]
+    return _pages(fields)
 
 
 def _object(text: str) -> dict[str, Any]:

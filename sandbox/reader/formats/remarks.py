@@ -36,10 +36,11 @@ _SHARE = re.compile(
     rf"(?:[a-z]+ ){{0,3}}~?(?P<total>{_NUMBER})"
 )
 _TOTAL_FIRST = re.compile(
-    rf"(?i)(?:found|total|resulted in|matched)\D{{1,20}}(?P<total>{_NUMBER})\D{{1,60}}?"
+    rf"(?i)(?:(?:the )?(?:query|search) )?(?:found|total|resulted in|matched|returned|yielded"
+    rf"|produced|has|contains|there are)\D{{1,20}}(?P<total>{_NUMBER})\D{{1,60}}?"
     rf"{_SHOWS}:? (?:[a-z]+ ){{0,3}}(?P<first>{_NUMBER})(?: ?[-–] ?(?P<last>{_NUMBER}))?"
 )
-_PAGE_NUMBER = re.compile(rf"(?i)page:? {_NUMBER}(?: of | ?/ ?)(?P<total>{_NUMBER})")
+_PAGE_NUMBER = re.compile(rf"(?i)page:? (?P<number>{_NUMBER})(?: of | ?/ ?)(?P<total>{_NUMBER})")
 _MORE = re.compile(
     rf"(?i)(?:and |\+ ?)?{_NUMBER} (?:more|additional|remaining) {_THINGS}|and {_NUMBER} more\b"
     rf"|(?<=\.\.\. ){_NUMBER} more\W*$|[1-9][\d,]* remaining\W*$"
@@ -70,6 +71,15 @@ _FAILURE = re.compile(
     r"(?i)\W*(?:(?:failed|unable) to|could not|error|failed) "
     r"(?:fetch|read|load|retriev|search|query|reach|extract|url|result)"
 )
+# What stands before a phrase in its clause, or ends that, and makes it say the opposite.
+_DENIAL = re.compile(
+    r"(?i)(?:\b(?:no|none|nothing|neither|zero)(?: (?!so\b|but\b|and\b|because\b)\w+){0,5}"
+    r"|(?:\bnot|n['’]t|\bnever|\bwithout)(?: (?:be|been|being|have|any))*) \Z"
+)
+_DENIED = re.compile(
+    r"(?i)(?:and |\+ ?)?0 (?!of\b)"
+    r"""|[a-z_ -]*+[*"'`]*+ ?[:=?][ *"'`]*+(?:false|no|none|null|0(?: \w+)?)\b(?! \w|[-,.]?\w)"""
+)
 _FENCE = re.compile(r"(?i)\W*(?:(?:begin|start)[\w ]{0,4})?[\w-]*untrusted[^.]{0,150}[>\]=-]\s*")
 _DISTRUST = re.compile(
     r"(?i)untrusted|unverified|not (?:be )?trusted|prompt injection|external content"
@@ -79,6 +89,16 @@ _SELF = re.compile(
     r"|\A\[[^\[\]]+\]\Z"
 )
 _ORDER = re.compile(r"(?i)\b(?:instructions?|commands|as data|untrusted source)\b")
+
+
+class Extent(NamedTuple):
+    """How much there is in all, as far as one page says."""
+
+    records: int | None = None
+    page: int | None = None
+    """This one's number."""
+    pages: int | None = None
+    has_cursor: bool = False
 
 
 class Line(NamedTuple):
@@ -139,7 +159,8 @@ def kind_of(line: Line) -> str | None:
     is_aside = line.is_outside or bool(_ASIDE.fullmatch(text))
 
     def says(pattern: re.Pattern[str]) -> re.Match[str] | None:
-        return pattern.search(text) if is_aside else pattern.match(text, start)
+        found = pattern.finditer(text) if is_aside else [pattern.match(text, start)]
+        return next((phrase for phrase in found if phrase and not _is_denied(phrase)), None)
 
     if says(_CUT):
         return CUT
@@ -153,6 +174,22 @@ def kind_of(line: Line) -> str | None:
     if (page and _number(page["total"]) > 1) or says(_MORE) or (is_aside and says(_NEXT)):
         return PAGE
     return FAILED if says(_FAILED) or (line.is_outside and _FAILURE.match(text)) else None
+
+
+def _is_denied(phrase: re.Match[str]) -> bool:
+    text, start = phrase.string, phrase.start()
+    return bool(_DENIAL.search(text, 0, start) or _DENIED.match(text, start))
+
+
+def extent_in(remark: str) -> Extent:
+    """The totals in a remark about pages."""
+    text = remark[:_LONGEST_SENTENCE]
+    page = _PAGE_NUMBER.search(text)
+    rest = _PAGE_NUMBER.sub("", text)
+    share = _SHARE.search(rest) or _TOTAL_FIRST.search(rest)
+    number, pages = (_number(page["number"]), _number(page["total"])) if page else (None, None)
+    records = _number(share["total"]) if share else None
+    return Extent(records, number, pages, has_cursor=bool(_NEXT.search(text)))
 
 
 def distrust(lines: Iterable[Line], text: str) -> str | None:

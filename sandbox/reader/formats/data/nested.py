@@ -7,9 +7,11 @@ of one long string (a file, a page, more JSON), and a table that is held a colum
 import base64
 import json
 import re
+import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import filterfalse, pairwise
 from typing import Any, NamedTuple
 
@@ -18,7 +20,7 @@ from sandbox.reader.formats import notices
 from sandbox.reader.formats.data import envelope
 from sandbox.reader.formats.data.exact_nodes import node_value
 from sandbox.reader.formats.data.main_list import FoundList, Path, main_list, step, table_of
-from sandbox.reader.formats.data.nodes import Node, list_of
+from sandbox.reader.formats.data.nodes import Members, Node, list_of
 from sandbox.reader.formats.data.sheet_grids import with_grids
 from sandbox.reader.formats.data.sheets import sheet_table
 from sandbox.reader.formats.model import (
@@ -45,6 +47,7 @@ from sandbox.reader.formats.trouble import failure_lines
 
 _PARSED = Claims(Evidence.PARSER)
 _MOST_PAGES = 200
+_LARGEST_SUMMED = 300_000
 # Their nodes do not keep the order of mixed children, or the places of comments.
 _INEXACT = ("XML", "TOML")
 _IDENTITY = frozenset({"id", "name", "title", "key", "metadata"})
@@ -174,8 +177,21 @@ def _list_table(
         table.heading = envelope.jq_path(found.path)
     said = [line.text or "" for line in lines]
     count = len(table.starts)
-    table.notices = notices.in_envelope(around()[-1], found.path, count, len(pages), said)
+    is_sum = partial(_adds_up_to, found.members)
+    table.notices = notices.in_envelope(around()[-1], found.path, count, len(pages), said, is_sum)
     return table
+
+
+def _adds_up_to(items: Members, total: int) -> bool:
+    """Whether `total` is the sum of a column, as a timesheet's is."""
+    if not items.starts or items.ends[-1] - items.starts[0] > _LARGEST_SUMMED:
+        return False
+    sums: defaultdict[str, float] = defaultdict(int)
+    for index in range(len(items.starts)):
+        for name, value in flatten(items.node(index).value()).items():
+            if isinstance(value, int | float) and abs(value) <= total < sys.maxsize:
+                sums[name] += value
+    return total in sums.values()
 
 
 def _with_envelope(table: Table, cells: set[Path], root: Node) -> Table:

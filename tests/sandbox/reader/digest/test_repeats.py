@@ -22,8 +22,8 @@ def lint(names, shift):
     return "\n".join([*lines, f"Found {len(names)} errors.\n"])
 
 
-def said(before, after):
-    section = changes(parse(before), parse(after))
+def said(before, after, is_same_call=True):
+    section = changes(parse(before), parse(after), is_same_call)
     return section and "\n".join(pack([section], 2000, 2000))
 
 
@@ -69,6 +69,25 @@ def test_each_part_of_a_mixed_text_is_compared():
 def test_a_run_of_other_tests_is_no_repeat():
     others = {f"other_{name}": outcome for name, outcome in TESTS.items()}
     assert said(run(TESTS, "1.10"), run(others, "1.10")) is None
+
+
+def test_what_another_call_leaves_out_is_no_change():
+    def matches(names):
+        return "".join(f"src/{name}.py:7:    raise Bad({name})\n" for name in names)
+
+    def listing(names):
+        return "".join(f"-rw-r--r-- 1 ana ana 120 Jan  2 10:00 {name}.py\n" for name in names)
+
+    for write in (matches, listing, "\n".join, lambda names: lint(names, 1)):
+        assert said(write(NAMES), write(NAMES[1:]))
+        assert said(write(NAMES), write(NAMES[1:]), is_same_call=False) is None
+
+
+def test_an_outcome_is_news_whichever_call_ran_the_test():
+    some = {name: TESTS[name] for name in list(TESTS)[:8]}
+    assert said(run(TESTS, "1.10"), run(some, "1.20"), is_same_call=False) is None
+    text = said(run(TESTS, "1.10"), run(some | {"test_0": "PASSED"}, "1.20"), is_same_call=False)
+    assert text.endswith("tests that went from failed to passed (1): tests/test_cart.py test_0")
 
 
 def test_a_line_that_a_message_names_may_move_too():

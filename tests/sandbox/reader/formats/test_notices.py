@@ -6,6 +6,7 @@ import pytest
 from sandbox.reader.formats import attachments
 from sandbox.reader.formats.attachments import Part
 from sandbox.reader.formats.model import ReadingHints
+from sandbox.reader.formats.notices import of_several
 from sandbox.reader.texts import Text
 from tests.sandbox.reader.formats.orders import ORDERS
 
@@ -54,6 +55,27 @@ def told(*blocks):
         ({"totalOrders": "812"}, ["812"]),
         ({"total": {"value": 812, "relation": "eq"}}, ["total=812"]),
         ({"IsTruncated": "true", "NextMarker": "k9"}, ["IsTruncated=true", "k9"]),
+        *(
+            ({name: CURSOR}, [CURSOR])
+            for name in ("offset", "Marker", "pageToken", "after", "bookmark", "ordersNextCursor")
+        ),
+        *(
+            ({name: 812}, [f"{name}=812"])
+            for name in ("total_row_count", "total_available", "matchCount", "order_count")
+        ),
+        ({"remaining": 812}, ["remaining=812"]),
+        ({"total": 812, "currency": "EUR", "page": 1, "per_page": HERE}, ["total=812"]),
+        ({"page_count": 3, "page": 2}, ["page_count=3", "page=2"]),
+        ({"failed": [{"id": 7, "reason": "denied"}]}, ["denied"]),
+        ({"failedRegions": ["eu-1"]}, ["eu-1"]),
+        ({"status": "PARTIAL_SUCCESS"}, ["PARTIAL_SUCCESS"]),
+        ({"success": False, "message": "eu-1 is down"}, ["success=false", "eu-1 is down"]),
+        ({"truncated": {"omitted": 220}}, ["220"]),
+        (
+            {"groups": {"items": ORDERS[:2], "total": 900, "next_cursor": CURSOR}},
+            ["groups.items", "2 here", "total=900", CURSOR],
+        ),
+        ({"groups": ORDERS[:2], "total_groups": 900}, ["2 here, total_groups=900"]),
         ({"timed_out": True}, ["timed_out=true"]),
         ({"_shards": {"total": 5000, "failed": 2}}, ["_shards.failed=2"]),
         ({"incomplete_results": True}, ["incomplete_results=true"]),
@@ -75,6 +97,16 @@ def test_an_envelope_is_quoted(envelope, quotes):
         {"next": "", "previous": None, "total_pages": 1},
         {"nextSyncToken": CURSOR, "next_run": "2026-01-01"},
         {"total": 81200, "currency": "EUR"},
+        {"total": 4200, "unit": "minutes"},
+        {"offset": "+02:00", "after": "2026-01-01T00:00:00Z", "bookmark": "nil"},
+        {"offset": 40, "number": 812, "next": "2.0.0-rc1"},
+        {"total": HERE, "pageToken": CURSOR},
+        {"remaining": 4999, "reset": 1700000000},
+        {"path": "a.py", "total_lines": 4200},
+        {"metadata": {"page_count": 12}},
+        {"title": "Report", "total_pages": 12},
+        {"stats": {"total": 900, "by_state": [{"open": 400}, {"closed": 500}]}},
+        {"success": True, "failed": [], "status": "failed", "truncated": {"body": False, "at": 9}},
         {"usage": {"total": 9000}, "total_tokens": 9000},
         {"refunds": {"totalCount": 900, "pageInfo": {"hasNextPage": True}}},
         {"timed_out": False, "_shards": {"total": 5000, "failed": 0}, "errors": [], "error": None},
@@ -83,6 +115,59 @@ def test_an_envelope_is_quoted(envelope, quotes):
 )
 def test_a_whole_listing_has_no_notice(envelope):
     assert not told({"orders": ORDERS, **envelope})
+
+
+def test_the_sum_of_a_column_is_no_count():
+    entries = [{"task": f"t{n}", "minutes": 30} for n in range(40)]
+    assert not told({"entries": entries, "total": 1200})
+    assert told({"entries": entries, "total": 1300})
+
+
+def test_a_report_of_tests_is_whole_though_some_failed():
+    assert not told({"testResults": ORDERS, "totalTests": 900, "passed": 897, "success": False})
+
+
+def test_a_whole_document_may_say_how_long_it_is():
+    assert not told({"metadata": {"page_count": 12, "total_pages": 12}, "text": PROSE})
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "No more results available.",
+        "This is the last range or no more ranges available.",
+        "Truncated: false",
+        "**Output truncated:** no",
+        "More results available: false",
+        "Completed with 0 errors; no results were truncated.",
+        "The output was not truncated.",
+        "0 rows omitted",
+        "There is no next page.",
+    ],
+)
+def test_a_denial_is_no_notice(remark):
+    assert not told(LIST, remark)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda n, rows: json.dumps({"items": rows, "page": n, "total_pages": 3}),
+        lambda n, rows: json.dumps({"items": rows, "total": 60, "next": n < 3 and f"c{n}"}),
+        lambda n, rows: f"Page {n} of 3\n{json.dumps(rows)}",
+        lambda n, rows: f"Showing 20 of 60\n{json.dumps(rows)}",
+    ],
+)
+def test_all_the_pages_together_are_no_page(write):
+    def together(*numbers):
+        rows = [[{"id": 20 * n + k, "name": f"n{k}"} for k in range(20)] for n in numbers]
+        texts = map(Text, map(write, numbers, rows))
+        return of_several([(text.document, text.notices) for text in texts])
+
+    assert together(3, 1, 2) == [[], [], []]
+    for some in (together(1, 3), together(1, 1, 3)):
+        assert all(some)
+        assert "ctx_query" not in str(some)
 
 
 def test_pages_in_a_row_are_counted_together():
@@ -98,6 +183,9 @@ def test_pages_in_a_row_are_counted_together():
         ("Showing 10 of 32", "10 of 32"),
         ("Showing results 21-40 of 1,203.", "1,203"),
         ("Found 400 orders, returning the first 60", "400"),
+        ("Query returned 320 rows. Returning 100 documents.", "320"),
+        ("[No room left, so the output was truncated]", "truncated"),
+        ("Output truncated: no space left", "no space"),
         ("Page 2 of 7", "2 of 7"),
         ("... and 25 more results", "25 more"),
         (f"Next cursor: {CURSOR}", CURSOR),
