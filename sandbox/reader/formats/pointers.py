@@ -1,38 +1,78 @@
-"""Finds the records that the words of a call's arguments point to."""
+"""Finds the places in a text that the words of a call's arguments point to."""
 
-from bisect import bisect
+import re
+from bisect import bisect, bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from sandbox.reader.formats.line_scan import line_end
 from sandbox.reader.formats.seeking import find
 
-_SHORTEST_WORD = 4
-_MOST_HITS = 30
-"""A word that is found more often than this points to nothing in particular."""
+POINTED = "With a word of the call"
+"""The label of a section that lists what is pointed to."""
+# An address or a question has these whatever it is about.
+_EMPTY_WORDS = frozenset(
+    {"http", "https", "www", "com", "org", "html", "txt", "pdf", "docs", "file", "localhost"}
+    | {"the", "and", "for", "how", "what", "with", "does", "from", "that", "are"}
+)
+_MOST_HITS = 40
+"""A word that comes more often is the text's subject, and points nowhere in it."""
+_NEAR = 200
+_LOWERED_AT_ONCE = 200_000
 
 
-def offsets_of(text: str, word: str) -> Iterator[int]:
-    """Where the word is, at most once a line."""
-    offset = find(text, word)
+def offsets_of(text: str, piece: str) -> Iterator[int]:
+    """Where exactly these characters are, at most once a line."""
+    offset = find(text, piece)
     while offset >= 0:
         yield offset
-        end = text.find("\n", offset + len(word))
-        offset = find(text, word, end) if end >= 0 else -1
+        end = text.find("\n", offset + len(piece))
+        offset = find(text, piece, end) if end >= 0 else -1
 
 
-def pointed_offsets(text: str, hints: Sequence[str]) -> list[int]:
-    """Where the text has a word of the hints, those of the rarest word first."""
-    found = []
-    for word in hints:
-        if len(word) >= _SHORTEST_WORD:
-            forms = dict.fromkeys((word, word.lower(), word.title()))
-            hits = (offset for form in forms for offset in offsets_of(text, form))
-            found.append(sorted(islice(hits, _MOST_HITS + 1)))
-    rare = sorted((hits for hits in found if len(hits) <= _MOST_HITS), key=len)
-    return [offset for hits in rare for offset in hits][:_MOST_HITS]
+def telling_words(hints: Sequence[str], title: str = "") -> list[str]:
+    """The words that may point to a part, in lower case. Those of the title name the whole."""
+    ignored = _EMPTY_WORDS | set(re.findall(r"\w+", title.lower()))
+    words = dict.fromkeys(hint.lower() for hint in hints)
+    return [word for word in words if len(word) > 2 and word not in ignored]
+
+
+def pointed_offsets(text: str, words: Sequence[str]) -> list[int]:
+    """Where the telling words stand, best first: rare ones, and those with others near them."""
+    hits = _rare_hits(text, words)
+
+    def score(offset: int) -> float:
+        near = (o for o in hits if bisect_left(o, offset - _NEAR) < bisect_left(o, offset + _NEAR))
+        return sum(1 + 1 / len(offsets) for offsets in near)
+
+    return sorted((offset for offsets in hits for offset in offsets), key=score, reverse=True)
 
 
 def pointed_records(text: str, starts: Sequence[int], hints: Sequence[str]) -> list[int]:
     """The indexes of the records, which begin at `starts`, that have a rare word of the hints."""
-    indexes = (bisect(starts, offset) - 1 for offset in pointed_offsets(text, hints))
-    return [index for index in dict.fromkeys(indexes) if index >= 0]
+    offsets = pointed_offsets(text, telling_words(hints))
+    indexes = dict.fromkeys(bisect(starts, offset) - 1 for offset in offsets)
+    return [index for index in indexes if index >= 0][:_MOST_HITS]
+
+
+def _rare_hits(text: str, words: Sequence[str]) -> list[list[int]]:
+    """For each word that is rare, where it or its plural stands whole, in any case."""
+    hits: dict[str, list[int]] = {word: [] for word in words}
+    start = 0
+    while hits and start < len(text):
+        end = line_end(text, min(start + _LOWERED_AT_ONCE, len(text)))
+        # This one letter grows in lower case, which would shift the offsets.
+        lowered = text[start:end].replace("İ", "I").lower()
+        for word, offsets in hits.items():
+            offsets += (start + at for at in islice(_whole(lowered, word), _MOST_HITS + 1))
+        hits = {word: offsets for word, offsets in hits.items() if len(offsets) <= _MOST_HITS}
+        start = end
+    return list(filter(None, hits.values()))
+
+
+def _whole(text: str, word: str) -> Iterator[int]:
+    # A plain search passes over a text without the word many times faster than the expression.
+    if (first := find(text, word)) >= 0:
+        escaped = re.escape(word)
+        pattern = re.compile(rf"{escaped}(?<![a-z0-9]{escaped})(?:e?s)?(?![a-z0-9])")
+        yield from (found.start() for found in pattern.finditer(text, first))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from policies.base.utf8 import clip
 from sandbox.reader.formats.model import Pieces, Rank, Section
@@ -13,8 +13,6 @@ _FEW_VALUES = 3
 _CODE = re.compile(r"(?:[\w.]{1,20}[=:]|[\[(])?-?\d{1,5}[\]),;.]?")
 LONGEST_QUOTE = 4000
 """More than a digest shows of one line, and little enough that a huge line costs nothing."""
-
-_Text = TypeVar("_Text", bound=str | Pieces)
 
 
 def quote(text: str, limit: int = LONGEST_QUOTE) -> str:
@@ -63,33 +61,8 @@ def summarise_similar(messages: Sequence[str], *shown: str) -> Pieces:
     return f"{len(messages)}× like ", *shown, ways
 
 
-def tally_families(names: Sequence[str]) -> Section:
-    """Names such as `net.ipv4.tcp_mem` and `node_cpu_seconds`, counted by how they begin."""
-    heads = (re.match(r"([^\W_]++[._])([^\W_]++[._])?\S*+(?: ?=|$)", name) for name in names)
-    parts = [head.groups("") for head in heads if head]
-    if len(parts) < max(40, 0.8 * len(names)):
-        parts = []
-    firsts = Counter(first for first, _ in parts)
-    large = {first for first, count in firsts.items() if count > len(parts) / 3}
-    families = (f"{first}{second}*" if first in large else f"{first}*" for first, second in parts)
-    return tally("Families", Counter(families), Rank.DETAIL)
-
-
 def common_folder(paths: Sequence[str]) -> str:
     """The folder that all the paths lie in, with its closing slash."""
     low, high = min(paths, default=""), max(paths, default="")
     shared = low[: next((i for i, char in enumerate(low) if char != high[i]), None)]
     return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
-
-
-def hinted_first(items: Sequence[_Text], hints: Sequence[str]) -> list[_Text]:
-    """Moves to the front the few items that mention a word of the call's arguments."""
-    words = {hint.lower() for hint in hints[:20] if len(hint) > 3}
-    lowered = [str(item).lower() for item in items] if words else []
-    chosen: set[int] = set()
-    for word in words:
-        hits = [index for index, item in enumerate(lowered) if word in item]
-        if len(hits) <= 3:
-            chosen.update(hits)
-    rest = (item for index, item in enumerate(items) if index not in chosen)
-    return [*(items[index] for index in sorted(chosen)), *rest]

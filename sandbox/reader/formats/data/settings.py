@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+from policies.base.utf8 import clip, utf8_length
 from sandbox.reader.formats.documents.block_titles import repeated
+from sandbox.reader.formats.groups import Group, show_groups, show_list
 from sandbox.reader.formats.line_scan import (
     SAMPLE_CHARACTERS,
     LinePattern,
@@ -21,8 +24,10 @@ from sandbox.reader.formats.model import (
     Record,
     Section,
     Value,
+    View,
 )
-from sandbox.reader.formats.sections import hinted_first, quote, tally_families
+from sandbox.reader.formats.pointers import POINTED, pointed_records
+from sandbox.reader.formats.sections import quote
 
 _SECTION = r"\[ *+(?P<section>[^\[\]\n]{1,100}?) *+\][ \t]*+(?:[#;].*)?$"
 _KEY = r"(?P<key>(?:\d\.)?[A-Za-z_][\w./\[\]@-]{0,120}+)"
@@ -36,6 +41,8 @@ _RECIPE = re.compile(r"\n[^\s#;=:][^\n=:]*+:[^\n=]*+\n\t[^\s#]")  # a makefile b
 _LARGEST = 1_000_000
 """A longer list of keys is read as plain text, whose records cost nothing until they are used."""
 _REMARK = re.compile(r"\s[#;](?:\s.*|$)")
+_FAMILY = re.compile(r"[^.]++\.(?:[^.]++\.)?")
+_WIDTH, _ROOM_FOR_COMMENTED = 200, 120
 
 
 def recognise(sample: str) -> Fit:
@@ -65,6 +72,7 @@ def parse(text: str) -> Document:
         raise NotThisFormat
     settings: list[Record] = []
     sections: list[str] = []
+    lines: list[str] = []
     position = 0
     for found in syntax.scan(text):
         if found["section"]:
@@ -72,6 +80,7 @@ def parse(text: str) -> Document:
         else:
             start = _comment_above(text, position, found.start())
             settings.append(_read(found, text[start : found.end() - 1], start, sections[-1:]))
+            lines.append(_without_remarks(found[0]))
         position = found.end()
     shared = repeated(str(s.fields["key"]) for s in settings if s.fields["active"])
     for setting in settings:
@@ -83,7 +92,7 @@ def parse(text: str) -> Document:
         text,
         settings,
         ("section", "key", "value", "active", "text"),
-        lambda hints: _outline(text, settings, sections, hints),
+        lambda hints: _outline(text, settings, lines, hints),
         loose_records(text, settings),
         claims=Claims(Evidence.SHAPE, framing=_FRAMING.match),
     )
@@ -109,16 +118,44 @@ def _read(found: re.Match[str], body: str, start: int, section: list[str]) -> Re
     return Record(start, start + len(body), title, fields, body, path, 1.1 if active else 1.0)
 
 
+def _without_remarks(setting: str) -> str:
+    lines = _REMARK.sub("", setting.strip()).split("\n")
+    return clip("\n  ".join(" ".join(line.split()) for line in lines if line.strip()), _WIDTH)
+
+
 def _outline(
-    text: str, settings: Sequence[Record], sections: Sequence[str], hints: Sequence[str]
-) -> Iterator[Section]:
+    text: str, settings: Sequence[Record], lines: Sequence[str], hints: Sequence[str]
+) -> Iterator[Section | View]:
     opening = filter(_COMMENT.match, first_lines(text, 12))
-    yield Section("Starts", (quote(line) for line in opening if any(map(str.isalpha, line))))
-    named = hinted_first(list(dict.fromkeys(sections)), hints)
-    yield Section(f"Sections ({len(sections)})", named, Rank.MAIN, inline=True)
-    active = [setting.title for setting in settings if setting.fields["active"]]
-    off = [setting.title for setting in settings if not setting.fields["active"]]
-    yield tally_families([] if sections else active)
-    yield Section(f"Set ({len(active)})", hinted_first(active, hints), Rank.MAIN)
-    rank = Rank.ASIDE if len(active) > 10 else Rank.DETAIL
-    yield Section(f"Commented out ({len(off)})", hinted_first(off, hints), rank, inline=True)
+    yield Section("Starts", [quote(line) for line in opening if any(map(str.isalpha, line))][:1])
+    pointed = pointed_records(text, [setting.start for setting in settings], hints)
+    named = (f"{_heading(settings[index])} {lines[index]}".strip() for index in pointed)
+    yield Section(POINTED, list(named), Rank.MAIN)
+    yield View(partial(_show, settings, lines))
+
+
+def _show(settings: Sequence[Record], lines: Sequence[str], room: int) -> str:
+    """What is set, a little of every section or family of keys, and then what is commented out."""
+    families: dict[tuple[str, str], list[str]] = {}
+    off = []
+    for setting, line in zip(settings, lines, strict=True):
+        if setting.fields["active"]:
+            family = _FAMILY.match(str(setting.fields["key"]))
+            heading = _heading(setting)
+            families.setdefault((heading, family[0] if family and not heading else ""), []).append(
+                line
+            )
+        else:
+            off.append(f"{_heading(setting)} {' '.join(line.split())}".strip())
+    # Without a section's name, a family's first setting heads it.
+    listed = ([heading, *own] if heading else own for (heading, _), own in families.items())
+    groups = (Group(first, [f"\n{line}" for line in rest]) for first, *rest in listed)
+    label = f"Commented out ({len(off):,})"
+    left = room - (_ROOM_FOR_COMMENTED if off else 0)
+    active = show_groups(groups, len(families), left, "groups of settings").text
+    commented = show_list(label, off, room - utf8_length(active) - 1) if off else ""
+    return "\n".join(filter(None, (active, commented)))
+
+
+def _heading(setting: Record) -> str:
+    return f"[{setting.fields['section']}]" if setting.fields["section"] else ""

@@ -6,9 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from sandbox.reader.formats.documents.block_titles import repeated
-from sandbox.reader.formats.documents.overview import Part, overview
+from sandbox.reader.formats.documents.overview import Part, overview_with_ending
 from sandbox.reader.formats.documents.passages import LINK
-from sandbox.reader.formats.documents.pointers import telling_words
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines, spans
 from sandbox.reader.formats.model import (
     DOCUMENT,
@@ -19,11 +18,13 @@ from sandbox.reader.formats.model import (
     Value,
     View,
 )
+from sandbox.reader.formats.pointers import telling_words
 from sandbox.reader.formats.sections import quote
 
 _MARK = LinePattern(
     r"[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)(?P<language>.*)"
-    r"| {0,3}(?P<hashes>#{1,6})[ \t]++(?P<title>\S.*)"
+    # An indented line that hugs the next is a comment on it.
+    r"|(?: {1,3}+(?=#.*+\n *+$))?(?P<hashes>#{1,6})[ \t]++(?P<title>\S.*)"
     r"|(?<![^\n]\n)(?P<underlined>[^\s|>*`#-].{0,200})\n(?P<rule>={3,}+|-{3,}+) *+$"
 )
 _FRONT_MATTER = re.compile(r"---\n(?:[\w -].*\n){1,60}?---\n")
@@ -180,7 +181,7 @@ def sectioned(kind: str, text: str, headings: Sequence[Heading], title: str = ""
 def markdown_view(text: str, headings: Sequence[Heading], title: str, hints: Sequence[str]) -> View:
     """The overview of a document, whose headings are all written as Markdown's are."""
     parts = list(_parts(text, headings))
-    return View(partial(overview, text, parts, telling_words(hints, title)))
+    return View(partial(overview_with_ending, text, parts, telling_words(hints, title)))
 
 
 def _parts(text: str, headings: Sequence[Heading]) -> Iterator[Part]:

@@ -9,9 +9,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from policies.base.utf8 import GAP, clip, utf8_length
-from sandbox.reader.formats.documents.passages import condense, fair_shares, shorten
-from sandbox.reader.formats.documents.pointers import pointed_offsets
+from sandbox.reader.formats.documents.passages import closing_lines, condense, fair_shares, shorten
 from sandbox.reader.formats.excerpt import excerpt
+from sandbox.reader.formats.pointers import pointed_offsets
 
 _GAP_BYTES = 22
 """For the line that counts the sections left out."""
@@ -21,6 +21,8 @@ _QUOTE = 450
 _LONGEST_HEADING = 240
 _MOST_POINTED = 4
 _FEW_HEADINGS = 12
+_ENDING_SHARE = 12
+_ENDS = "\nEnds: "
 
 
 class Part(NamedTuple):
@@ -46,6 +48,17 @@ def overview(
     plan.add_headings()
     plan.add_first_sentences()
     return plan.write()
+
+
+def overview_with_ending(
+    text: str, parts: Sequence[Part], words: Sequence[str], room: int, vital: Sequence[int] = ()
+) -> str:
+    """The overview, and the text's closing lines if it lacks them: a verdict often stands there."""
+    ending = closing_lines(text, room // _ENDING_SHARE)
+    shown = overview(text, parts, words, room, vital)
+    if not ending or shown.endswith(ending.rpartition("\n")[2].strip()[-_SENTENCE // 4 :]):
+        return shown
+    return overview(text, parts, words, room - utf8_length(_ENDS + ending), vital) + _ENDS + ending
 
 
 class _Plan:

@@ -70,6 +70,19 @@ def shorten(text: str, room: int, spots: Sequence[int] = ()) -> str:
     return _prose(text, start, room, spots)
 
 
+def closing_lines(text: str, room: int) -> str:
+    """The whole lines at the text's end that fit in `room` bytes, or else its last sentences."""
+    tail = text[max(0, len(text) - 8 * room) :]
+    lines = condense(tail).split("\n")
+    if len(tail) < len(text):
+        lines[0] = f"{GAP}{lines[0]}"
+    kept = list(within(room, lines.__getitem__, reversed(range(len(lines)))))
+    if kept:
+        return "\n".join(lines[kept[-1] :]).strip()
+    ends = (f"{GAP} {lines[-1][found.end() :]}" for found in _SENTENCE_END.finditer(lines[-1][:-1]))
+    return next((end for end in ends if utf8_length(end) <= room), "")
+
+
 def _is_link(line: str) -> bool:
     return len(line) < _QUOTED // 4 and bool(_TARGET.search(line))
 

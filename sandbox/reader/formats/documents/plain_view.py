@@ -10,12 +10,12 @@ from itertools import chain
 
 from policies.base.utf8 import clip
 from sandbox.reader.formats import seeking
-from sandbox.reader.formats.documents.overview import Part, overview
+from sandbox.reader.formats.documents.overview import Part, overview_with_ending
 from sandbox.reader.formats.documents.passages import within
 from sandbox.reader.formats.documents.plain_sections import FEWEST_HEADINGS, is_wordy, sections
-from sandbox.reader.formats.documents.pointers import pointed_offsets, telling_words
 from sandbox.reader.formats.excerpt import excerpt
 from sandbox.reader.formats.model import View
+from sandbox.reader.formats.pointers import pointed_offsets, telling_words
 from sandbox.reader.formats.trouble import failure_level
 
 _FAILURE = re.compile(
@@ -56,7 +56,7 @@ def _write(text: str, is_prose: bool, words: Sequence[str], room: int) -> str:
     is_document = is_prose or len(parts) > FEWEST_HEADINGS
     if wordy or has_long_lines or (is_document and not failures):
         # The last failure is the likeliest to be real, and not an example.
-        return overview(text, parts, words, room, failures[-1:] + failures[:-1])
+        return overview_with_ending(text, parts, words, room, failures[-1:] + failures[:-1])
     return _Lines(text, room).write(failures, pointed_offsets(text, words))
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from policies.base.utf8 import GAP, clip, utf8_length
 from sandbox.reader.formats.documents import plain
 from sandbox.reader.formats.documents.passages import within
-from sandbox.reader.formats.documents.pointers import telling_words
 from sandbox.reader.formats.excerpt import excerpt
 from sandbox.reader.formats.line_scan import LinePattern, sample_lines, spans
 from sandbox.reader.formats.model import (
@@ -23,6 +22,7 @@ from sandbox.reader.formats.model import (
     Value,
     View,
 )
+from sandbox.reader.formats.pointers import telling_words
 from sandbox.reader.formats.sections import quote, quotes
 
 _MODIFIER = (

@@ -18,16 +18,19 @@ _DEFINITION = re.compile(
     r"\s*+(?>(?:export|default|async|pub(?:\(\w+\))?|public|private|static|abstract) )*+"
     r"(?:def|class|func(?: \([^)]*+\))?|fn|function|struct|enum|interface|impl|trait|module)"
     r" ([\w.$]++)"
-    r"|(?:export )?(?:const|type) (\w++)|\[++([\w.-]++)\]++$|([\w-]++):$"
+    r"|(?:export )?(?:const|type) (\w++)|\[++([\w.-]++)\]++$"
+    r"|(?!(?:try|else|finally|public|protected|private):)([\w-]++):$"
     r"|(?=\w)(?>[\w:<>]++[ *&]++)++([\w:]++)\([^;]*$"
 )
+_MODES = re.compile(r"\nold mode (\d++)\nnew mode (\d++)")
+_BINARY = re.compile(r"\n(?:Binary files |GIT binary patch)")
 _HEADING = re.compile(r"#{1,6} (.+)")
 _PROSE = (".md", ".mdx", ".rst", ".txt")
 _WIDTH = 160
 _LINES_A_SIDE = 4
 _HEADINGS_SHARE = 0.65
 _SCOPES_NAMED = (12, 6, 3, 1)
-_PATCH_READ = 100_000
+_PATCH_READ, _HEADER_READ = 100_000, 2000
 
 
 class _Change(NamedTuple):
@@ -38,6 +41,31 @@ class _Change(NamedTuple):
     scopes: list[str]
     """The definitions or sections that they are in."""
     lines: list[str]
+
+
+class _Scopes:
+    """The definitions that are open at a line of one side of a hunk, told by indentation."""
+
+    def __init__(self, header: str, is_prose: bool) -> None:
+        self._is_prose = is_prose
+        self._open = [(0, _defined(header, is_prose))]
+
+    def enter(self, code: str) -> str:
+        """Moves on to the next line, and returns the innermost definition that it is in."""
+        name, words = _defined(code, self._is_prose), code.lstrip()
+        indent = len(code[: len(code) - len(words)].expandtabs())
+        if self._is_prose:
+            around = self._open[-1:]
+        elif not words or words.startswith((")", "]", "{", "}")):
+            # A bracket at a definition's own margin is still a part of it.
+            around = [scope for scope in self._open if not words or scope[0] <= indent]
+        else:
+            around = [scope for scope in self._open if scope[0] < indent]
+        if name:
+            around.append((indent, name))
+        if name or not words.startswith(("#", "//")):  # A comment at the margin closes nothing.
+            self._open = around
+        return around[-1][1] if around else ""
 
 
 def show_changes(files: Sequence[Record], pointed: Iterable[int], room: int) -> str:
@@ -78,9 +106,17 @@ def _is_generated(file: Record) -> bool:
 
 def _heading(file: Record) -> str:
     added, removed, status = (file.fields[name] for name in ("added", "removed", "status"))
-    counts = "" if added is None else f" +{added} -{removed}"
-    note = "" if status in ("modified", "renamed") else f" {status}"
-    return f"{clip(file.title, 300)}{counts}{note}"
+    header = str(file.text)[:_HEADER_READ].partition("\n@@")[0]
+    facts = [clip(file.title, 300)]
+    if added or removed:
+        facts.append(f"+{added} -{removed}")
+    if status != "modified":
+        facts.append(str(status))
+    if modes := _MODES.search(header):
+        facts.append(f"mode {modes[1]} → {modes[2]}")
+    if _BINARY.search(header):
+        facts.append("binary")
+    return " ".join(facts)
 
 
 def _headings_with_scopes(files: Sequence[Record], room: float) -> list[str]:
@@ -119,7 +155,8 @@ def _spelled(file: Record, most: int | None) -> Iterator[str]:
 
 def _changes(file: Record) -> Iterator[_Change]:
     is_prose = str(file.fields["file"]).endswith(_PROSE)
-    number, scope, change, width = None, "", None, 1
+    number, change, width = None, None, 1
+    old = new = _Scopes("", is_prose)
     for line in str(file.text)[:_PATCH_READ].split("\n"):
         hunk = _HUNK.match(line[:400])
         marks, code = line[:width], line[width:400]
@@ -128,17 +165,22 @@ def _changes(file: Record) -> Iterator[_Change]:
             yield change
             change = None
         if hunk:
-            number, scope = int(hunk[1] or hunk[3]), _defined(hunk[2] or "", is_prose)
+            number = int(hunk[1] or hunk[3])
+            old, new = _Scopes(hunk[2] or "", is_prose), _Scopes(hunk[2] or "", is_prose)
             width = max(len(line) - len(line.lstrip("@")) - 1, 1)  # a mark for each parent
         elif number is not None and not line.startswith("\\"):
-            is_outermost = not is_prose and code[:1].isalpha()
-            scope = _defined(code, is_prose) or ("" if is_outermost else scope)
+            is_removed = "-" in marks or marks == "<"
+            if marks in ("<", ">"):
+                code = code[1:]  # A normal diff puts a space after its mark.
+            if not is_changed:
+                old.enter(code)
+            scope = (old if is_removed else new).enter(code)
             if is_changed:
                 change = change or _Change(number, [], [])
                 change.lines.append(line)
                 if scope and code.strip() and scope not in change.scopes[-1:]:
                     change.scopes.append(scope)
-            if "-" not in marks and marks != "<":
+            if not is_removed:
                 number += 1
     if change:
         yield change

@@ -22,7 +22,7 @@ from sandbox.reader.formats.model import (
     Value,
     View,
 )
-from sandbox.reader.formats.pointers import pointed_records
+from sandbox.reader.formats.pointers import pointed_records, telling_words
 from sandbox.reader.formats.sections import quotes, tally
 
 SIGNATURE = LinePattern(
@@ -41,6 +41,7 @@ _CHANGED_WORDS = re.compile(r"\[-[^\n\[]*-\]|\{\+[^\n{]*\+\}")
 _BY_WORDS = "It shows changed words, so added and removed lines are not counted."
 _FEW_FILES = 15
 _STATUSES = {"new file": "added", "deleted file": "deleted", "rename to": "renamed"}
+_STATUSES["copy to"] = "copied"
 
 _RANGE = r"(\d{1,9})(?:,(\d{1,9}))?"
 _UNIFIED = re.compile(rf"\n@@ -{_RANGE} \+{_RANGE} @@.*+((?>\n(?:[-+ \\].*+|(?=\n)))*+)")
@@ -98,7 +99,8 @@ def parse(text: str) -> Document:
         yield Section("Lines", [f"+{added}", f"-{removed}"], Rank.VITAL, inline=True)
         if len(files) > _FEW_FILES:
             yield tally("Status", Counter(file.fields["status"] for file in files))
-        pointed = pointed_records(text, [file.start for file in files], hints)
+        words = telling_words(hints, "diff --git")  # which every file has
+        pointed = pointed_records(text, [file.start for file in files], words)
         yield View(partial(show_changes, files, pointed))
         named = _UNCOMPARED.findall("\n".join(str(record.text) for record in rest))
         yield quotes("Differ too, with no row", named, Rank.MAIN)
@@ -121,7 +123,7 @@ def _patches(text: str) -> Iterator[tuple[Record, _Hunks]]:
 
 
 def _read(start: int, header: str, patch: str, hunks: _Hunks) -> Record:
-    old, new = _name(header, "--- ", "rename from "), _name(header, "+++ ", "rename to ")
+    old, new = _name(header, "--- ", "from"), _name(header, "+++ ", "to")
     status = next((word for mark, word in _STATUSES.items() if f"\n{mark} " in header), "modified")
     if status == "modified" and bool(old) != bool(new):
         status = "added" if new else "deleted"
@@ -131,12 +133,12 @@ def _read(start: int, header: str, patch: str, hunks: _Hunks) -> Record:
     file = new or old or _name_in_command(header)
     fields: dict[str, Value] = {"file": file, "status": status}
     fields.update(added=hunks.added, removed=hunks.removed, text=patch)
-    title = f"{old} → {file}" if status == "renamed" else file
+    title = f"{old} → {file}" if status in ("renamed", "copied") else file
     return Record(start, start + len(patch), title, fields, patch)
 
 
-def _name(header: str, mark: str, rename: str) -> str | None:
-    if renamed := re.search(f"^{rename}(.+)", header, re.M):
+def _name(header: str, mark: str, side: str) -> str | None:
+    if renamed := re.search(f"^(?:rename|copy) {side} (.+)", header, re.M):
         return _unquoted(renamed[1].rstrip())
     found = re.search(rf"^{re.escape(mark)}([^\t\n]+)", header, re.M)
     name = _unquoted(found[1].rstrip()) if found else "/dev/null"

@@ -36,8 +36,8 @@ from sandbox.reader.formats.model import (
     Value,
     View,
 )
-from sandbox.reader.formats.pointers import offsets_of, pointed_offsets
-from sandbox.reader.formats.sections import quote, quotes, tally
+from sandbox.reader.formats.pointers import POINTED, offsets_of, pointed_offsets, telling_words
+from sandbox.reader.formats.sections import common_folder, quote, quotes, tally
 
 _LIKELY_SHARE, _POSSIBLE_SHARE = 0.7, 0.5
 _OPENING_SHARE = 1 / 3
@@ -211,8 +211,8 @@ class LineFormat:
         if self.state:
             yield tally(f"By {self.state.column}", states, Rank.DETAIL)
         yield from self._tallies(text)
-        pointed = self._lines_at(text, pointed_offsets(text, hints))
-        yield Section("Named in the call", list(map(self._row, pointed)), Rank.DETAIL)
+        pointed = dict.fromkeys(self._lines_at(text, pointed_offsets(text, telling_words(hints))))
+        yield Section(POINTED, list(map(self._row, pointed)), Rank.DETAIL)
         if self.state:
             yield self._failures(text, self.state, states)
         yield View(
@@ -235,8 +235,12 @@ class LineFormat:
     def _show_ranked(self, records: Sequence[Record], room: int) -> str:
         column = str(self.ranked_by)
         ranked = sorted(records, key=lambda record: -int(record.fields[column] or 0))
-        rows = (self._row(str(record.text)) for record in ranked)
-        return show_list(f"By {column}, largest first", rows, room)
+        # Each row begins with its path. These are more than can fit.
+        rows = [self._row(str(record.text)) for record in ranked[: max(room // 4, 0)]]
+        folder = common_folder(rows)
+        where = f", under {folder}" if folder not in ("", "./") else ""
+        names = (row.removeprefix(folder) for row in rows)
+        return show_list(f"By {column}, largest first{where}", names, room)
 
     def _show_ends(self, text: str, count: int, room: int) -> str:
         """The first rows and the last few, which spares finding all the others."""

@@ -24,7 +24,7 @@ from sandbox.reader.formats.model import (
     Value,
     View,
 )
-from sandbox.reader.formats.pointers import pointed_records
+from sandbox.reader.formats.pointers import POINTED, pointed_records
 from sandbox.reader.formats.sections import quotes, tally
 
 _LONG = LinePattern(
@@ -39,7 +39,13 @@ _FRAMING = re.compile(rf"{_SUMS.pattern}|\S.*:$|(?:.* )?\.\.?/?$")
 # What a tool says about a path, and what is drawn or written in code, is no path.
 _NO_PATH = re.compile(r":\d+:|:\s|::|\t|  |^[\s<>{}\"'|#*+=-]|^\W+$|[,;{]$")
 _PATH = LinePattern(r"(?:[A-Za-z]:)?[\w.@+~/\\\[\]()#%=,-]++(?: [\w.@+~/\\()&'-]++){0,3}$")
+# It begins with a folder and has no words after a suffix, so its spaces are a name's own.
+_IN_A_FOLDER = re.compile(
+    r"(?:[A-Za-z]:)?[^\s:/\\]*+[/\\](?>(?! [/\\]|\.[A-Za-z]\w{0,5},? )[^\t:|<>])*+"
+)
+_SUFFIXED = re.compile(r"(?:\.[A-Za-z]\w{0,5}|/)$")
 _FOLDER = LinePattern(r"(\S.*):$")
+_LONGEST_PATH = 1000
 _TYPES = {"d": "directory", "DIR": "directory", "l": "link"}
 
 _ROUNDED_NOTE = "size is in bytes, from figures that were rounded"
@@ -59,14 +65,21 @@ def recognise(sample: str) -> Fit:
     names = [line for line in lines if not _FOLDER.match(line) and not _SUMS.match(line)]
     if max(_LONG.share(names), _TAGGED.share(names)) > 0.8:
         return Fit.CERTAIN
-    if (
-        _PATH.share(names) < 0.9
-        or sum(" " in line or "," in line for line in names) > len(names) / 3
-    ):
+    parents = {line.rpartition("/")[0] for line in names}
+    unsure = [line for line in names if not _is_surely_a_path(line, parents)]
+    others = sum(1 for line in unsure if not _PATH.match(line))
+    spaced = sum(" " in line or "," in line for line in unsure)
+    if not names or others > len(names) / 10 or spaced > len(names) / 3:
         return Fit.NONE
     filed = sum(bool(re.search(r"[/\\]|^[^@]*\.[A-Za-z]\w{0,5}$", line)) for line in names)
     recursive = bool(_FOLDER.match(lines[0]) and re.search(r"\n\n\S*/.*:\n", sample))
     return Fit.LIKELY if filed > 0.7 * len(names) or recursive else Fit.NONE
+
+
+def _is_surely_a_path(line: str, parents: set[str]) -> bool:
+    if len(line) > _LONGEST_PATH or _NO_PATH.search(line):
+        return False
+    return bool(_IN_A_FOLDER.fullmatch(line) and (line in parents or _SUFFIXED.search(line)))
 
 
 def parse(text: str) -> Document:
@@ -183,7 +196,7 @@ def _outline(
     largest = heapq.nlargest(20, sized, lambda entry: entry.size or 0)
     yield Section("Largest", [(e.path, f" {e.size:,} B") for e in largest], inline=True)
     pointed = pointed_records(text, [entry.start for entry in entries], hints)
-    yield Section("Named in the call", [entries[index].path for index in pointed], inline=True)
+    yield Section(POINTED, [entries[index].path for index in pointed], inline=True)
     paths = [
         entry.path.replace("\\", "/") + ("/" if kind == "directory" else "")
         for entry, kind in zip(entries, types, strict=True)

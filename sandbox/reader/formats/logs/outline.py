@@ -29,6 +29,7 @@ from sandbox.reader.formats.sections import (
     tally_whole,
 )
 from sandbox.reader.formats.stack_traces import frames
+from sandbox.reader.formats.trouble import failure_level
 
 READ_WHOLE = 1_000_000
 """Past this many characters only a sample is counted. Failures are still sought everywhere."""
@@ -40,7 +41,6 @@ _LEADING_FAILURES, _LAST_ENTRIES = 5, 3
 _VARIANTS = 4
 """A word that takes this many values in otherwise equal messages is a name, not their wording."""
 _FAILED_STATUS = re.compile(r'(?:status\W{1,3}|" )([45]\d\d)\b')
-_TROUBLE = re.compile(r"error|fail|fatal|panic|exception|denied|refused|segfault|out of memory")
 _ALL_CLEAR = re.compile(r"\b(?:0|no) \w+|\b\w++[=:] ?(?:0|null|nil|none|false)\b")
 _CAUSE = re.compile(r"^(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception)\b.*", re.M)
 _CRASH = LinePattern(
@@ -212,7 +212,7 @@ def outline(
 
 def _interest(kind: _Kind) -> tuple[int, bool, int]:
     """Warnings come first, then what sounds like trouble, then the commonest."""
-    return -kind.severity, not _TROUBLE.search(kind.messages[0].lower()), -len(kind.messages)
+    return -kind.severity, not failure_level(kind.messages[0]), -len(kind.messages)
 
 
 def _cause(entry: str) -> str:
@@ -255,6 +255,6 @@ def _severity(head: EntryHead, status: str | None) -> int:
         return SEVERITY.get(head.level.upper(), ROUTINE) if len(head.message) > 3 else ROUTINE
     said = _ALL_CLEAR.sub("", head.message[:200].lower())
     words = re.findall(r"(?<![\w/.-])[a-z]++(?![\w/-]|\.\w)", said)
-    if any(_TROUBLE.match(word) for word in words):
+    if failure_level(" ".join(words)) or "segfault" in words:
         return ERROR
     return WARNING if "warning" in words else ROUTINE

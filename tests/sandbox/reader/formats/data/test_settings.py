@@ -1,5 +1,6 @@
 from sandbox.reader.formats.choose import parse
-from tests.sandbox.reader.formats.reading import column, outline, titles
+from sandbox.reader.formats.pointers import POINTED
+from tests.sandbox.reader.formats.reading import column, outline, shown, titles
 
 INI = """\
 ; The shop's servers
@@ -32,7 +33,12 @@ def test_a_setting_has_its_section_and_its_comment():
     ]
     assert document.records[0].text.startswith("; Where it listens.")
     assert document.records[2].text.endswith("    b")
-    assert outline(document)["Sections"] == ["web", "db"]
+
+
+def test_settings_are_shown_under_their_sections_and_apart_from_those_commented_out():
+    *active, commented = shown(parse(INI)).split("\n")
+    assert active == ["[web]", "port = 80", "hosts = a", "  b", "[db]", "port = 5432", "user=ann"]
+    assert commented.endswith("[web] ;debug = on")
 
 
 def test_a_key_that_several_sections_have_is_named_with_its_section():
@@ -43,9 +49,13 @@ def test_a_space_can_stand_for_the_equals_sign():
     assert titles(parse(SPACED)) == ["Port 22", "#Banner none", "MaxTries 3", "UseDNS no"]
 
 
-def test_dotted_keys_are_counted_by_family():
-    keys = [f"{family}.key{n} = 1\n" for family in ("net", "vm", "fs") for n in range(15)]
-    assert outline(parse("".join(keys)))["Families"] == ["net.* 15", "vm.* 15", "fs.* 15"]
+def test_every_family_of_keys_is_begun_and_a_key_that_the_call_names_is_shown():
+    families = ("net", "vm", "fs")
+    document = parse("".join(f"{name}.key{n} = 1\n" for name in families for n in range(300)))
+    view = shown(document)
+    assert all(f"{name}.key9 = 1\n" in view for name in families)
+    assert view.count("…") == 3
+    assert outline(document, "key250")[POINTED] == [f"{name}.key250 = 1" for name in families]
 
 
 def test_events_and_makefiles_are_not_configuration():

@@ -34,7 +34,7 @@ def test_a_document_shows_its_opening_and_how_each_section_begins(heading):
     view = shown(parse(manual(12, heading)))
     assert view.startswith("This guide is about brewing.\n")
     assert all(f"# Topic {n}\nPart {n} uses `tea`." in view for n in range(12))
-    assert view.count("…") == 12
+    assert view.partition("\nEnds: ")[0].count("…") == 12
 
 
 def test_the_sections_that_the_call_points_to_are_shown_among_too_many():
@@ -163,3 +163,24 @@ def test_any_document_fits_any_room(pieces, room):
     shown(parse(f"==> a <==\n{text}\n==> b <==\n{text}"), "walrus", room=room)
     plain(text, "walrus", room=room)
     plain(text, "walrus", is_prose=True, room=room)
+
+
+def test_a_document_shows_its_closing_lines():
+    body = "The kettle must be full before it is put on. " * 20
+    text = "".join(f"## Step {n}\n\n{body}\n\n" for n in range(200)) + "Verdict: 3 of 200 hold.\n"
+    assert shown(parse(text)).endswith("Verdict: 3 of 200 hold.")
+
+
+@pytest.mark.parametrize("count", [36, 400])
+def test_indented_comments_are_no_headings_and_the_unusual_one_is_shown(count):
+    def resource(n):
+        action = "must be replaced" if n == count // 2 else "will be updated in-place"
+        head = f'  # box_{n % 7}.b{n} {action}\n  ~ resource "box_{n % 7}" "b{n}" {{\n'
+        return f"{head}      ~ size = {n} -> {n + 1}\n        # (2 attributes hidden)\n    }}\n\n"
+
+    closing = f"Plan: 1 to add, {count - 1} to change, 1 to destroy."
+    outputs = "".join(f'  + address_{n} = "10.0.0.{n}"\n' for n in range(40))
+    document = parse(f"{''.join(map(resource, range(count)))}{closing}\n\nOutputs:\n{outputs}")
+    assert document.format == "text"
+    assert closing in shown(document)
+    assert f".b{count // 2} must be replaced" in shown(document)

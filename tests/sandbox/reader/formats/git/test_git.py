@@ -250,3 +250,25 @@ def test_a_long_log_keeps_its_ends_and_the_commit_that_the_call_names():
     lines[500] += " for postage"
     said = shown(parse("\n".join(lines)), "postage").split("\n")
     assert (said[:50], said[-3], said[-1]) == (lines[:50], lines[500], lines[-1])
+
+
+def test_a_change_after_an_inner_definition_is_in_the_outer_one():
+    lines = [" def outer(", "     x,", " ):", "     def helper(y):", "-        return y"]
+    lines += ["+        return -y", " # remark", "-    total = 1", "+    total = 2", " ", "+z = 3"]
+    view = shown(parse("--- a/a.py\n+++ b/a.py\n@@ -1,8 +1,9 @@\n" + "\n".join(lines) + "\n"))
+    assert [line for line in view.split("\n") if line[0] == "@"] == ["@5 helper", "@7 outer", "@9"]
+
+
+def test_a_file_without_changed_lines_says_what_happened_to_it():
+    patch = (
+        "diff --git a/run.sh b/run.sh\nold mode 100644\nnew mode 100755\n"
+        "diff --git a/a b/bb\nsimilarity index 100%\nrename from a\nrename to bb\n"
+        "diff --git a/c b/ddd\nsimilarity index 100%\ncopy from c\ncopy to ddd\n"
+        "diff --git a/e.png b/e.png\nindex 1..2 100644\nBinary files a/e.png and b/e.png differ\n"
+    )
+    assert shown(parse(patch)).split("\n") == [
+        "run.sh mode 100644 → 100755",
+        "a → bb renamed",
+        "c → ddd copied",
+        "e.png binary",
+    ]

@@ -65,3 +65,10 @@ def test_paths_that_repeat_are_not_measured():
 def test_another_output_with_blank_lines_is_a_part_of_its_own():
     document = parse(REQUEST.format("a", 200) * 30 + samples(6)["toml"])
     assert ([table.size for table in document.tables()], document.doubts) == ([30, 6], [])
+
+
+def test_a_folder_that_all_paths_share_is_said_once():
+    view = shown(parse("".join(f"{n:5} /srv/shop/src/part{n}.py\n" for n in range(900))))
+    assert view.count("/srv/shop/src/") == 1
+    assert "part899.py 899, part898.py 898" in view
+    assert view.endswith("…")

@@ -112,3 +112,17 @@ def test_the_function_that_git_grep_names_is_no_file():
     hits = "".join(f"{n}=def step_{n}():\n{n + 2}:    raise Stop({n})\n" for n in range(10, 60, 10))
     document = parse(f"src/a.py\n{hits}\nsrc/b.py\n{hits}")
     assert column(document, "file") == ["src/a.py"] * 5 + ["src/b.py"] * 5
+
+
+@pytest.mark.parametrize("folder", ["/home/ann/My Files/", "./", "docs/", "C:\\Users\\Ann Lee\\"])
+def test_names_may_have_spaces_and_commas(folder):
+    paths = [f"{folder}Notes on the trip to Oslo, day {n} (final).txt" for n in range(30)]
+    assert column(parse("\n".join(paths)), "path") == paths
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Copied src/a{}.c", "src/a{}.c needs b.h", "/srv/a{} is like /srv/b.txt", "/a/{} is up"],
+)
+def test_a_remark_about_a_path_is_no_path(line):
+    assert parse("\n".join(map(line.format, range(30)))).format != "file list"
