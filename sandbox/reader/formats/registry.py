@@ -229,9 +229,9 @@ def _recognise_items(sample: str) -> Fit:
     if fit != Fit.LIKELY:
         return fit
     has_sections = sample.lstrip().startswith("[") and settings.recognise(sample)
-    others = (yaml_text.recognise, findings.recognise, log.recognise)
+    others = (yaml_text.recognise, log.recognise)
     is_taken = has_sections or any(other(sample) >= Fit.LIKELY for other in others)
-    return Fit.NONE if is_taken else fit
+    return Fit.NONE if is_taken or findings.recognise(sample) else fit
 
 
 def _has_signature(text: str) -> bool:
