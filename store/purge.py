@@ -7,6 +7,7 @@ from typing import NamedTuple
 from policies.base import utf8
 from policies.base.errors import UserError
 from store.command_records import CommandRecords
+from store.indexed import Indexed
 from store.ledger.texts import calls_with_texts, delete_texts
 from store.sessions import Sessions
 from store.sources import Source, Sources
@@ -79,6 +80,7 @@ class Purges:
         backend = self._tables.backend
         with self._tables.erasing():
             self._sources.remove(source.id for source in purge.sources)
+            Indexed(self._tables, self._sources).forget_folders_without_files()
             handles = [source.handle for source in purge.sources]
             logged = calls_with_texts(self._tables, handles, purge.sessions)
             delete_texts(self._tables, logged)

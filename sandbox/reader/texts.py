@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from policies.base.json_values import compact_json
 from policies.base.utf8 import well_formed
 from sandbox.reader.formats.choose import parse, parse_lines
 from sandbox.reader.formats.model import Document, ReadingHints
-from sandbox.reader.formats.notices import Notices, find_notices
+from sandbox.reader.formats.notices import Notices, find_notices, of_several
 from sandbox.reader.formats.rows.table import DataDocument
+from sandbox.reader.formats.rows.values import row_json
 from sandbox.reader.formats.seeking import line_feeds
 from sandbox.reader.paging import PLAIN_LINES
 from sandbox.reader.search.index import Index
@@ -77,7 +77,7 @@ class Text:
         document = self.document
         if isinstance(document, DataDocument) and document.whole_json:
             return well_formed(document.whole_json())
-        return well_formed(f"[{','.join(compact_json(each.fields) for each in document.records)}]")
+        return well_formed(f"[{','.join(row_json(each.fields) for each in document.records)}]")
 
 
 def notices_of(texts: Sequence[Text], names: Sequence[str] = ()) -> Notices:
@@ -86,7 +86,8 @@ def notices_of(texts: Sequence[Text], names: Sequence[str] = ()) -> Notices:
         return texts[0].notices if texts else Notices()
     named = [(name, text.notices) for name, text in zip(names, texts, strict=True)]
     warnings = [f"{name}: {line}" for name, found in named for line in found.warnings]
-    noted = [(name, found.others) for name, found in named if found.others]
+    told = of_several([(text.document, text.notices) for text in texts])
+    noted = [(name, lines) for name, lines in zip(names, told, strict=True) if lines]
     # Of pages, the last has the cursor that leads on.
     others = [f"{name}: {line}" for name, lines in noted[-_MOST_TOLD:] for line in lines]
     if len(warnings) > _MOST_TOLD:

@@ -158,7 +158,7 @@ def _digest(request: protocol.Digest, task: _Task) -> Reply:
     plain = reply(None)
     for handle, other in zip(request.earlier, earlier, strict=True):
         task.announce(protocol.Comparing(plain), task.step_seconds)
-        if changes := repeats.changes(other.document, document):
+        if changes := repeats.changes(other.document, document, handle in request.same_calls):
             return reply(changes._replace(label=f"{changes.label} ({handle})"))
     return plain
 

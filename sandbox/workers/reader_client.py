@@ -3,6 +3,7 @@
 Every method blocks, and stops when its task is cancelled.
 """
 
+import json
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,8 @@ from store.api import Store
 from store.errors import UnknownSource
 from store.sources import MAX_BYTES, Hints, Origin, Source
 
+# These arguments do not choose what a call returns.
+_INCIDENTAL = frozenset({"intent", "description", "timeout", "timeout_ms", "timeout_seconds"})
 DIGEST_SECONDS = 5
 QUERY_SECONDS = 10
 _SECONDS_A_MEGABYTE = 2
@@ -122,9 +125,10 @@ class ReaderClient:
         deadline = _digest_deadline() - self._seconds_parsed.pop(source.checksum, 0)
 
         def ask(same_as: str | None, alike: list[Source]) -> Reply:
-            earlier = [other.handle for other in alike]
+            same_calls = [other for other in alike if _asked_for(other) == _asked_for(source)]
+            compared = same_as, _handles(alike), _handles(same_calls)
             request = protocol.Digest(
-                source.handle, source.size, budget, hints, intent, same_as, earlier, complete_within
+                source.handle, source.size, budget, hints, intent, *compared, complete_within
             )
             texts = [self._ref(source, text), *map(self._ref, alike)]
             return self._pool.ask_by(deadline, request, texts)
@@ -303,6 +307,13 @@ def _being_parsed(error: WorkerError, sources: Sequence[Source]) -> bytes | None
 def _reading(source: Source) -> tuple[bytes, Hints]:
     """The same for sources that have the same records."""
     return source.checksum, source.hints
+
+
+def _asked_for(source: Source) -> tuple[object, ...]:
+    arguments = json.loads(source.arguments or "{}")
+    chosen = {name: value for name, value in arguments.items() if name not in _INCIDENTAL}
+    # A fetched page has its address in its label alone.
+    return source.hints.command, source.hints.file_name, chosen or source.label
 
 
 def _digest_deadline() -> float:

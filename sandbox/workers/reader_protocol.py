@@ -132,6 +132,8 @@ class Digest(Request[Reply]):
     """The handle of the tool's previous result, if that was the same text."""
     earlier: list[str]
     """The handles of the job's other texts, which it may nearly repeat."""
+    same_calls: list[str]
+    """Those of `earlier` whose call asked for the same thing."""
     complete_within: int
     """The most bytes for a reply that holds every value, which is then sent instead."""
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 _CRASH = re.compile(
-    r"(?i)\b(?:fatal|panic(?:ked)?|segmentation fault|core dumped|abort(?:ed|ing)?|killed"
+    r"(?i)\b(?:fatal|panic(?:ked)?|seg(?:mentation )?fault|core dumped|abort(?:ed|ing)?|killed"
     r"|terminated|interrupted|keyboardinterrupt|out of memory|sig(?:segv|abrt|kill|term|bus)"
     r"|timed out|traceback|uncaught|unhandled)\b"
 )

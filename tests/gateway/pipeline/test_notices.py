@@ -96,3 +96,23 @@ def test_hints_are_stored_with_the_source_and_hold_no_secret(scratch):
     assert name.startswith("https://x.test/a.md")
     assert token not in name
     assert (len(borders), borders[0]) == (19, len(blocks[0]["text"]) + 1)
+
+
+def test_a_query_of_every_page_calls_none_of_them_a_page(wire):
+    pages = [json.dumps({"total": 200, "rows": rows}) for rows in (ROWS[:100], ROWS[100:])]
+    sources = [handle_of(wire.call("up__echo", text=page)) for page in pages]
+    assert "One page" not in wire.text("ctx_query", source=sources, sql="SELECT count(*) FROM t")
+
+
+def test_only_the_same_command_is_told_what_changed(wire, module_scratch):
+    lines = [f"raise Bad({n})  # {'walrus ' * 20}\n" for n in range(400)]
+    (file := module_scratch.project / "raises.py").write_text("".join(lines), "utf-8")
+
+    def grep(pattern):
+        return wire.text("ctx_execute", language="shell", code=f"grep -Hn '{pattern}' raises.py")
+
+    grep("raise")
+    assert "Changes" not in grep("Bad(..")
+    assert "Changes" not in grep("Bad([1-3]")
+    file.write_text("".join(lines[1:]), "utf-8")
+    assert "gone (1)" in grep("raise")

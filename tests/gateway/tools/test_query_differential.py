@@ -138,3 +138,4 @@ def test_a_table_answers_as_its_data_does(wire, write, seed):
     ]
     for name in ("Id", "score", "code"):
         assert [*map(json.loads, ask(jq=f".[].{name}"))] == [row[name] for row in rows]
+    assert ask(jq=".[].exact") == [str(row["exact"]) for row in rows]

@@ -255,6 +255,6 @@ def _severity(head: EntryHead, status: str | None) -> int:
         return SEVERITY.get(head.level.upper(), ROUTINE) if len(head.message) > 3 else ROUTINE
     said = _ALL_CLEAR.sub("", head.message[:200].lower())
     words = re.findall(r"(?<![\w/.-])[a-z]++(?![\w/-]|\.\w)", said)
-    if failure_level(" ".join(words)) or "segfault" in words:
+    if failure_level(" ".join(words)):
         return ERROR
     return WARNING if "warning" in words else ROUTINE

@@ -7,10 +7,10 @@ from itertools import chain, groupby
 from policies.base.utf8 import GAP, clip, utf8_length
 from sandbox.reader.formats.documents.overview import Part, overview
 from sandbox.reader.formats.documents.passages import shorten, within
-from sandbox.reader.formats.documents.pointers import telling_words
 from sandbox.reader.formats.pages.content import ContentWriter, control, heading_level
 from sandbox.reader.formats.pages.elements import CONTROLS, Element
 from sandbox.reader.formats.pages.rows import PageRow, find_rows
+from sandbox.reader.formats.pointers import telling_words
 
 _MESSAGES = frozenset(("alert", "alertdialog", "dialog", "status"))
 _SURROUNDINGS = frozenset(("banner", "navigation", "contentinfo", "complementary", "search"))
