@@ -14,7 +14,7 @@ from policies.file.model import Mode, Policy, Upstream
 from policies.rules.tools import Via, rule_for, why_not_via
 
 if TYPE_CHECKING:
-    from gateway.catalog.finder import Finder
+    from gateway.catalog.finder import Described, Finder
     from gateway.catalog.own_tools import Tool
 
 
@@ -102,6 +102,12 @@ class Catalog:
         from gateway.catalog.finder import Finder
 
         return Finder(self._all_permitted())
+
+    def described(self) -> "list[list[Described]]":
+        """The permitted tools of each upstream, as an embedding model reads them."""
+        from gateway.catalog.finder import by_server
+
+        return by_server(self._all_permitted())
 
     @cached_property
     def listing(self) -> list[Json]:

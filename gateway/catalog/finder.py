@@ -16,7 +16,7 @@ from typing import NamedTuple
 from gateway.catalog import prose, schemas
 from gateway.catalog.entries import UpstreamTool
 from gateway.catalog.prose import split_words
-from gateway.catalog.synonyms import IDIOMS, SYNONYMS, Term
+from gateway.catalog.synonyms import IDIOMS, SYNONYMS, VERBS, Term
 from sandbox.reader.search.words import STOP_WORDS, stem, stems
 
 # Weights of the fields.
@@ -31,11 +31,10 @@ _MAX_WORDS = 60
 # Stems that start alike are taken for forms of a word: `watch` and `watcher`.
 _ROOT_LETTERS = 5
 # The score that a similarity of 1 is worth, and the least similarity that finds a tool by itself.
-MEANING, LEAST_SIMILARITY = 50, 0.15
-_DESCRIBED_CHARACTERS = 600
+MEANING, LEAST_SIMILARITY = 50, 0.2
 
 Described = tuple[str, str]
-"""What a model reads of a tool: its name as words, and the start of its description."""
+"""What a model reads of a tool: its name as words, and the first sentence of its description."""
 
 
 class Found(NamedTuple):
@@ -86,20 +85,11 @@ class Finder:
     @cached_property
     def servers(self) -> list[list[Described]]:
         """Each upstream's tools, for a model to read."""
-        by_upstream = defaultdict(list)
-        for entry, described in zip(self._entries, self._described, strict=True):
-            by_upstream[entry.upstream].append(described)
-        return list(by_upstream.values())
+        return by_server(self._entries)
 
     @cached_property
     def _described(self) -> list[Described]:
-        return [
-            (
-                " ".join(split_words(entry.definition["name"])),
-                str(entry.definition.get("description") or "")[:_DESCRIBED_CHARACTERS],
-            )
-            for entry in self._entries
-        ]
+        return list(map(_describe, self._entries))
 
     def _word_scores(self, need: str) -> dict[int, float]:
         scores: dict[int, float] = defaultdict(float)
@@ -166,11 +156,27 @@ class Finder:
         return math.log(1 + len(self._entries) / (1 + math.fsum(weights.values())))
 
 
+def by_server(entries: Sequence[UpstreamTool]) -> list[list[Described]]:
+    """What a model reads of each upstream's tools. This needs no index."""
+    servers = defaultdict(list)
+    for entry in entries:
+        servers[entry.upstream].append(_describe(entry))
+    return list(servers.values())
+
+
+def _describe(entry: UpstreamTool) -> Described:
+    description = str(entry.definition.get("description") or "")
+    return " ".join(split_words(entry.definition["name"])), prose.summary(description)
+
+
 def _terms(typed: list[str]) -> list[Term]:
     """The need's words, and the phrases and question words in it that have synonyms."""
     every = [stem(word) for word in typed]
     runs = (tuple(every[at : at + count]) for at in range(len(every)) for count in (1, 2, 3))
     known = [run for run in runs if run in SYNONYMS]
+    # "csv to json" names its action by its shape alone.
+    if len(typed) == 3 and typed[1] in ("to", "into") and every[0] not in VERBS:
+        known.append((stem("convert"),))
     bound = {(word,) for run in known if run in IDIOMS for word in run}
     terms = [*((stem(word),) for word in typed if word not in STOP_WORDS), *known]
     return [term for term in dict.fromkeys(terms) if term not in bound]

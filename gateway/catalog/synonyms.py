@@ -231,3 +231,5 @@ def _synonyms() -> dict[Term, set[Term]]:
 SYNONYMS = _synonyms()
 IDIOMS = frozenset(_term(verb) for verb in _VERBS.split() if "-" in verb)
 """Phrases whose words mean something else apart, as in `get rid` and `file a`."""
+VERBS = frozenset(_term(verb)[0] for verb in _VERBS.split())
+"""The first stem of each."""

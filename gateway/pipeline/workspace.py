@@ -70,7 +70,7 @@ class Workspace:
     def prepare_tools(self, catalog: "Catalog") -> None:
         """Have a server's tools embedded in the background, ahead of the first `ctx_tools`."""
         if not self._root._patience and (meaning := self.meaning()):
-            meaning.prepare_tools(lambda: catalog.finder.servers)
+            meaning.prepare_tools(catalog.described)
 
     def for_user(self, name: str, policy: Policy) -> "Workspace":
         """One user's view. It shares this one's connections and workers, and is never closed."""

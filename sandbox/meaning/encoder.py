@@ -19,6 +19,8 @@ from sandbox.workers.reader_protocol import Similarity
 _MOST_TOKENS, _MOST_CHARACTERS = 256, 4_000
 _SCALE = 127
 _NAME_WEIGHT = 0.3
+# Of the letters of a query, the share that must be in tokens of several letters.
+_LEAST_READ = 0.5
 
 
 class Encoder:
@@ -57,6 +59,8 @@ class Encoder:
         ends = np.cumsum([len(data) // self._packed.itemsize for data in collections])
         found: list[Similarity] = []
         for number, query in enumerate(queries):
+            if not self._can_read(query):
+                continue
             values = np.einsum("ij,j->i", packed["vector"], self.embed(query)) * packed["scale"]
             best: dict[tuple[int, int], Similarity] = {}
             for position in np.argsort(-values, kind="stable"):
@@ -68,6 +72,15 @@ class Encoder:
                     break
             found += best.values()
         return found
+
+    def _can_read(self, query: str) -> bool:
+        """A script that the model has not learnt is spelt letter by letter, and means nothing."""
+        query = well_formed(query[:_MOST_CHARACTERS])
+        ids = self._tokenizer.encode(query, add_special_tokens=False).ids
+        tokens = (self._tokenizer.decode([each]) for each in ids)
+        lengths = (sum(map(str.isalpha, token)) for token in tokens)
+        in_words = sum(length for length in lengths if length > 1)
+        return in_words > sum(map(str.isalpha, query)) * _LEAST_READ
 
     def embed(self, text: str) -> NDArray[np.float32]:
         """A vector of length 1. In a batch, a quantised model's would depend on the other texts."""

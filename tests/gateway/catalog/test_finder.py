@@ -64,3 +64,10 @@ def test_parameters_count_through_references_and_unused_definitions_do_not():
     }
     finder = catalog({"up": [layout]}).finder
     assert (len(finder.find("freeze")), len(finder.find("zebra"))) == (1, 0)
+
+
+def test_one_thing_to_another_asks_for_a_conversion():
+    names = ("convert_units", "navigate_page")
+    finder = catalog({"up": [{"name": name, "inputSchema": {}} for name in names]}).finder
+    assert [entry.name for entry in finder.find("miles to kilometres")] == ["up__convert_units"]
+    assert [entry.name for entry in finder.find("navigate to page")] == ["up__navigate_page"]

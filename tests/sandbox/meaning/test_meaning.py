@@ -71,8 +71,9 @@ def by_words(workspace, query, sources=None):
 
 def find_tools(workspace, need):
     tools = [{"name": n, "description": text, "inputSchema": {}} for n, text in TOOLS.items()]
-    finder, meaning = Catalog(Policy(), {"up": tools}, []).finder, workspace.meaning()
-    meaning.prepare_tools(lambda: finder.servers)
+    catalog, meaning = Catalog(Policy(), {"up": tools}, []), workspace.meaning()
+    finder = catalog.finder
+    meaning.prepare_tools(catalog.described)
     list(meaning.progress())
     return signatures(*finder.rank(need, meaning.of_tools(finder.servers, need))).splitlines()
 
@@ -87,12 +88,16 @@ def eventually(ask, wanted):
 
 @pytest.mark.parametrize(
     ("need", "tool"),
-    [("pdf to text", "convert_to_markdown"), ("will it rain tomorrow", "get_forecast")],
+    [("talk to my colleagues", "send_message"), ("will it rain tomorrow", "get_forecast")],
 )
 def test_a_tool_is_found_without_a_word_in_common(workspace, need, tool):
     first = find_tools(workspace, need)[0]
     assert first.startswith(f"up__{tool}(")
     assert first.endswith("(by meaning)")
+
+
+def test_a_converter_is_found_by_what_it_is_wanted_for(workspace):
+    assert find_tools(workspace, "pdf to text")[0].startswith("up__convert_to_markdown(")
 
 
 def test_a_tools_name_finds_it_first(workspace):
@@ -123,11 +128,19 @@ def test_names_and_unrelated_queries_are_answered_by_words(workspace, query):
     assert search(workspace, query, sources) == by_words(workspace, query, sources)
 
 
+@pytest.mark.parametrize("query", ["删除文件 空间", "удалить файл", "df 磁盘空间没有释放"])
+def test_a_script_that_the_model_cannot_read_is_left_to_words(workspace, query):
+    text = "# 手册\n\n## 网络\n\n检查连接。\n\n## Сеть\n\nПроверьте соединение.\n"
+    sources = [stored(workspace, text)]
+    search(workspace, "network", sources)
+    assert workspace.nearby(sources, ["network"]).similarities
+    assert not workspace.nearby(sources, [query]).similarities
+
+
 def test_the_quote_is_the_nearest_passage_of_a_long_record(workspace):
     filler = "The build machine compiles each module and links the results together.\n" * 26
     wanted = "Staff may take twenty-five days of paid leave each year, and time off at Christmas.\n"
-    rows = [{"note": filler + wanted * 12}, {"note": filler}]
-    text = "".join(f"## Part {n}\n\n{row['note']}\n" for n, row in enumerate(rows))
+    text = f"## First\n\n{filler}{wanted * 12}\n## Second\n\n{filler}"
     assert "paid leave" in search(workspace, "vacation allowance", [stored(workspace, text)])
 
 
