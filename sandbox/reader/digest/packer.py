@@ -52,13 +52,6 @@ def _grow(drafts: list["_Draft"], room: int) -> int:
     return room
 
 
-def pack_columns(section: Section, leading: Iterable[str], room: int, budget: int) -> list[str]:
-    """The `leading` names come on top of the section's part, since every query needs them."""
-    draft = _Draft(section, budget)
-    draft.part += sum(utf8_length(name) + 2 for name in leading)
-    return [draft.text] if draft.fill(room).shown else []
-
-
 class _Draft:
     """A section as far as it is shown. It draws an item only when there may be room for it."""
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from policies.base.utf8 import clip, encode, utf8_length
-from sandbox.reader.digest.packer import pack, pack_columns
+from sandbox.reader.digest.packer import pack
 from sandbox.reader.digest.unparsed import MORE
 from sandbox.reader.formats.cleaning import clean
 from sandbox.reader.formats.model import Document, Item, NamedTable, Rank, Section, View
@@ -18,7 +18,8 @@ from sandbox.reader.formats.rows.table import DataDocument
 
 _COMPLETE = "Complete: every value of this result is below, and nothing is left out."
 _MOST_REPETITION = 50
-_MOST_DESCRIBED = 6
+_MOST_DESCRIBED, _TABLE_WIDTH = 6, 200
+_OTHERS = "Other tables:"
 # An outline is only worth the turn that it costs if it names what the agent is looking for.
 _DIGESTS_AN_OUTLINE = 3
 
@@ -60,7 +61,7 @@ def _body(
     else:
         columns = _columns(document.columns, room // 2, budget) if document.records else []
     columns += _other_tables(document, room // 5, budget)
-    return [*pack(blocks, room - sum(utf8_length(line) + 1 for line in columns), budget), *columns]
+    return [*pack(blocks, room - _size(columns), budget), *columns]
 
 
 def complete(
@@ -112,25 +113,29 @@ def headline(handle: str, stored_bytes: int, document: Document, lines: int) -> 
 
 
 def _columns(columns: Sequence[str], room: int, budget: int) -> list[str]:
-    """Every top-level field if there is room, and some of the nested ones."""
-    leaders = {column.partition(".")[0]: column for column in reversed(columns)}
-    table = Section("SQL table t", list(map(_quoted, columns)), Rank.ASIDE, inline=True)
-    return pack_columns(table, leaders.values(), room, budget)
+    table = Section("SQL table t", list(map(_quoted, columns)), Rank.DETAIL, inline=True)
+    return pack([table], room, budget)
 
 
 def _other_tables(document: Document, room: int, budget: int) -> list[str]:
     """The first few with their columns, and the others by name."""
     tables = [table for table in document.tables() if table.size]
-    aliases = [(f"{table.name} is t",) for table in tables if table.is_main]
-    described = [(_table_label(t), ": ", ", ".join(t.columns)) for t in tables if not t.is_main]
-    for count in range(min(len(described), _MOST_DESCRIBED), -1, -1):
-        section = Section("Other tables", described[:count], Rank.DETAIL)
-        lines = pack([section], room * 2 // 3, budget)
-        if not any(line.endswith(" more") for line in lines):
+    others = [table for table in tables if not table.is_main]
+    described: list[str] = []
+    for table in others[:_MOST_DESCRIBED]:
+        line = clip(f"{_table_label(table)}: {', '.join(table.columns)}", _TABLE_WIDTH)
+        if _size([_OTHERS, *described, line]) > room * 2 // 3:
             break
-    rest = [*(item[:1] for item in described[count:]), *aliases]
+        described.append(line)
+    lines = [_OTHERS + ("\n" if described[1:] else " ") + "\n".join(described)] if described else []
+    rest = [*map(_table_label, others[len(described) :])]
+    rest += [f"{table.name} is t" for table in tables if table.is_main]
     named = Section("Also" if lines else "Other tables", rest, Rank.DETAIL, inline=True)
-    return lines + pack([named], room - sum(utf8_length(line) + 1 for line in lines), budget)
+    return lines + pack([named], room - _size(lines), budget)
+
+
+def _size(lines: Sequence[str]) -> int:
+    return sum(utf8_length(line) + 1 for line in lines)
 
 
 def _table_label(table: NamedTable) -> str:
