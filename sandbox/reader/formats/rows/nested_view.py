@@ -1,6 +1,6 @@
 """Shares a view's room among a table, the values around it and the other lists."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from policies.base.utf8 import utf8_length
@@ -25,7 +25,12 @@ def show_nested(lists: Lists, main: Callable[[int], str] | None, share: float, r
     others = list(dict.fromkeys([*troubled, *beside, *inside]))[:_MOST_SHOWN]
     kept = room * 3 // 5 if troubled else int(room * min(1 - share, 0.4)) if beside else 0
     around = room - kept if main is None else int((room - kept) * min(max(1 - share, 0.15), 0.5))
-    texts = [show_values(lists.around()[-1:], around)]
+
+    def values(tabled: Iterable[Listing], room: int) -> str:
+        paths = {".".join(each.keys) for each in tabled if not each.holder}
+        return show_values(lists.around()[-1:], room, paths)
+
+    texts, tabled = [values(others, around)], []
 
     def left() -> int:
         return room - sum(utf8_length(text) + 1 for text in texts)
@@ -36,8 +41,13 @@ def show_nested(lists: Lists, main: Callable[[int], str] | None, share: float, r
         part = min(max(left() // (len(others) - place), 2 * _SMALLEST_TABLE), left())
         if listing in troubled and not set(others[place + 1 :]) & set(troubled):
             part = left()
-        if part >= _SMALLEST_TABLE:
-            texts.append(views[listing].write(f"Table {listing.name}", part))
+        if part >= _SMALLEST_TABLE and (
+            text := views[listing].write(f"Table {listing.name}", part)
+        ):
+            texts.append(text)
+            tabled.append(listing)
+    if tabled != others:  # A list without room for its table may have room for a preview.
+        texts[0] = values(tabled, utf8_length(texts[0]) + max(left(), 0))
     return "\n".join(filter(None, texts))
 
 

@@ -1,24 +1,26 @@
-"""Finds the rows that stand out: those that report a failure, and those in a rare state."""
+"""Finds the rows that stand out: by a failure, a rare state or an odd cell."""
 
 import re
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from sandbox.reader.formats.model import Value
+from sandbox.reader.formats.rows.oddities import Habit, habits, oddities
 from sandbox.reader.formats.rows.profile import Column, Profile
 from sandbox.reader.formats.rows.states import Gravity, is_state, judge_of
-from sandbox.reader.formats.rows.values import Row, spell, words_of
+from sandbox.reader.formats.rows.values import Row, words_of
 from sandbox.reader.formats.seeking import find
+from sandbox.reader.formats.trouble import FAILURE_MARKS, PROSE_MARKS
 
 _MOST_KEPT = 2000
-_BLOCK = 64
+_BLOCK, _LONGEST_ROW = 64, 100_000
 _FEW_STATES = 8
 _RARE, _USUAL = 0.1, 0.6
 _EXPLAINED = 5
-_FAILURE_WORDS = ("fail", "FAIL", "Fail", "rror", "ERROR", "atal", "FATAL")
+_MOST_SOUGHT, _MOST_SUSPECTS, _EXAMPLES = 6, 300, 10
 _CAUSE_WORDS = frozenset(
     {"message", "messages", "msg", "error", "reason", "file", "filename", "path", "uri", "line"}
     | {"lineno", "row"}
@@ -48,16 +50,18 @@ class Notable:
         self._graded: defaultdict[Gravity, list[tuple[int, str]]] = defaultdict(list)
         self._holders: defaultdict[tuple[str, Value], list[int]] = defaultdict(list)
         has_states = bool(self.counts) or any(map(judge_of, profile.names))
-        reads_all = not profile.is_sample or (profile.can_read_all and has_states)
-        rows = profile.every_row() if reads_all else zip(profile.places, profile.rows, strict=True)
-        if places and not reads_all:
-            suspects = sorted(set(self._suspects(places)).difference(profile.places))
-            rows = chain(rows, zip(suspects, map(profile.row, suspects), strict=True))
-        self._read(rows)
+        self.has_read_all = not profile.is_sample or (profile.can_read_all and has_states)
+        known = habits(profile)
+        rows = dict(zip(profile.places, profile.rows, strict=True))
+        if places and profile.is_sample:
+            suspects = set(self._suspects(known, places)).difference(rows)
+            rows |= {index: profile.row(index) for index in sorted(suspects)}
+        self._read(profile.every_row() if self.has_read_all else rows.items())
+        self.odd = oddities(known, rows.items())
         self.troubled = self._troubled()
         """The gravest first, and one of each kind before a second of any."""
         self.rare = self._rare()
-        if not reads_all:
+        if not self.has_read_all:
             self.counts, self.failures = {}, 0
 
     def _read(self, rows: Iterable[tuple[int, Row]]) -> None:
@@ -81,15 +85,29 @@ class Notable:
                 if len(self._graded[gravity]) < _MOST_KEPT:
                     self._graded[gravity].append((index, column))
 
-    def _suspects(self, places: Places) -> Iterator[int]:
-        """The rows whose text lacks the usual states, or has a word of failure."""
-        for name in filter(is_state, self.counts):
-            column = self._profile.columns[name]
-            usual = [spell(v) for v, n in column.counts.items() if n > _RARE * len(column.values)]
-            yield from islice(_rows_without(usual, places), _MOST_KEPT)
-        for word in _FAILURE_WORDS:
+    def _suspects(self, known: Sequence[Habit], places: Places) -> Iterator[int]:
+        """The rows whose text lacks what is usual, or has a word of failure."""
+        spellings = (tuple(self._spellings(each, places)) for each in known if each.is_literal)
+        for usual in set(islice(filter(None, spellings), _MOST_SOUGHT)):
+            yield from islice(_rows_without(usual, places), _MOST_SUSPECTS)
+        for word in () if self.has_read_all else (*FAILURE_MARKS, *PROSE_MARKS):
             for offset in islice(_offsets(places.text, word), _MOST_KEPT):
                 yield max(bisect(places.starts, offset) - 1, 0)
+
+    def _spellings(self, habit: Habit, places: Places) -> list[str]:
+        """How the text writes each usual kind. Empty if one cannot be told from other columns."""
+        examples: dict[str, list[str]] = {kind: [] for kind in sorted(habit.usual)}
+        for index, row in zip(self._profile.places, self._profile.rows, strict=True):
+            texts = examples.get(habit.trait(row.get(habit.column)))
+            if texts is not None and len(texts) < _EXAMPLES:
+                texts.append(places.text[places.starts[index] : places.ends[index] + 1])
+            elif all(len(each) == _EXAMPLES for each in examples.values()):
+                break
+        key = habit.column.rpartition(".")[2]
+        spellings = [_spelling(key, kind or "null", texts) for kind, texts in examples.items()]
+        texts = [text for each in examples.values() for text in each]
+        is_sound = all(spellings) and all(sum(map(text.count, spellings)) == 1 for text in texts)
+        return spellings if is_sound else []
 
     def _troubled(self) -> list[int]:
         troubled: list[int] = []
@@ -119,14 +137,22 @@ class Notable:
         return _in_turn(holders)
 
 
+def _spelling(key: str, word: str, rows: Sequence[str]) -> str:
+    """The word after its key, or between its delimiters, in a form that each row has once."""
+    key, word = re.escape(key), re.escape(word)
+    forms = re.findall(rf"(?=({key}\W{{1,6}}{word}|\W{word}(?:\W|$)))", rows[0][:_LONGEST_ROW])
+    return next((form for form in forms[:_EXAMPLES] if all(r.count(form) == 1 for r in rows)), "")
+
+
 def _rows_without(words: Sequence[str], places: Places) -> Iterator[int]:
     """A block of rows that has one of the words for each row is passed over, for speed."""
     text, starts, ends = places
-    search = re.compile("|".join(rf"{re.escape(word)}(?!\w)" for word in words)).search
     for first in range(0, len(starts), _BLOCK):
         rows = range(first, min(first + _BLOCK, len(starts)))
-        if sum(text.count(word, starts[first], ends[rows[-1]]) for word in words) != len(rows):
-            yield from (index for index in rows if not search(text, starts[index], ends[index]))
+        if sum(text.count(word, starts[first], ends[rows[-1]] + 1) for word in words) != len(rows):
+            for index in rows:
+                if all(text.find(word, starts[index], ends[index] + 1) < 0 for word in words):
+                    yield index
 
 
 def _offsets(text: str, word: str) -> Iterator[int]:

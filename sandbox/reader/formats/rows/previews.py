@@ -1,7 +1,7 @@
 """Short forms of long values, each with a mark where something is left out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain
 from typing import Any
 
@@ -57,10 +57,11 @@ def _item_preview(item: Any) -> str:
     return "{" + ",".join(kept if len(kept) == len(item) else [*kept, GAP]) + "}"
 
 
-def show_values(values: Sequence[Any], room: int) -> str:
+def show_values(values: Sequence[Any], room: int, omitted: Container[str] = ()) -> str:
     """The fields of objects as `path: value`. Failures are chosen first, then the outermost."""
     rows = (flatten(value, list_preview) for value in values if value not in (None, [], {}))
     fields = [field for row in rows for field in row.items() if field[1] != "{}"]
+    fields = [field for field in fields if field[0] not in omitted]
     outermost = sorted(range(len(fields)), key=lambda index: fields[index][0].count("."))
 
     def has_failed(index: int) -> bool:

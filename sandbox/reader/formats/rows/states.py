@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from sandbox.reader.formats.model import Value
 from sandbox.reader.formats.rows.values import words_of
+from sandbox.reader.formats.trouble import denies_failure, state_level
 
 
 class Gravity(IntEnum):
@@ -36,14 +37,6 @@ _GOOD_FLAGS = frozenset({"success", "successful", "succeeded", "passed", "ok", "
 _BAD_FLAGS = frozenset({"failed", "fail", "fatal", "errored", "error", "crashed"})
 _ERROR_TEXT = re.compile(r"(?i)(?:^|\.)(?:err|error|failure|exception)(?:\.message)?$")
 _LONGEST_STATE = 40
-_GRAVE = re.compile(r"(?i)fatal|panic|crit|emerg|blocker$")
-# At the start of a word, or of a part of one: not the "erR" of ClusterRole, nor "deferred".
-_TROUBLE = re.compile(
-    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
-    r"(?i:fatal|panic|crit|emerg|err(?:or|ored)?(?![a-z])|fail|crash|backoff|unhealthy|timed.?out)"
-    r"|Err(?=[A-Z])|Error|(?i:killed|^blocker$)"
-)
-_DENIED = re.compile(r"(?i)(?:no|non|not|without)[ _-]?(?:err|fail|crit|fatal)")
 _PLAIN_TROUBLE = re.compile(r"(?i)fatal|panic|error|fail(?:ed|ure)?")
 _DELETION = re.compile(r'(?i)(?:^|")(?:delete|destroy|remove|replace)(?:e?d)?(?:$|")')
 
@@ -80,10 +73,10 @@ def judge_of(name: str) -> Judge | None:
 def _state(value: Value, word: str) -> Gravity:
     if isinstance(value, int):
         return _numbered_state(value, word)
-    if not isinstance(value, str) or len(value) > _LONGEST_STATE or _DENIED.match(value):
+    if not isinstance(value, str) or len(value) > _LONGEST_STATE:
         return Gravity.NONE
-    if _TROUBLE.search(value):
-        return Gravity.GRAVE if _GRAVE.match(value) else Gravity.FAILURE
+    if level := state_level(value):
+        return Gravity.GRAVE if level == 2 else Gravity.FAILURE
     if word == "severity" and value.lower() == "high":
         return Gravity.HIGH
     return Gravity.DELETION if _DELETION.search(value) else Gravity.NONE
@@ -106,5 +99,5 @@ def _event(value: Value) -> Gravity:
 
 def _error_text(value: Value) -> Gravity:
     is_sentence = isinstance(value, str) and " " in value and value[0] not in "[{"
-    is_error = value is True or (is_sentence and not _DENIED.match(str(value)))
+    is_error = value is True or (is_sentence and not denies_failure(str(value)))
     return Gravity.FAILURE if is_error else Gravity.NONE

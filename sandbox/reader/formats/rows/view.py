@@ -9,6 +9,7 @@ from policies.base.utf8 import GAP, clip, utf8_length
 from sandbox.reader.formats.excerpt import excerpt
 from sandbox.reader.formats.rows.notable import Notable, Places
 from sandbox.reader.formats.rows.notation import cell
+from sandbox.reader.formats.rows.oddities import Oddity
 from sandbox.reader.formats.rows.previews import preview
 from sandbox.reader.formats.rows.profile import Column, Profile
 from sandbox.reader.formats.rows.states import is_state
@@ -22,12 +23,8 @@ _LINE = 180
 _SHORTEST_LINE = 6
 _MOST_COLUMNS, _MEASURED_ROWS = 60, 30
 _EASILY_COUNTED = 20
-
-
-def show_rows(rows: Sequence[Row], room: int, heading: str = "") -> str:
-    """Any rows as a table of at most `room` bytes."""
-    profile = Profile(rows.__getitem__, len(rows), 0)
-    return RowsView(profile, Titles(profile, None), rows.__getitem__).write(heading, room)
+_MOST_ODD, _ODD_END = 3, 40
+_ODD_LABEL = "Some rare values"
 
 
 class RowsView:
@@ -62,10 +59,27 @@ class RowsView:
         label = "Other columns" + (" in a sample" if self._profile.is_sample else "")
         kept = min(_size([label, ", ".join(unnamed)]) + 20, room // 11)
         heading = f"{heading} ({self._count:,} row{'' if self._count == 1 else 's'}):".lstrip()
-        left = room - _size([heading, *facts]) - kept
+        odd = {each: self._remark(each) for each in self.notable.odd[:_MOST_ODD]}
+        odd_room = _size(_listed(_ODD_LABEL, odd.values(), room // 6))
+        left = room - _size([heading, *facts]) - kept - odd_room
         columns, table = self._every_row(ranked, left) or self._some_rows(ranked, left, pointed)
+        hidden = [odd[each] for each in odd if not self._shows(each, columns, table)]
+        facts += _listed(_ODD_LABEL, hidden, room // 6)
         others = _listed(label, [n for n in unnamed if n not in columns], kept)
         return clip("\n".join([heading, table, *facts, *others]), room) if table else ""
+
+    def _remark(self, odd: Oddity) -> str:
+        """An odd cell and its row's name. What is odd may be at either end of a long cell."""
+        value = self._row(odd.row).get(odd.column)
+        if isinstance(value, str) and len(value) > _WIDTHS[1]:
+            value = clip(value, _WIDTHS[0]) + value[-_ODD_END:]
+        names = [self._cell(odd.row, n, _WIDTHS[0]) for n in self._names if n != odd.column]
+        return f"{odd.column}={preview(value, _NAME_WIDTH)} in {'|'.join(names) or 'one row'}"
+
+    def _shows(self, odd: Oddity, columns: Sequence[str], table: str) -> bool:
+        whole = self._cell(odd.row, odd.column, _WIDTHS[-1])
+        lines = (self._lines(columns, [odd.row], width)[1] for width in _WIDTHS)
+        return odd.column in columns and any(whole in line and line in table for line in lines)
 
     def _ranked(self, asked: set[str]) -> list[str]:
         """The columns that differ from row to row, the most telling first."""
@@ -104,6 +118,8 @@ class RowsView:
     def _counts(self, room: int) -> Iterator[str]:
         if self._count <= _EASILY_COUNTED:
             return
+        if not self.notable.has_read_all:
+            yield "Not every row was checked for failures."
         if self.notable.failures:
             yield f"Rows that report a failure: {self.notable.failures:,}"
         for name, counts in self.notable.counts.items():
@@ -133,6 +149,7 @@ class RowsView:
         self, ranked: Sequence[str], room: int, pointed: Sequence[int]
     ) -> tuple[list[str], str]:
         troubled, rare = self.notable.troubled, self.notable.rare
+        odd = [each.row for each in self.notable.odd]
         roll = self._roll(room // 2 if troubled or rare else room * 2 // 3)
         room -= _size(roll)
         rows = range(self._count)
@@ -145,6 +162,7 @@ class RowsView:
         wanted = chain(
             troubled[: most // 2 + 1],
             rows[:1],
+            odd[: most // 8 + 1],
             rare[: most // 4 + 1],
             pointed[: most // 2 + 1],
             rows[:3],

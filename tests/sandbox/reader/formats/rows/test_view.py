@@ -7,7 +7,9 @@ import pytest
 
 from sandbox.reader.digest.writer import complete
 from sandbox.reader.formats.choose import parse
-from sandbox.reader.formats.rows.view import show_rows
+from sandbox.reader.formats.rows.profile import Profile
+from sandbox.reader.formats.rows.titles import Titles
+from sandbox.reader.formats.rows.view import RowsView
 from tests.sandbox.reader.formats.reading import column, shown
 
 
@@ -67,7 +69,9 @@ def test_any_rows_fit_their_room():
         names = rng.sample(["id", "name", "status", "a.b", "a.name", "path", "x" * 300], 3)
         rows = [{name: rng.choice(values) for name in names} for _ in range(rng.randrange(1, 60))]
         room = rng.randrange(3000)
-        assert len(show_rows(rows, room).encode()) <= room
+        profile = Profile(rows.__getitem__, len(rows), 0)
+        view = RowsView(profile, Titles(profile, None), rows.__getitem__)
+        assert len(view.write("", room).encode()) <= room
 
 
 def test_one_object_shows_its_values_and_a_blob_only_its_size():
@@ -130,3 +134,49 @@ RUNS = [{"type": "text", "text": "Ship "}, {"type": "text", "text": "it"}]
 )
 def test_rich_text_is_its_text(rich):
     assert column(table(lambda n: {"id": n, "body": rich}, 12), "body")[0] == "Ship it"
+
+
+def atlassian(*nodes):
+    return {"type": "doc", "version": 1, "content": [{"type": "paragraph", "content": nodes}]}
+
+
+def slack(*nodes):
+    section = {"type": "rich_text_section", "elements": nodes}
+    return [{"type": "rich_text", "block_id": "b", "elements": [section]}]
+
+
+def marked(mark, **attrs):
+    return atlassian({"type": "text", "text": "it", "marks": [{"type": mark, "attrs": attrs}]})
+
+
+@pytest.mark.parametrize(
+    ("rich", "meaning"),
+    [
+        ([{"plain_text": "it", "annotations": {"strikethrough": True}}], "~~it~~"),
+        ([{"plain_text": "it", "href": "https://a.example"}], "[it](https://a.example)"),
+        ([{"plain_text": "it", "author": "Ana"}], "Ana"),
+        (marked("strike"), "~~it~~"),
+        (marked("link", href="https://a.example"), "[it](https://a.example)"),
+        (marked("subsup", type="sup"), '"sup"'),
+        (atlassian({"type": "date", "attrs": {"timestamp": "1700000000000"}}), "2023-11-14"),
+        (atlassian({"type": "taskItem", "attrs": {"state": "DONE"}, "content": RUNS}), "[x] Ship"),
+        (atlassian({"type": "taskItem", "attrs": {"state": "TODO"}, "content": RUNS}), "[ ] Ship"),
+        (atlassian({"type": "panel", "attrs": {"panelType": "error"}, "content": RUNS}), "error"),
+        (atlassian({"type": "novel", "attrs": {"size": 41}}), '"size":41'),
+        (slack({"type": "text", "text": "it", "style": {"strike": True}}), "~~it~~"),
+        (slack({"type": "link", "text": "it", "url": "https://a.example"}), "(https://a.example)"),
+        (atlassian({"type": "novel", "content": RUNS}), "novel"),
+        (atlassian({"type": "mention", "attrs": {"id": "u7", "text": ""}}), "u7"),
+        (slack({"type": "broadcast", "range": "here"}), "here"),
+    ],
+)
+def test_rich_text_keeps_its_meaning(rich, meaning):
+    assert meaning in column(table(lambda n: {"id": n, "body": rich}, 12), "body")[0]
+
+
+def test_a_list_that_has_a_table_is_not_previewed_too():
+    people = [{"name": f"P{n}", "notes": [f"Note {n} " * 20]} for n in range(90)]
+    links = [{"from": f"A{n}", "to": f"B{n}"} for n in range(90)]
+    text = shown(parse(json.dumps({"people": people, "links": links})))
+    assert "A0|B0" in text
+    assert "{A0" not in text
