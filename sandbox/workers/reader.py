@@ -5,6 +5,7 @@ It is sent texts and nothing else: no path, no environment, no connection to the
 
 import gc
 import json
+import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -32,6 +33,7 @@ from store.sources import Hints
 
 T = TypeVar("T")
 
+_THE_REST = "\n\nFrom the whole result:\n"
 _WORTH_COLLECTING = 1_000_000
 _FEWEST_BYTES_OF_CHANGES = 100
 
@@ -177,10 +179,18 @@ def _with_room_for(notices: Sequence[str], budget: int) -> int:
 
 
 def _matches(request: protocol.Digest, text: Text, intent: str, budget: int) -> str | None:
+    """The records that match, and then as much of the rest as the budget has room for."""
     opening = writer.opening(request.handle, request.size, text.document, text.lines) + "\n"
     room = max(budget - utf8.utf8_length(opening), 50)
     found = answer([text.index], [intent], room, tells_doubts=False)
-    return utf8.clip(opening + found.text, budget) if found.cited else None
+    if not found.cited:
+        return None
+    reply = utf8.clip(opening + found.text, budget)
+    room = budget - utf8.utf8_length(reply + _THE_REST)
+    if room < budget // 2:
+        return reply
+    rest = pack(text.document.outline([*re.findall(r"\w+", intent), *request.hints]), room, budget)
+    return reply + _THE_REST + "\n".join(rest) if rest else reply
 
 
 @_handles(protocol.Search)

@@ -138,7 +138,7 @@ def test_a_repeat_leads_with_what_changed(wire):
 
 def test_an_intent_gets_the_matching_records_at_once(wire, tickets):
     reply = wire.text("ctx_call", name="up__echo", arguments={"text": tickets}, intent="item217")
-    assert "217 Ticket about item217" in reply
+    assert reply.index("217 Ticket about item217") < reply.index("Ticket about item1")
 
 
 def test_a_lone_surrogate_is_repaired_for_the_model(wire):

@@ -96,7 +96,19 @@ def read_elements(text: str) -> tuple[list[Element], list[tuple[int, int]]]:
     for element in reversed(elements):
         if element.parent:
             element.parent.size += element.size
+        if element.role == "deletion":
+            _strike_out(element)
     return elements, taken
+
+
+def _strike_out(element: Element) -> None:
+    """Marks its text as Markdown does, or an old price would read as the current one."""
+    element.content = [f"~~{part}~~" if isinstance(part, str) else part for part in element.content]
+    if element.name:
+        element.name = f"~~{element.name}~~"
+    for child in element.children:
+        if child.role != "deletion":
+            _strike_out(child)
 
 
 def _fill_playwright(element: Element, found: re.Match[str]) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS
 from sandbox.reader.formats.model import Claims, Document, Evidence, Fit, NotThisFormat
 from sandbox.reader.formats.rows.values import distinct_names
+from sandbox.reader.formats.tables import header_rows
 from sandbox.reader.formats.tables.grid import NONBLANK_LINE, TableLines, grid_table
 from sandbox.reader.formats.tables.numbers import is_number
 
@@ -73,9 +74,14 @@ def parse(text: str) -> Document:
         raise NotThisFormat
     header, layout = found
     layout = _refined(layout, header[0], text[header.end() :].partition("\n\n")[0])
-    lines, is_ours, is_aside = TableLines(text, header.span()), True, False
-    for line in NONBLANK_LINE.finditer(text, header.end()):
-        is_header = line[0].split() == header[0].split()
+    below = text[header.end() : header.end() + SAMPLE_CHARACTERS].split("\n")
+    usual = header_rows.usual_cells(layout.names, [layout.split(line) for line in below])
+    looks_like_a_row = len(usual) == len(layout.names)
+    has_header = not (looks_like_a_row and any(map(header_rows.is_value, usual)))
+    start = header.end() if has_header else header.start()
+    lines, is_ours, is_aside = TableLines(text, (header.start(), start)), True, False
+    for line in NONBLANK_LINE.finditer(text, start):
+        is_header = has_header and line[0].split() == header[0].split()
         is_ours = is_header or (is_ours and not _opens_a_table(line))
         cells = layout.split(line[0])
         if text.endswith("\n\n", 0, line.start()):  # a legend, unless it opens with a full row
@@ -88,8 +94,10 @@ def parse(text: str) -> Document:
             lines.add_row(line.span())
         else:
             lines.add_stray(line.span())
-    claims = Claims(Evidence.SHAPE, are_cells_guessed=True)
-    table = grid_table(lines, distinct_names(layout.names), layout.split, claims)
+    doubts = [header_rows.UNSURE] if has_header and looks_like_a_row else []
+    claims = Claims(Evidence.SHAPE, doubts=doubts, are_cells_guessed=True)
+    names = layout.names if has_header else [""] * len(layout.names)
+    table = grid_table(lines, distinct_names(names), layout.split, claims)
     if lines.unparsed > len(lines.starts) / 4:
         raise NotThisFormat
     return table.document("table", "rows")

@@ -13,18 +13,15 @@ from typing import NamedTuple
 from sandbox.reader.formats.line_scan import SAMPLE_CHARACTERS
 from sandbox.reader.formats.model import Claims, Document, Evidence, Fit, NotThisFormat, Section
 from sandbox.reader.formats.rows.values import distinct_names
+from sandbox.reader.formats.tables import header_rows
 from sandbox.reader.formats.tables.grid import TableLines, grid_table
 from sandbox.reader.formats.tables.numbers import is_number
-from sandbox.reader.formats.verify import shape
 
 _SAMPLED_ROWS = 200
 _MOST_TITLE_ROWS = 40
 _LONGEST_NAME = 200
 _QUOTED = r'"(?>[^"]++|"")*+"'
-_FEWEST_ALIKE = 3
 _SHORT_ROWS = "Cells are missing in {:,} of the rows, whose values may be in the wrong columns."
-_UNSURE_HEADER = "The first row was taken for a header, but looks like the others."
-_YEAR = re.compile(r"(?:19|20)\d\d")
 _LINE = re.compile(".+")
 _NAME = re.compile(r"[\w#%$()-]+(?:[ .][\w#%$()/-]+){0,2}")
 _LOOKS_LIKE_DATA = re.compile(r"\d{4}-\d\d-\d\d.|\w+://|\S+@\S+\.|\d+\.\d+\.\d+\.\d+")
@@ -100,7 +97,7 @@ def parse(text: str) -> Document:
     header = dialect.split(layout.first[0]) if layout.has_header else [""] * layout.width
     lines, short = _rows(text, layout)
     doubts = [_SHORT_ROWS.format(short)] if short else []
-    doubts += [_UNSURE_HEADER] if layout.is_unsure else []
+    doubts += [header_rows.UNSURE] if layout.is_unsure else []
     table = grid_table(
         lines,
         distinct_names(header),
@@ -165,8 +162,8 @@ def _layout(sample: str, dialect: _Dialect) -> _DelimitedLayout | None:
     width = max(width, len(header))
     even = [len(cells) == width for cells in body]
     share = (sum(even) + 0.7 * sum(1 < len(cells) < width for cells in body)) / len(body)
-    usual = _usual_cells(header, body)
-    has_header = _is_header(header, body) and not any(map(_is_value, usual))
+    usual = header_rows.usual_cells(header, body)
+    has_header = _is_header(header, body) and not any(map(header_rows.is_value, usual))
     is_unsure = has_header and len(usual) == len(header)
     if share < 0.75 or sum(even) < 0.2 * len(body) or _is_other_text(dialect, rows[top:]):
         return None
@@ -201,26 +198,10 @@ def _is_header(cells: list[str], body: list[list[str]]) -> bool:
     if alike > len(body) / 20 + 1 or len(names) < len(cells) / 2:
         return False
     numbers = [name for name in names if is_number(name)]
-    are_years = len(numbers) > 1 and all(map(_YEAR.fullmatch, numbers))
+    are_years = len(numbers) > 1 and all(map(header_rows.YEAR.fullmatch, numbers))
     if numbers and not are_years:
         return False
     return not any(len(name) > _LONGEST_NAME or _LOOKS_LIKE_DATA.match(name) for name in names)
-
-
-def _usual_cells(cells: list[str], body: list[list[str]]) -> list[str]:
-    """Those of the first row that are written as many below them are."""
-    columns = zip(*(row for row in body if len(row) == len(cells)), strict=True)
-    return [
-        cell
-        for cell, column in zip(cells, columns, strict=False)
-        if [*map(shape, column[:60])].count(shape(cell)) > max(_FEWEST_ALIKE, len(column[:60]) / 5)
-    ]
-
-
-def _is_value(cell: str) -> bool:
-    """Such as `ORD-17` or a hash. A name may be a year, or `sha256`."""
-    has_number = "9" in shape(cell) or len(re.findall(r"\d+", cell)) > 2
-    return has_number and not _YEAR.fullmatch(cell)
 
 
 def _is_other_text(dialect: _Dialect, rows: list[tuple[re.Match[str], list[str]]]) -> bool:

@@ -195,3 +195,10 @@ def test_the_outline_has_the_status_message_and_the_pager(page):
 def test_a_snapshot_that_is_cut_off_is_doubted():
     assert not parse(PAGE).doubts
     assert len(parse(PAGE.removesuffix("```\n")).doubts) == 1
+
+
+def test_struck_out_text_is_marked():
+    links = "".join(f'  - link "Page {n}" [ref=n{n}]\n' for n in range(20))
+    price = "  - paragraph [ref=e3]:\n    - deletion [ref=e4]: $40\n    - text: $25\n"
+    page = parse(f"- navigation [ref=e1]:\n{links}- main [ref=e2]:\n{price}")
+    assert "~~$40~~ $25" in shown(page)

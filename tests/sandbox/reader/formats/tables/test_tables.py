@@ -245,3 +245,9 @@ def test_what_a_column_loses_as_numbers_is_doubted(cells, doubt):
     rows = [{"name": f"row {n}", "py": cell, "note": "x"} for n, cell in enumerate(cells * 5)]
     doubts = parse(delimited(rows, ",")).doubts
     assert [doubt in each for each in doubts] == [True] * bool(doubt)
+
+
+def test_an_aligned_table_without_a_header_keeps_its_first_row():
+    document = parse("".join(f"svc-{n:<4} running   {n}m\n" for n in range(1, 301)))
+    assert len(document.records) == 300
+    assert document.records[0].fields == {"c1": "svc-1", "c2": "running", "c3": "1m"}
