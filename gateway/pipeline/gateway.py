@@ -68,6 +68,7 @@ class Gateway:
         if self._listed is None or self._listed[0] is not policy or self._listed[1] != revision:
             offered = {name: link.tools for name, link in self.pool.upstreams.items()}
             self._listed = policy, revision, Catalog(policy, offered, self._own_tools, self.client)
+            self.workspace.prepare_tools(self._listed[2])
         return self._listed[2]
 
     @property
