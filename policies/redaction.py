@@ -7,6 +7,7 @@ and is compiled only for a text that holds one of its cues, since hooks pay for 
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 MASK = "[REDACTED]"
@@ -22,29 +23,68 @@ _SECRET_NAME = (
 _NAME_CUES = "authoriz bearer token secret pass pwd cookie sig cred key"
 # These say less, so they count only in the name of a variable or header that is known to be one.
 _SECRET_VARIABLE = rf"{_SECRET_NAME}|key(?![a-z]{{3}})|auth(?!or)|dsn|\bpat\b"
-# A name that ends in one of these tells something about a secret, as `TOKEN_URL` does.
-_PROPERTIES = (
-    "url uri endpoint host hostname port issuer audience realm region scope"
-    " file filename path dir directory folder location sock socket helper"
-    " name username field label prefix suffix type kind mode method scheme format encoding"
-    " algorithm alg version policy pattern regex strategy source command cmd"
-    " length len size count limit budget usage min max threshold attempts retries rounds cost"
-    " expiry expires expiration ttl timeout lifetime age interval at ms seconds minutes hours days"
-    " enabled disabled required secure samesite"
-)
-# These may also say whose secret it is, as in `PASSWORD_EMAIL`.
-_OWNERS = "server domain email store backend provider"
-# Names in which the word means something that opens nothing.
-_OTHER_SENSES = (
-    r"\b(?:(?:sort|partition|primary|foreign|cache|project|public) key|(?:bos|eos|pad|unk) token"
-    r"|auth user)$"
-)
-_AMOUNT_NAME = r"\b(?:max|min|num|per|total)\b|tokens"
-_AMOUNT = r"-?\d[\d_,.]{0,14}(?:e-?\d+| ?[a-zA-Z]{1,2}| ?(?:second|minute|hour|day)s?)?"
 _SWITCHES = ("true", "false", "null", "none", "enabled", "disabled", "required", "optional")
-_PATH = r"(?:~|\.\.?|/[A-Z]?[a-z._-]++)/[\w./ @-]*+|[A-Za-z]:[\\/].*"
+
+# The kinds of value that settings have. Each is narrow enough that a random key is none of them.
+_AMOUNT = (
+    r"-?(?:\d{1,10}|\d{1,3}(?:[,_]\d{3}){1,3})(?:\.\d{1,9})?"
+    r"(?:e-?\d\d?| ?(?i:[smhdwyk%]|ms|min|[kmg]i?b|(?:second|minute|hour|day|week)s?))?"
+)
+_TIME = r"\d{4}-\d\d-\d\d(?:[T ][\d:.]{5,18}(?:Z|[+-][\d:]{2,5})?)?|1\d{9}(?:\d{3})?|never"
+_CAMEL_CASE = r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{2}[a-z]{3,9})(?:[A-Z][a-z]{3,12}){0,2}"
+_WORD = rf"(?>(?:{_CAMEL_CASE}|[A-Z]{{1,10}})\d{{0,3}}|\d{{1,4}})"
+_WORDS = rf"[._/]{{0,2}}{_WORD}(?>(?:[._/:,-]|/\.|__|,? -{{0,2}}){_WORD})*+[_/:-]?"
+_ROOTED_PATH = (
+    r"(?:~|\.\.?|\$\{?\w++\}?|/(?:etc|home|mnt|opt|private|root|run|srv|tmp|usr|var|Users))"
+    r"/[\w./ @-]*+|[A-Za-z]:[\\/][\w.\\/ @-]*+"
+)
+_PATH = rf"{_ROOTED_PATH}|(?=.*[./]){_WORDS}"
 _HOST = r"(?:\.?(?>[a-z\d-]++\.)++[a-z]{2,12}|localhost|\d++(?:\.\d++){3})(?::\d++)?"
-_RANDOM = r"(?i:(?<![a-z\d])(?=[a-z]*+\d)(?=\d*+[a-z])[a-z\d]{20})"
+# An ID in an address may be all that guards it, unless it is the tenant of a sign-in service.
+_TENANT = r"/[\da-f-]{36}(?=/(?:oauth|token|v2\.0))"
+_ADDRESS = rf"(?:[a-z][a-z.+-]*+@)?{_HOST}|[a-z]++://[a-z\d.-]++(?::\d++)?(?:{_TENANT})?(?:/(?:{_WORDS})?)?"
+# Right after these words, the next may say whose secret it is, as in `PASSWORD_EMAIL`.
+_NOT_OWNER = "(?<!password )(?<!secret )"
+# How the name of a setting ends, and the kind of value that such a setting has.
+_SETTINGS = (
+    (
+        "length|len|size|count|limit|budget|usage|min|max|threshold|attempts|retries|rounds|cost"
+        "|rate|refill|capacity|port|ttl|timeout|lifetime|age|interval|window|leeway|expiry|expires"
+        "|expires in|expiration|ms|secs?|seconds|minutes|hours|days"
+        "|tokens(?: [a-z]+)*|(?:max|min|num|per|total)(?: [a-z]+)? token",
+        _AMOUNT,
+    ),
+    ("signatures|cookies|secrets|passwords|credentials|keys", r"\d{1,3}"),
+    (
+        "at|on|date|time|timestamp|since|until|expiry|expires|expiration"
+        "|changed|created|updated|modified|issued|rotated|expired|revoked|used",
+        _TIME,
+    ),
+    (
+        "enabled|disabled|required|secure|only|valid|changed|expired|revoked|passwordless",
+        "(?i:yes|no|on|off|0|1)",
+    ),
+    (
+        "(?<!secret )ur[li]|endpoint|hostname|issuer|audience|realm|scopes?|auth user"
+        f"|{_NOT_OWNER}(?:host|server|service|upstream|proxy|domain|site|origin|email)",
+        _ADDRESS,
+    ),
+    ("file|filename|path|dir|directory|folder|location|sock|socket|ur[li]|endpoint", _PATH),
+    ("(?:cookie|secret) path", f"/|{_WORDS}"),
+    ("credentials|(?:private|public|ssh|ssl|tls|client) key", rf"{_ROOTED_PATH}|(?=/.*\.){_WORDS}"),
+    ("^(?:old ?)?pwd", rf"{_ROOTED_PATH}|(?=/){_WORDS}"),
+    (
+        "name|username|field|label|prefix|suffix|type|kind|mode|method|scheme|format|encoding"
+        "|algorithm|alg|version|policy|pattern|strategy|helper|command|cmd|same ?site|issuer"
+        f"|audience|realm|region|scopes?|{_NOT_OWNER}(?:store|backend|provider|source)"
+        "|auth user|(?:sort|partition|primary|foreign|cache|project) key",
+        _WORDS,
+    ),
+    ("(?:bos|eos|pad|unk) token", r"[<\[][\w|/]{1,20}[>\]]"),
+)
+# What may follow the name of a setting and leaves it one, as in `TOKEN_URL_PROD`.
+_QUALIFIER = r" (?:prod|production|staging|dev|development|test|local|default|per [a-z]+)"
+
 # A short value of this form may turn up by chance inside a number, a host name or a word.
 _WORDLIKE = r"(?>(?:[A-Z]?[a-z]++|[A-Z]++)[ ._-]?)*+[\d.]*+"
 # What ends in a letter or digit but is no part of the next word: a colour code, an escape, `-p`.
@@ -62,6 +102,8 @@ _LABEL = (
 )
 # A value is judged by its start, or a chain of harmless settings would take quadratic time.
 _JUDGED_CHARACTERS = 300
+# Where a value without quotes gives way to code, or to the next setting.
+_VALUE_END = r"[)}\]`]|\\[nr]|\.$|[,;](?:\W*+$|[A-Za-z_-]++[=:)])"
 _VALUE = (
     r"""(?:"(?>[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|\\"(?>[^"\\\n]|\\[^"])*+(?:\\")?"""
     r"""|(?i:(?:bearer|basic)\ )?[^\s"'&]++)"""
@@ -145,6 +187,7 @@ def mask_value(value: Any, secrets: Iterable[str] = ()) -> Any:
     return _mask_nested(value, tuple(secrets), MAX_DEPTH)
 
 
+@lru_cache(maxsize=256)
 def names_secret(name: str) -> bool:
     """Whether a name mentions a credential. `holds_credential` says whether its value is one."""
     lowered = name.lower()
@@ -155,38 +198,27 @@ def names_secret(name: str) -> bool:
 def holds_credential(name: str, value: str) -> bool:
     """Whether a variable, header or field holds a credential, rather than a fact about one.
 
-    The name's last word decides: `API_TOKEN` does, and `TOKEN_URL` does not. Where that word is
-    unknown, as in `TOKEN_STAGING`, the value counts unless it is plainly something else.
+    Under a name that mentions a secret, a value is one unless the name describes a setting and
+    the value is plainly of that kind: an address under `TOKEN_URL`, a number under `MAX_TOKENS`.
     """
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
-    mentions = list(re.finditer(_SECRET_VARIABLE, words))
-    if not (mentions or names_secret(name)) or value.lower() in _SWITCHES:
+    kinds = _harmless_kinds(name)
+    if kinds is None or value.lower() in _SWITCHES:
         return False
-    is_password = re.search("passw|passphrase", words)
-    is_amount, is_path = re.fullmatch(_AMOUNT, value), re.fullmatch(_PATH, value)
-    is_address = "://" in value or re.fullmatch(rf"(?:[\w.+-]++@)?{_HOST}", value)
-    last = "" if " for " in words else words.rpartition(" ")[2]
-    is_fact = (
-        last in _PROPERTIES.split()
-        or (last in _OWNERS.split() and (is_address or re.fullmatch("[a-z_-]*", value)))
-        or (is_amount and not is_password and re.search(_AMOUNT_NAME, words))
-        or re.search(_OTHER_SENSES, words)
-    )
-    if is_fact:
-        return not is_path and _carries_credential(value)
-    if is_password:
-        return True
-    if not mentions or words[mentions[-1].end() :] in ("", "s") or "pwd" in words:
-        return not is_path
-    return _carries_credential(value) if is_address else not (is_amount or is_path)
+    return len(value) >= _JUDGED_CHARACTERS or not any(kind.fullmatch(value) for kind in kinds)
 
 
-def _carries_credential(value: str) -> bool:
-    """Whether a value has a password, a secret parameter or a random run outside its host name."""
-    beyond_host = re.sub(rf"^(?:\w++://)?{_HOST}(?![^/?])", "", value)
-    return bool(
-        re.search(rf"://[^/@:]*+:[^/@]++@|{_RANDOM}", beyond_host)
-        or any(map(names_secret, re.findall(r"[?&;]([\w-]++)=", beyond_host)))
+@lru_cache(maxsize=256)
+def _harmless_kinds(name: str) -> tuple[re.Pattern[str], ...] | None:
+    """The kinds of value that are no secret under this name, or None if it mentions no secret."""
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+    if not (names_secret(name) or re.search(_SECRET_VARIABLE, words)):
+        return None
+    # `TOKEN_FOR_SERVER` is a token.
+    subject = words.partition(" for ")[0][-_JUDGED_CHARACTERS:]
+    return tuple(
+        re.compile(kind)
+        for ending, kind in _SETTINGS
+        if re.search(rf"\b(?:{ending})(?:{_QUALIFIER})?$", subject)
     )
 
 
@@ -229,11 +261,22 @@ def _mask_settings(text: str) -> str:
 
 def _sets_credential(name: str, joint: str, value: re.Match[str]) -> bool:
     """Whether what follows a secret's name is its value, and not code, prose or a plain fact."""
-    if _is_call(name, joint, value[0]) or _is_prose(name, joint, value):
+    text = value[0]
+    if _is_call(name, joint, text) or _is_prose(name, joint, value) or _is_syntax(name, value):
         return False
-    is_quoted = value[0].startswith(('"', "'", '\\"'))
-    bare = value[0].strip("\\\"'") if is_quoted else re.split(r"[,;)}\]]", value[0])[0]
+    is_quoted = text.startswith(('"', "'", '\\"'))
+    bare = text.strip("\\\"'") if is_quoted else re.split(_VALUE_END, text, maxsplit=1)[0]
     return holds_credential(name, bare)
+
+
+def _is_syntax(name: str, value: re.Match[str]) -> bool:
+    """Whether the value is what a parser stopped at, as in "Unexpected token: }"."""
+    if name.lower() != "token":
+        return False
+    bare = value[0].strip("\"'`")
+    before = value.string[max(0, value.start() - 20) : value.start()].lower()
+    is_word = "expected token" in before and re.fullmatch(r"(?:[a-z]{1,10}|[A-Z]{1,10})\W?", bare)
+    return bool(is_word or re.fullmatch(r"\W{1,3}", bare))
 
 
 def _is_call(name: str, joint: str, value: str) -> bool:

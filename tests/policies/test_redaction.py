@@ -1,4 +1,8 @@
+import base64
 import json
+import random
+import string
+import uuid
 
 import pytest
 
@@ -38,6 +42,11 @@ from policies.redaction import MASK, holds_credential, mask_known, mask_text, ma
         ("my api key: {}", "abc"),
         ("DB_PASSWORD_PROD={}", "1234"),
         ("PaSsWoRd={}", "abc"),
+        ("token: {}", "}x9!"),
+        ("password: {}", "!?#"),
+        ("token: {}", "letmein"),
+        ("Unexpected token: {}", "a1b2c3d4"),
+        ("API_TOKENS={}", "123,a1b2c3d4"),
         ("TOKEN_URL={}", "https://example.com/t?secret=abc"),
         ("\x1b[32m{}\x1b[0m", "ghp_" + "a" * 36),
         ('"one\\n{}"', "sk-proj-" + "aB3_" * 9),
@@ -67,6 +76,10 @@ def test_only_the_secret_is_masked(template, secret):
         "docker run -u 1000:1000",
         "if token == other: Token::new()",
         "the bearer certificate",
+        "Unexpected token: } or token: '=>' or unexpected token: else",
+        "signatures=12 cookies: 3, passwordless: yes",
+        "password_changed=2024-01-01 tokenExpiresAt: 2024-01-01T10:00:00Z token_expiry=1700000000",
+        "Set `max_tokens=1,000` or max_tokens=5.",
         "function signature: parse(text) stays",
         "Rename token = next(lexer) to tok",
         "password = os.getenv('DB')",
@@ -105,6 +118,11 @@ def test_known_values_are_masked_longest_first():
         "KEYBOARD_LAYOUT=us-international",
         "SORT_KEY=created_at",
         "AUTH=disabled",
+        "TOKEN_URL_PROD=http://auth:8080/oauth2/v1/token",
+        "TOKEN_LIMIT_PER_USER=50000000",
+        "SSH_AUTH_SOCK=/tmp/ssh-Xk3Jx9Qw/agent.4242",
+        "OLDPWD=/data/shop",
+        "JWT_SECRET_ALGORITHM=HS256",
     ],
 )
 def test_a_fact_about_a_credential_is_not_one(setting):
@@ -129,6 +147,12 @@ def test_a_fact_about_a_credential_is_not_one(setting):
         "GITHUB_PAT=made-up-value",
         "X-Auth=made-up-value",
         "AUTH_HEADER=Basic bWFkZTp1cA==",
+        "JWT_SECRET_PROD=my.super.secret",
+        "DB_PASSWORD_SOURCE=letmein",
+        "MYSQL_PWD=/open/sesame",
+        "PASSWORD_FILE=hunter22",
+        "PASSWORDS=48151623",
+        "SECRET_URL=https://example.com/open-sesame",
         "SENTRY_DSN=https://abc@example.com/1",
         "AUTH_URL=https://ann:hunter22@example.com",
         "SECRET_URL=https://example.com/hooks/a1B2c3D4e5F6a7B8c9D0e1",
@@ -136,6 +160,46 @@ def test_a_fact_about_a_credential_is_not_one(setting):
 )
 def test_a_credential_is_known_however_it_is_named(setting):
     assert holds_credential(*setting.split("=", 1))
+
+
+def random_keys(rng):
+    """One key of each usual shape."""
+
+    def run(length, alphabet=string.ascii_letters + string.digits):
+        return "".join(rng.choices(alphabet, k=length))
+
+    encoded = base64.b64encode(rng.randbytes(30)).decode()
+    identifier = str(uuid.UUID(bytes=rng.randbytes(16)))
+    return [
+        encoded,
+        f"/{encoded[1:]}",
+        f"/{run(2, string.ascii_lowercase)}/{run(36)}",
+        base64.urlsafe_b64encode(rng.randbytes(24)).decode(),
+        identifier,
+        identifier.upper(),
+        rng.randbytes(16).hex(),
+        run(20),
+        run(24, string.ascii_letters),
+        run(24, string.ascii_lowercase),
+        run(12, string.digits),
+        f"{run(4)}~{run(8)}.{run(8)}-{run(6)}_{run(8)}",
+        f"{run(24)}.{run(6)}.{run(27)}",
+        f"https://hooks.example.com/services/T000/B000/{run(24, string.ascii_letters)}",
+        f"https://example.com/ping/{identifier}",
+        f"https://example.com/run?code={run(12)}",
+        f"https://{run(20)}@example.com/1",
+    ]
+
+
+@pytest.mark.parametrize("stem", ["AWS_SECRET_ACCESS_KEY", "CLIENT_SECRET", "API_TOKEN", "DB_PWD"])
+def test_a_random_key_is_masked_however_its_name_ends(stem):
+    rng = random.Random(stem)
+    endings = ["", "S", "_PROD", "_MS", "_AT", "_USAGE", "_URL", "_HOST", "_FILE", "_PATH", "_NAME"]
+    for name in [stem + ending for ending in endings] * 20:
+        for key in random_keys(rng):
+            assert holds_credential(name, key), (name, key)
+            assert mask_text(f"with {name}={key} set") == f"with {name}={MASK} set"
+            assert mask_value({name: key}) == {name: MASK}
 
 
 @pytest.mark.parametrize("secret", ["10000000", "Internal", "hunter22", "p@ss w0rd!", "a1B2" * 5])
