@@ -15,9 +15,10 @@ _MOST_POSITIONS = 980  # SQL has 990 columns.
 _POSITIONS = [f"c{position}" for position in range(1, _MOST_POSITIONS + 1)]
 _DEEPEST_COLUMN = 8
 _NESTED = frozenset({dict, list})
-# Not a code such as 12345e7: scientific notation has a sign, a point or one digit.
+# Not a code such as 12345e7 or 1E5: scientific notation has a sign or a point, or is like 1e5.
 _PLAIN_NUMBER = re.compile(
-    r"(?!(?:0|[0-9]{2,})[eE][0-9])-?(?:0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?"
+    r"(?!(?:(?:0|[0-9]{2,})e|[0-9]+E)[0-9])"
+    r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?"
 )
 _EXACT_DIGITS = 15
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")

@@ -15,8 +15,6 @@ from sandbox.reader.formats.model import (
     Claims,
     Evidence,
     NotThisFormat,
-    Rank,
-    Section,
     Span,
     Total,
     Value,
@@ -26,6 +24,7 @@ from sandbox.reader.formats.rows.table import Table, stray_text
 from sandbox.reader.formats.rows.values import Row, is_label
 from sandbox.reader.formats.tables import summaries
 from sandbox.reader.formats.tables.numbers import (
+    BARE_EXPONENT,
     CODE,
     WITH_COMMA,
     WITH_POINT,
@@ -48,6 +47,7 @@ _MISSING = frozenset(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
 )
 _FEWEST_TO_JUDGE = 6
+_MOST_QUOTED = 3
 
 
 class TableLines:
@@ -100,6 +100,8 @@ class TableLines:
 
 # Slack names a message by its time, of which a float would drop the last zeros.
 _EXACT_TIME = re.compile(r"[0-9]{10}\.[0-9]{6}")
+_FOOTNOTE = re.compile(r"\([0-9]+\)")
+_FRACTION = re.compile(r"[-+.,][0-9]")
 _UNIT = re.compile(r"[$€£¥%]")
 
 
@@ -120,9 +122,17 @@ def grid_table(
         return split(text[starts[index] : ends[index]])
 
     sampled = {index: cells_of(index) for index in chosen_rows(len(starts), len(text))}
-    left_out = _summary_rows(cells_of, len(starts), list(sampled.values()))
+    units, sums = _summary_rows(cells_of, len(starts), list(sampled.values()))
+    left_out = units | sums.certain
     sample = [cells for index, cells in sampled.items() if index not in left_out]
     aside = [(starts[index], ends[index]) for index in sorted(left_out)]
+    false_totals = list(_false_total_doubts(sample))
+    suspects = sums.possible - {len(starts) - 1} if false_totals else sums.possible
+    notices = [
+        *_quoting("Not counted as a row, since it holds units", units, lines),
+        *_quoting("Not counted as rows, since they sum up others", sums.certain, lines),
+        *_quoting("Counted as rows, though they may be totals", suspects, lines),
+    ]
     if left_out:
         starts, ends = (
             array("q", (at for index, at in enumerate(each) if index not in left_out))
@@ -133,12 +143,18 @@ def grid_table(
         for position in range(len(names))
     ]
     fits = [[] if is_label(n) else _notations(c) for n, c in zip(names, columns, strict=True)]
+    for place, notation in sums.notations.items():
+        if place < len(fits) and notation in fits[place]:
+            fits[place] = [notation]
     proven = {notations[0] for notations in fits if len(notations) == 1}
     readers: list[CellReader] = []
-    unclear = []
+    unclear, mixed = [], []
     for name, cells, notations in zip(names, columns, fits, strict=True):
         marks = {mark for mark in ".," if len(notations) == 2 and any(mark in c for c in cells)}
-        if marks and len(proven) == 1:
+        if notations and _mixes_units(cells):
+            notations = []
+            mixed.append(name)
+        elif marks and len(proven) == 1:
             notations = list(proven)
         elif "," in marks or (marks and may_use_commas):
             notations = []
@@ -166,15 +182,30 @@ def grid_table(
             *_worded_row_doubts(sample, numeric),
             *_trailing_text_doubts(sample, names),
             *lossy,
-            *_false_total_doubts(sample),
+            *false_totals,
         ],
         evidence=Evidence.SIGNATURE if totals else claims.evidence,
     )
-    table.lead.append(Section("Not counted as rows", [text[s:e] for s, e in aside], Rank.MAIN))
-    if unclear:
-        label = "Kept as text, since the mark may be decimal or thousands"
-        table.lead.append(Section(label, unclear, Rank.VITAL, inline=True))
+    reasons = {"the mark may be decimal or thousands": unclear, "the units differ": mixed}
+    notices += [
+        f"Kept as text, which sum and avg misread, since {reason}: {clip(', '.join(kept), 120)}."
+        for reason, kept in reasons.items()
+        if kept
+    ]
+    table.notices = notices
     return table
+
+
+def _quoting(claim: str, rows: Collection[int], lines: TableLines) -> Iterator[str]:
+    """A notice that quotes the rows, or the first and the last of many."""
+    if not rows:
+        return
+    shown = sorted(rows)
+    del shown[_MOST_QUOTED - 1 : -1]
+    written = (lines.text[lines.starts[index] : lines.ends[index]] for index in shown)
+    quotes = ", ".join(f'"{clip(" ".join(row.split()), 80)}"' for row in written)
+    more = f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else ""
+    yield f"{claim}: {quotes}{more}."
 
 
 def _worded_row_doubts(rows: Sequence[list[str]], numeric: Sequence[int]) -> Iterator[str]:
@@ -223,13 +254,13 @@ def _false_total_doubts(rows: Sequence[list[str]]) -> Iterator[str]:
 
 def _summary_rows(
     cells: Callable[[int], list[str]], count: int, sample: list[list[str]]
-) -> set[int]:
+) -> tuple[set[int], summaries.Totals]:
     """The row of units under the header, and those of totals, which would double a sum."""
     if count < 3:
-        return set()
+        return set(), summaries.Totals(set(), set(), {})
     if summaries.is_units(sample[0], sample[1:]):
-        return {0} | summaries.totals(cells, range(1, count), sample[1:])
-    return summaries.totals(cells, range(count), sample)
+        return {0}, summaries.totals(cells, range(1, count), sample[1:])
+    return set(), summaries.totals(cells, range(count), sample)
 
 
 def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
@@ -246,16 +277,28 @@ def _notations(cells: Counter[str]) -> list[re.Pattern[str]]:
                     break
         else:
             fitting.append(notation)
-    if present and all(map(_EXACT_TIME.fullmatch, present)):
-        return []
-    if not present or not fitting or len(set(_UNIT.findall("".join(present)))) > 1:
-        return []
-    return fitting
+    return fitting if present and fitting and not _are_codes(present) else []
+
+
+def _mixes_units(cells: Collection[str]) -> bool:
+    return len(set(_UNIT.findall("".join(cells)))) > 1
+
+
+def _are_codes(cells: Sequence[str]) -> bool:
+    """Whether cells that could be numbers are names, as the seat 1E5 or the footnote (2) is."""
+    if all(map(_EXACT_TIME.fullmatch, cells)) or all(map(_FOOTNOTE.fullmatch, cells)):
+        return True
+    bare = "".join(filter(BARE_EXPONENT.fullmatch, cells))
+    if not bare:
+        return False
+    if any(cell.isalnum() and not cell.isalpha() and not is_number(cell) for cell in cells):
+        return True
+    return "E" in bare and not any(map(_FRACTION.search, cells))
 
 
 def cell_reader(name: str, cells: Counter[str]) -> CellReader:
     """Types the cells of a column that stands alone, where a point is the decimal mark."""
-    is_numeric = not is_label(name) and WITH_POINT in _notations(cells)
+    is_numeric = not is_label(name) and WITH_POINT in _notations(cells) and not _mixes_units(cells)
     return number_reader(WITH_POINT) if is_numeric else _read_text
 
 

@@ -9,18 +9,21 @@ from sandbox.reader.formats.rows.values import plain_number, spelled
 CellReader = Callable[[str], Value]
 
 _GROUPING = "' \u00a0\u202f’"
-_SIGNS = str.maketrans({"−": "-", "(": "-", **dict.fromkeys(_GROUPING + "+$€£¥%)")})
+_SIGNS = str.maketrans({"−": "-", "–": "-", "(": "-", **dict.fromkeys(_GROUPING + "+$€£¥%)")})
 # Such as 007, or the hash 12345e7. Scientific notation has a sign, a point or one digit.
 CODE = re.compile(r"0[0-9]+|[0-9]{2,}[eE][0-9]+|0[eE][0-9]+")
+# A number or a code, as the rest of its column says.
+BARE_EXPONENT = re.compile(r"[1-9][eE][0-9]+")
 
 
 def _notation(point: str, group: str) -> re.Pattern[str]:
     whole = rf"0|[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}}){{1,5}}|[1-9][0-9]{{0,18}}"
     digits = rf"(?:(?:{whole})(?:[{point}][0-9]+)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?"
     # A plus before many digits is a telephone number.
-    signed = rf"(?:[-−]|\+(?![0-9 ]{{7}}))?[$€£¥]?{digits}(?:\s?[%€])?"
+    sign, before, after = r"(?:[-−–]|\+(?![0-9 ]{7}))", "[$€£¥]", r"(?:\s?[%€])?"
+    signed = rf"(?:{sign}?{before}?|{before}[-−–]){digits}{after}"
     # Accountants put a loss in brackets.
-    loss = rf"\([$€£¥]?(?:{whole})[{point}][0-9]{{2}}\)"
+    loss = rf"(?:\({before}?|{before} ?\()(?:{whole})(?:[{point}][0-9]+)?{after}\)"
     return re.compile(rf"(?!(?:{CODE.pattern})\Z){signed}|{loss}")
 
 

@@ -57,7 +57,7 @@ def parse(text: str) -> Document:
     table = grid_table(lines, distinct_names(names), cells, claims)
     counts = " ".join(text[start:end].strip("│ ") for start, end in lines.footers)
     if types and _SHOWN.search(counts):
-        table.notices = [f"Only a part is shown: {' '.join(counts.split())}."]
+        table.notices = [f"Only a part is shown: {' '.join(counts.split())}.", *table.notices]
     return table.document("table", "rows")
 
 

@@ -2,22 +2,25 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import add
+from typing import NamedTuple
 
 from sandbox.reader.formats.tables.numbers import (
     WITH_COMMA,
     WITH_POINT,
-    CellReader,
     is_number,
     number_reader,
 )
 
 _Cells = list[str]
+_Amounts = list[float]
 
 _TOTAL = r"(?:(?:grand |sub-? ?|sous-)?totals?|totale|totaal|sum|(?:zwischen)?summe|gesamt)"
-_LABEL = re.compile(rf"(?i)\W*{_TOTAL}\b.{{0,40}}|.{{1,40}} {_TOTAL}\W*")
-_ONLY_LABEL = re.compile(rf"(?i)\W*{_TOTAL}\W*(?:\(.*\)\W*)?")
+_HINT = re.compile("tota|sum|gesamt")
+_LABEL = re.compile(rf"(?i)[\W_]*{_TOTAL}(?![^\W_]).{{0,40}}|.{{1,40}} {_TOTAL}[\W_]*")
+_ONLY_LABEL = re.compile(rf"(?i)[\W_]*{_TOTAL}[\W_]*(?:\(.*\)\W*)?")
+_MEAN = re.compile(r"(?i)[\W_]*(?:average|avg|mean)[\W_]*")
 _SYMBOL = (
     r"(?:[nµumcdhkKMGT]?(?:[gmslLAVWJNB]|Hz|Pa|Wh|iB|bar|mol|bps)|°[CF]?|deg[CF]?|[%‰$€£¥tKh-]"
     r"|USD|EUR|GBP|CHF|JPY|min|sec|pcs|ppm|rpm|mph|psi|lbs?|oz|ft|in|mi|dB|bytes|days|years"
@@ -26,7 +29,44 @@ _SYMBOL = (
 _UNIT = re.compile(rf"{_SYMBOL}(?:[/·]{_SYMBOL})*|\([^\d()]{{1,12}}\)|\[[^\d\[\]]{{1,12}}\]")
 _JUDGED_ROWS = 20
 _MOST_SUMMED = 8
-_FEWEST_ADDENDS = 5
+_MANY_ADDENDS = 5
+_MANY_DIGITS = 3
+_SIGNS_OF_A_TOTAL = 3
+_LEVELS = 4
+
+
+class Column(NamedTuple):
+    """A column of numbers in one notation. One that fits both is summed in both."""
+
+    place: int
+    notation: re.Pattern[str]
+
+
+class Totals(NamedTuple):
+    certain: set[int]
+    possible: set[int]
+    """Rows that look like totals, but on too little evidence to leave them out."""
+    notations: dict[int, re.Pattern[str]]
+    """By place, for the columns that add up in just one notation."""
+
+
+class _Group(NamedTuple):
+    """Some rows added up, column by column."""
+
+    size: int
+    sums: _Amounts
+    addends: list[int]
+
+
+class _Match(NamedTuple):
+    """A row that equals the sum of a group in some columns."""
+
+    row: int
+    size: int
+    columns: list[Column]
+    in_most: bool
+    of_many: bool
+    has_many_digits: bool
 
 
 def is_units(first: _Cells, below: Sequence[_Cells]) -> bool:
@@ -34,7 +74,8 @@ def is_units(first: _Cells, below: Sequence[_Cells]) -> bool:
     filled = [cell for cell in first if cell]
     if not all(map(_UNIT.fullmatch, filled)):
         return False
-    return any(first[place] not in ("", "-") for place in _amounts(below) if place < len(first))
+    places = (place for place, _ in _columns(below, ()) if place < len(first))
+    return any(first[place] not in ("", "-") for place in places)
 
 
 def is_called_total(cells: _Cells) -> bool:
@@ -42,59 +83,122 @@ def is_called_total(cells: _Cells) -> bool:
     return any(map(_ONLY_LABEL.fullmatch, cells))
 
 
-def totals(row: Callable[[int], _Cells], rows: range, sample: Sequence[_Cells]) -> set[int]:
-    """The rows that equal the sum of the others, or of those since the last subtotal.
-
-    One without a label is looked for only at the ends.
-    """
-    inner = [cells for cells in sample[1:-1] if not _is_labelled(cells)]
-    readers = _amounts(inner)
-    if not readers:
-        return set()
-
-    def amounts(cells: _Cells) -> list[float]:
-        values = [read(cells[at].strip("*_")) if cells[at:] else 0 for at, read in readers.items()]
-        return [value if isinstance(value, int | float) else 0 for value in values]
-
-    # Reading every row is slow, so the sample must give a reason to.
-    ends = {rows[0], rows[-1]}
-    judged = map(amounts, inner[:: len(inner) // 200 + 1])
-    usual = list(zip(*judged, strict=True))
-    may_be = [end for end in ends if _stands_out(amounts(row(end)), usual)]
-    has_groups = len(inner) < len(sample) - 2
-    labelled = {index for index in (rows if has_groups else ends) if _is_labelled(row(index))}
-    if not (may_be or labelled):
-        return set()
-    candidates = [amounts(row(index)) for index in {*may_be, *labelled}]
-    filled = map(any, zip(*candidates, strict=True))
-    readers = dict(compress(readers.items(), filled))
-    table = {index: amounts(row(index)) for index in rows}
-    found = set(_subtotals(table, labelled))
-    if len(found) < len(labelled) / 2:  # The label is an ordinary value here.
-        found.clear()
-    for end in sorted({*may_be, *(ends & labelled)} - found, reverse=True):
-        others = [values for index, values in table.items() if index != end and index not in found]
-        if others[1:] and _is_total(table[end], others, end in labelled):
-            found.add(end)
+def totals(row: Callable[[int], _Cells], rows: range, sample: Sequence[_Cells]) -> Totals:
+    """The rows that sum others, and one at the foot that is called their mean and is that."""
+    mean = next((index for index in rows[2:][-2:] if _is_called_mean(row(index))), None)
+    if mean is None or any(map(_is_called_mean, sample[:-2])):
+        return _sums(row, rows, sample)
+    others = [index for index in rows if index != mean]
+    found = _sums(row, others, [cells for cells in sample if not _is_called_mean(cells)])
+    data = [row(index) for index in others if index not in found.certain]
+    is_mean = any(_is_mean(row(mean), data, column) for column in _columns(data, ()))
+    (found.certain if is_mean else found.possible).add(mean)
     return found
 
 
-def _is_labelled(cells: _Cells) -> bool:
-    label = next((cell for cell in cells if cell and not cell[0].isdigit()), "")
-    return bool(_LABEL.fullmatch(label))
+def _is_called_mean(cells: _Cells) -> bool:
+    return any(map(_MEAN.fullmatch, cells))
 
 
-def _amounts(rows: Sequence[_Cells]) -> dict[int, CellReader]:
-    """A reader for each column that is mostly numbers, by its place."""
-    readers: dict[int, CellReader] = {}
+def _is_mean(cells: _Cells, others: Sequence[_Cells], column: Column) -> bool:
+    read, place = number_reader(column.notation), column.place
+    value, *values = (
+        read(row[place].strip("*_")) if row[place:] else None for row in (cells, *others)
+    )
+    numbers = [each for each in values if isinstance(each, int | float)]
+    if not (numbers and isinstance(value, int | float)):
+        return False
+    return _equals(value, sum(numbers) / len(numbers), 2)
+
+
+def _sums(row: Callable[[int], _Cells], rows: Sequence[int], sample: Sequence[_Cells]) -> Totals:
+    """The rows that equal the sum of the others, or of their group, by more than chance.
+
+    One without a label is looked for only at the ends.
+    """
+    ends = {rows[0], rows[-1]}
+    inner = [cells for cells in sample[1:-1] if _label_place(cells) is None]
+    columns = _columns(inner or sample, [sample[0], sample[-1]])
+    readers = [(place, number_reader(notation)) for place, notation in columns]
+
+    def amounts(cells: _Cells) -> _Amounts:
+        values = [read(cells[at].strip("*_")) if cells[at:] else 0 for at, read in readers]
+        return [value if isinstance(value, int | float) else 0 for value in values]
+
+    # Reading every row is slow, so the sample must give a reason to.
+    usual = list(zip(*map(amounts, (inner or sample)[:: len(inner) // 200 + 1]), strict=True))
+    large = {end for end in ends if _stands_out(amounts(row(end)), usual)}
+    searched = rows if len(inner) < len(sample) - 2 or is_called_total(sample[-1]) else ends
+    labels = {at: place for at in searched if (place := _label_place(row(at))) is not None}
+    if not (columns and (large or labels)):
+        return Totals(set(), set(), {})
+    table = {index: amounts(row(index)) for index in rows}
+    named = {index for index in labels if is_called_total(row(index))}
+    possible = set(named)
+
+    def is_convincing(match: _Match) -> bool:
+        is_labelled = match.row in labels or _is_nameless(row(match.row), inner)
+        if match.size < 2 or not (match.row in labels or match.in_most):
+            return False
+        signs = [
+            is_labelled,
+            match.row in named,
+            match.row in ends,
+            match.of_many,
+            match.has_many_digits,
+            match.in_most and len({place for place, _ in match.columns}) > 1,
+        ]
+        if match.row in ends and (is_labelled or match.of_many):
+            possible.add(match.row)
+        return signs.count(True) >= _SIGNS_OF_A_TOTAL
+
+    # A subtotal may stand below its group or above it.
+    below, above = (list(_subtotals(table, way, labels, columns)) for way in (rows, rows[::-1]))
+    found = max(below, above, key=len)
+    places = {labels[match.row] for match in found}
+    if len(found) < len([place for place in labels.values() if place in places]) / 2:
+        found = []  # The label is an ordinary value here.
+    if not (found[1:] and any(match.size > 1 for match in found)):  # Chance does not repeat.
+        found = list(filter(is_convincing, found))
+    certain = {match.row for match in found}
+    for end in sorted((large | (ends & labels.keys())) - certain, reverse=True):
+        others = [table[index] for index in rows if index != end and index not in certain]
+        match = _match(end, table[end], _group(others, len(columns)), columns, end in labels)
+        if match and is_convincing(match):
+            found.append(match)
+            certain.add(end)
+    return Totals(certain, possible - certain, _settled_notations(found, columns))
+
+
+def _label_place(cells: _Cells) -> int | None:
+    """Where a cell begins or ends with a word such as Total."""
+    if not _HINT.search("".join(cells).lower()):
+        return None
+    return next((place for place, cell in enumerate(cells) if _LABEL.fullmatch(cell)), None)
+
+
+def _is_nameless(cells: _Cells, others: Sequence[_Cells]) -> bool:
+    """Whether a row has only numbers, where the others have words too."""
+
+    def has_words(row: _Cells) -> bool:
+        return any(cell and not is_number(cell.strip("*_")) for cell in row)
+
+    return not has_words(cells) and all(map(has_words, others[:_JUDGED_ROWS]))
+
+
+def _columns(rows: Sequence[_Cells], ends: Sequence[_Cells]) -> list[Column]:
+    """The columns that are mostly numbers, in each notation that could give another sum."""
+    columns: list[Column] = []
     judged = rows[:: len(rows) // _JUDGED_ROWS + 1]
     for place in range(max(map(len, judged), default=0)):
         cells = [row[place] for row in judged if place < len(row) and row[place]]
         numbers = list(filter(is_number, cells))
-        if len(numbers) > len(cells) / 2 and len(readers) < _MOST_SUMMED:
-            has_points = all(map(WITH_POINT.fullmatch, numbers))
-            readers[place] = number_reader(WITH_POINT if has_points else WITH_COMMA)
-    return readers
+        if len(numbers) > len(cells) / 2 and len(columns) < _MOST_SUMMED:
+            fitting = [way for way in (WITH_POINT, WITH_COMMA) if all(map(way.fullmatch, numbers))]
+            written = "".join([*numbers, *(row[place] for row in ends if place < len(row))])
+            has_marks = "," in written or "." in written
+            columns += [Column(place, way) for way in (fitting if has_marks else fitting[:1])]
+    return columns
 
 
 def _stands_out(values: Sequence[float], columns: Sequence[Sequence[float]]) -> bool:
@@ -103,43 +207,72 @@ def _stands_out(values: Sequence[float], columns: Sequence[Sequence[float]]) -> 
     return any(abs(value) > 1.2 * max(map(abs, column)) for value, column in pairs)
 
 
-def _subtotals(table: dict[int, list[float]], labelled: set[int]) -> Iterator[int]:
-    """The labelled rows that sum their group, or all the groups above them."""
-    above: list[list[float]] = []
-    start, follows_subtotal = 0, False
-    for index, values in table.items():
-        group = above[start:] if index in labelled else []
-        if group and _is_total(values, group, True) and (group[1:] or len(labelled) > 1):
-            start, follows_subtotal = len(above), True
-            yield index
-        elif follows_subtotal and index in labelled and _is_total(values, above, True):
-            yield index
+def _group(rows: Sequence[_Amounts], width: int) -> _Group:
+    columns = list(zip(*rows, strict=True)) or [()] * width
+    addends = [len(column) - column.count(0) for column in columns]
+    return _Group(len(rows), [sum(column) for column in columns], addends)
+
+
+def _joined(first: _Group, second: _Group) -> _Group:
+    return _Group(
+        first.size + second.size,
+        list(map(add, first.sums, second.sums)),
+        list(map(add, first.addends, second.addends)),
+    )
+
+
+def _subtotals(
+    table: dict[int, _Amounts], order: Iterable[int], labels: dict[int, int], columns: list[Column]
+) -> Iterator[_Match]:
+    """The labelled rows that sum the rows since the last label, or since a total of some level."""
+    nothing = _group([], len(columns))
+    levels = [nothing] * _LEVELS
+    run: list[_Amounts] = []
+    for index in order:
+        if index not in labels:
+            run.append(table[index])
+            continue
+        latest, run = _group(run, len(columns)), []
+        levels = [_joined(level, latest) for level in levels]
+        for level, group in [*enumerate(levels, 1), (1, latest)]:
+            if match := _match(index, table[index], group, columns, True):
+                levels[:level] = [nothing] * level
+                yield match
+                break
         else:
-            above.append(values)
-            follows_subtotal = False
-            if index in labelled:  # A group never reaches past a label, which keeps this linear.
-                start = len(above)
+            itself = _group([table[index]], len(columns))
+            levels = [_joined(level, itself) for level in levels]
 
 
-def _is_total(values: list[float], others: list[list[float]], is_labelled: bool) -> bool:
-    """Whether it equals their sums in more than a way that chance would explain.
+def _match(
+    row: int, values: _Amounts, group: _Group, columns: list[Column], is_labelled: bool
+) -> _Match | None:
+    rounded = group.size if is_labelled else 0
+    equal = [at for at, value in enumerate(values) if _equals(value, group.sums[at], rounded)]
+    if not equal:
+        return None
+    filled = {column.place for column, value in zip(columns, values, strict=True) if value}
+    digits = (f"{abs(values[at]):.12g}".replace(".", "").strip("0") for at in equal)
+    return _Match(
+        row,
+        group.size,
+        [columns[at] for at in equal],
+        in_most=len({columns[at].place for at in equal}) > len(filled) / 2,
+        of_many=any(group.addends[at] >= _MANY_ADDENDS for at in equal),
+        has_many_digits=max(map(len, digits)) >= _MANY_DIGITS,
+    )
 
-    The signs are a label, a sum of many numbers, and sums in most columns. It needs two.
-    """
-    filled = [pair for pair in zip(values, zip(*others, strict=True), strict=False) if pair[0]]
-    sums = [
-        column
-        for value, column in filled
-        if _equals(value, sum(column), len(column) if is_labelled else 0)
-    ]
-    of_many = any(len(column) - column.count(0) >= _FEWEST_ADDENDS for column in sums)
-    in_most = len(sums) > len(filled) / 2
-    return (of_many or in_most) if is_labelled else (of_many and in_most)
+
+def _settled_notations(found: list[_Match], columns: list[Column]) -> dict[int, re.Pattern[str]]:
+    """The notation of each column in which every total adds up, where the other fails."""
+    fitting = {column for column in columns if all(column in match.columns for match in found)}
+    failing = {place for place, _ in set(columns) - fitting}
+    return {place: notation for place, notation in fitting if place in failing}
 
 
 def _equals(value: float, total: float, rounded_addends: int) -> bool:
     """Decimals may have been summed before they were rounded for print."""
     decimals = re.search(r"[.,](\d{1,2})\D*$", str(value))
-    slack = math.sqrt(rounded_addends) / 10 ** len(decimals[1]) if decimals else 0
+    slack = rounded_addends / 2 / 10 ** len(decimals[1]) if decimals else 0
     slack = min(slack, abs(value) / 500)
     return value != 0 and math.isclose(value, total, rel_tol=1e-11, abs_tol=slack)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sandbox.reader.formats.choose import parse
 from sandbox.reader.formats.tables import delimited as csv_format
 from tests.sandbox.reader.formats.orders import delimited, rows_of
-from tests.sandbox.reader.formats.reading import doubted_numbers, outline, section
+from tests.sandbox.reader.formats.reading import doubted_numbers, outline
 from tests.sandbox.reader.formats.samples import each
 
 
@@ -25,6 +25,13 @@ def column(cells, delimiter=","):
         (["$3", "€4"], ",", ["$3", "€4"]),
         (["1,5", "2.5"], ";", ["1,5", "2.5"]),
         (["+14155550100", "+14155550101"], ",", ["+14155550100", "+14155550101"]),
+        (["$4.00", "(5.00)", "−3", "$(1,200)", "$-2", "(7)"], ",", [4, -5, -3, -1200, -2, -7]),
+        (["4,50 €", "(5,00 €)"], ";", [4.5, -5]),
+        (["(1)", "(2)"], ",", ["(1)", "(2)"]),
+        (["1E5", "2E3", "104"], ",", ["1E5", "2E3", "104"]),
+        (["1e5", "7b2", *["104"] * 10], ",", ["1e5", "7b2", *["104"] * 10]),
+        (["1E5", "2.5E3"], ",", [1e5, 2500]),
+        (["1e5", "200"], ",", [1e5, 200]),
         (["NA", "EU"], ",", ["NA", "EU"]),
     ],
 )
@@ -35,7 +42,19 @@ def test_a_column_is_numbers_only_when_all_of_it_clearly_is(cells, delimiter, va
 def test_an_ambiguous_mark_is_kept_as_text_and_reported():
     document = parse("item;amount;note\na;1.234;x\nb;2.500;y\n")
     assert [row["amount"] for row in rows_of(document)] == ["1.234", "2.500"]
-    assert section(document, "decimal") == ["amount"]
+    assert "amount" in document.notices[0]
+
+
+def test_mixed_currencies_are_kept_as_text_and_reported():
+    assert "amount" in parse("item,amount,note\na,$3,x\nb,€4,y\n").notices[0]
+
+
+@pytest.mark.parametrize("item", ["- id: 1\n  seat: {}\n", "<i><id>1</id><seat>{}</seat></i>"])
+def test_a_code_with_an_e_is_text_in_nested_data_too(item):
+    seats = ["1E5", "7A1", "2B2", "3C3"]
+    text = "".join(map(item.format, seats))
+    document = parse(f"<r>{text}</r>" if "<" in text else text)
+    assert [row["seat"] for row in rows_of(document)] == seats
 
 
 def test_another_column_can_settle_the_mark():
@@ -59,7 +78,7 @@ def test_rows_of_units_and_totals_are_shown_but_not_counted():
     rows = "".join(f"bolt {n},{n},2\n" for n in range(8))
     document = parse(f"part,mass,price\n,kg,EUR\n{rows}Total,28,16\n")
     assert [row["mass"] for row in rows_of(document)] == list(range(8))
-    assert section(document, "counted") == [",kg,EUR", "Total,28,16"]
+    assert [notice.split('"')[1] for notice in document.notices] == [",kg,EUR", "Total,28,16"]
     assert len(parse(f"part,mass,price\n,-,$\n{rows}").records) == 8
     assert len(parse(f"part,mass,price\nnut,-,free\n{rows}").records) == 9
 
