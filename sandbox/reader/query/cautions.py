@@ -12,12 +12,20 @@ _COMPARES = re.compile(r"(?i)[<>]|\b(?:max|min|avg|sum|total|between|order)\b")
 _KNOWS = re.compile(r"(?i)\b(?:cast|typeof|iso)\b")
 # These see a date's text, not its place in the column's order.
 _LEAVES_THE_COLUMN = re.compile(r"(?i)\b(?:substr|coalesce|ifnull)\s*\(")
+_REWRITES = "substr|substring|replace|lower|upper|[lr]trim|printf|format|concat|regexp_extract"
+_READS_TIMES = re.compile(r"(?i)\b(?:date|time|datetime|julianday|unixepoch|strftime|iso)\s*\(")
 _STRING = re.compile(r"'((?>[^']|'')*+)'")
 _ZONELESS = re.compile(r"(?<!\()'\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+)?)?'")
 _LONG_LITERAL = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
 _OPERATOR = r"(?:(?<!<)>=?|<(?!>)=?|[-+/%]|(?<!select )(?<!,)(?<!, )\*)"
 _ARITHMETIC = r"avg|sum|total|round|abs|cast"
 _WITH_UNIT = re.compile(r"[$€£]?\d[\d.,]{0,15} ?[A-Za-zµ%]{0,7}")
+_AMOUNT = re.compile(
+    r"[-−+(]?(?:[A-Z]{0,2}[$€£¥₹₩₽] ?|[A-Z]{3} )?[-−]?\d+(?:[, ']\d{3}|\.\d{3}(?=.*,))*"
+    r"(?:[.,]\d+)?(?: ?[$€£¥₹₩₽%]| [A-Z]{3})?\)?"
+)
+_DURATION = re.compile(r"\d+(?::\d\d){1,2}(?:\.\d+)?(?: ?[AaPp][Mm])?")
+_NUMERAL = re.compile(r"\A\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _VERSION = re.compile(r"v?\d+(?:\.\d+){2}.*")
 
 
@@ -51,11 +59,12 @@ def cautions(sql: str, table: SqlTable) -> Iterator[str]:
         if table.is_empty(name):
             yield f"{column} is NULL in every row: this reading of the source does not have it."
         elif name in table.dates:
-            yield from _about_times(sql, column, texts, table.dates[name])
+            yield from _about_times(sql, table, name, mention)
         elif name in table.long_numbers:
             yield from _about_digits(sql, column, mention)
-        elif compares and texts:
-            yield from _about_order(column, texts, table.has_numbers(name))
+        elif texts:
+            order = list(_about_order(column, texts, table.has_numbers(name))) if compares else []
+            yield from order or _about_arithmetic(sql, column, mention, texts)
         if re.search(rf"(?i)\b(?:sum|total|avg)\s*\(\s*{mention}\s*\)", sql) and table.has_total(
             name
         ):
@@ -95,14 +104,54 @@ def _about_sources(table: SqlTable, columns: Iterable[str]) -> Iterator[str]:
         yield f"The sources' columns differ, which gives NULLs: {'; '.join(lacks[:3])}{more}."
 
 
-def _about_times(sql: str, column: str, texts: list[str], line: dates.Timeline) -> Iterator[str]:
+def _about_times(sql: str, table: SqlTable, name: str, mention: str) -> Iterator[str]:
+    column, texts, line = quoted(name), table.texts(name), table.dates[name]
+    yield from _about_arithmetic(sql, column, mention, texts, "unixepoch gives a time's seconds.")
+    compares = _COMPARES.search(sql)
+    if (compares or _READS_TIMES.search(sql)) and (unread := table.unread_time(name)):
+        yield (
+            f"{column} has values such as {clip(unread, 60)!r} whose time or zone cannot be read, "
+            "so they sort as text, not by time. Use replace() to make them ISO, with an offset."
+        )
     if "iso(" in sql.lower():
         return
-    if line.readers and _LEAVES_THE_COLUMN.search(sql):
+    rewritten = rf"(?i)\b(?:{_REWRITES})\s*\([^()]*?{mention}|{mention}\s*\|\||\|\|\s*{mention}"
+    if (line.readers and _LEAVES_THE_COLUMN.search(sql)) or (
+        compares
+        and re.search(rewritten, sql)
+        and sorted(texts) != sorted(texts, key=line.__getitem__)
+    ):
         yield f"{column} is text such as {texts[0]!r}. In a function, use iso({column})."
     moments = map(line.readers[0] if line.readers else dates.from_iso, texts)
     if _ZONELESS.search(sql) and any(moment and moment.utcoffset() for moment in moments):
         yield f"{column} has offsets from UTC. A time written without one was taken as UTC."
+
+
+def _about_arithmetic(
+    sql: str,
+    column: str,
+    mention: str,
+    texts: list[str],
+    advice: str = "Take the number out first, with replace() or regexp_extract().",
+) -> Iterator[str]:
+    added = (
+        rf"\b(?:sum|total|avg|round|abs)\s*\(\s*(?:(?:ifnull|coalesce)\s*\(\s*)?{mention}\s*[,)]"
+    )
+    operand = rf"{mention}\s*[-+*/](?![->*])|(?:[-+/]|[\w)`]\s?(?<!select )\*)\s*{mention}"
+    cast = rf"\bcast\s*\(\s*{mention}\s+as\s+(?:real|int|num|float|dec|double)"
+    bare = _STRING.sub("''", sql)
+    if re.search(f"{added}|{operand}", bare, re.I):
+        words = [text for text in texts if text and not _NUMERAL.fullmatch(text)]
+    elif re.search(cast, bare, re.I):  # A cast is the usual way to drop a unit.
+        words = [text for text in texts if re.search(r"\d", _NUMERAL.sub("", text, count=1))]
+        words += [text for text in texts if _AMOUNT.fullmatch(text) and not _NUMERAL.match(text)]
+    else:
+        return
+    if words:
+        yield (
+            f"{column} has text such as {clip(words[0], 30)!r}, which arithmetic takes for its "
+            f"leading digits, or 0. {advice}"
+        )
 
 
 def _about_digits(sql: str, column: str, mention: str) -> Iterator[str]:
@@ -140,6 +189,14 @@ def _about_order(column: str, texts: list[str], has_numbers: bool) -> Iterator[s
         yield f"{column} is text, in which '1.9.0' > '1.10.0'."
     elif written and all(map(_WITH_UNIT.fullmatch, written)):
         yield f"{column} is text with units, such as {words[0]!r}, and does not sort by amount."
+    elif written and all(map(_DURATION.fullmatch, written)):
+        if len({text.index(":") for text in written}) > 1 or any(map(str.isalpha, "".join(words))):
+            yield f"{column} is text, in which '9:30' > '10:15'. CAST its parts to numbers."
+    elif sum(bool(_AMOUNT.fullmatch(word)) for word in words) > 0.7 * len(written):
+        yield (
+            f"{column} is text, such as {clip(words[0], 30)!r}: it sorts alphabetically and does "
+            "not add up. Take the number out first, with replace() or regexp_extract()."
+        )
     elif len(words) < 0.7 * len(written):
         yield (
             f"{column} is text: numbers, and words such as {clip(words[0], 30)!r}. It sorts "

@@ -4,7 +4,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta, timezone
 from functools import partial
 from itertools import product
 from typing import Any
@@ -15,13 +15,27 @@ _DAYS = (
     *(mark.join(order) for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y")) for mark in "/.-"),
     *("%d/%m/%y", "%m/%d/%y", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d/%b/%Y", "%d-%b-%Y"),
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%a, %d %b %Y"),
+    *("%B %d %Y", "%a %b %d %Y", "%A, %B %d, %Y"),
 )
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S", " %H:%M:%S.%f")
-_ZONES = ("", " %z", " GMT", " UTC")
-_LAYOUTS = (
-    *(f"%a %b %d %H:%M:%S %Y{zone}" for zone in _ZONES),
-    *map("".join, product(_DAYS, _TIMES, _ZONES)),
+_TIMES = (
+    *("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S", " %H:%M:%S.%f"),
+    *("T%H:%M:%S", ", %I:%M:%S %p"),
 )
+_LAYOUTS = ("%a %b %d %H:%M:%S %Y", *map("".join, product(_DAYS, _TIMES)))
+_HOURS_AHEAD = (
+    {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+    | {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10}
+    | {"MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11}
+)
+"""Without CST, IST and BST, each of which is in common use for several zones."""
+# An offset settles the zone, whatever name follows it.
+_ZONE = re.compile(
+    r"(?i)(?P<clock>\d:\d\d[\d:.,]*+(?: [AP]M)?(?: \d{4})?) ?"
+    r"(?:(?:GMT|UTC)?(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?"
+    r"(?: [A-Z]{2,5}| [-+]\d+| \(.*\)|\[.*\])?(?: m=\S+)?"
+    rf"|(?P<name>{'|'.join(_HOURS_AHEAD)}))(?P<year> \d{{4}})?$"
+)
+_CLOCK = re.compile(r"(?i)(\d\d?):(\d\d)(?::(\d\d)(\.\d{1,6})?)?(?:\s?([AP])\.?M\.?)?")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DATE_LIKE = re.compile(
     rf"(?:[A-Za-z]{{3,9}},? )?(?:{_MONTH}\.? +\d|\d\d?[ /-]{_MONTH}\b"
@@ -30,16 +44,21 @@ _DATE_LIKE = re.compile(
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt ]\d\d.*)?")
 _NATIVE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]* ?(?:Z|[-+]\d\d:\d\d)?)?")
 _WHOLE_SECONDS = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:Z|\+00:00)?")
-_ZONE = re.compile(r"(?i) ?(?:z|utc|gmt)$")
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}(\d+)")
 _FUNCTIONS = {"date": 0, "time": 0, "datetime": 0, "julianday": 0, "unixepoch": 0, "strftime": 1}
 """SQLite's, each with the place of the argument that is a time."""
-_LONGEST = 45
+_LONGEST = 70
 
 
 def are_dates(texts: Sequence[str]) -> bool:
     like = sum(len(text) <= _LONGEST and bool(_DATE_LIKE.match(text)) for text in texts)
     return like > len(texts) / 2
+
+
+def are_clocks(texts: Sequence[str]) -> bool:
+    """Whether most are times of day with AM or PM."""
+    clocks = [clock for clock in map(_CLOCK.fullmatch, texts) if clock and clock[5]]
+    return len(clocks) > len(texts) / 2
 
 
 def are_iso(texts: Sequence[str]) -> bool:
@@ -64,6 +83,8 @@ class Timeline(dict[str, str]):
     def __init__(self, readers: Iterable[Reader] = ()) -> None:
         """ISO is always read, after the layouts of `readers`."""
         self.readers = list(readers)
+        self.collation = f"time{id(self)}"
+        self._unread: set[str] = set()
 
     def __missing__(self, text: str) -> str:
         if _WHOLE_SECONDS.fullmatch(text):  # The usual spelling is quicker left unparsed.
@@ -73,10 +94,25 @@ class Timeline(dict[str, str]):
             if moment.microsecond or ".000000" in text:
                 finer = _PAST_MICROSECONDS.search(text)
                 key += finer[1].rstrip("0") if finer else ""
+        elif clock := from_clock(text):
+            key = clock.isoformat("microseconds")
         else:  # A bound such as 2026-02-31 or T24:00 still falls in its place.
+            self._unread.add(text)
             key = text.replace("T", " ", 1) if ISO.match(text) else text
         self[text] = key
         return key
+
+    def reads(self, text: str) -> bool:
+        """Whether the text is placed by its time, and not by its letters."""
+        return bool(self[text]) and text not in self._unread
+
+    def learn(self, text: str) -> bool:
+        """Takes in a date of another layout, if it can be read in only one way."""
+        if not are_dates([text]) or self.moment(text) or not (read := reader_for([text])):
+            return False
+        self[text] = Timeline([read])[text]
+        self._unread.discard(text)
+        return True
 
     def moment(self, text: str) -> datetime | None:
         """The time in UTC, without a zone."""
@@ -112,8 +148,9 @@ def widen_functions(db: sqlite3.Connection, timeline: Timeline) -> None:
 
     def call(name: str, place: int, *arguments: Any) -> Any:
         given = list(arguments)
-        if given[place:] and isinstance(given[place], str) and _DATE_LIKE.match(given[place]):
-            given[place] = timeline[given[place]]
+        text = given[place] if given[place:] else None
+        if isinstance(text, str) and (_DATE_LIKE.match(text) or _CLOCK.match(text)):
+            given[place] = timeline[text]
         return plain.execute(f"SELECT {name}({','.join('?' * len(given))})", given).fetchone()[0]
 
     for name, place in _FUNCTIONS.items():
@@ -127,15 +164,38 @@ def from_iso(text: str) -> datetime | None:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        text = _ZONE.sub("", text) + "-01" * {4: 2, 7: 1}.get(len(text), 0)
+        text, zone = _without_zone(text + "-01" * {4: 2, 7: 1}.get(len(text), 0))
     with suppress(ValueError):
-        return datetime.fromisoformat(text.replace(" +", "+").replace(" -", "-"))
+        return datetime.fromisoformat(text).replace(tzinfo=zone)
     return None
 
 
-def _in_layout(layout: str, text: str) -> datetime | None:
+def from_clock(text: str) -> time | None:
+    """A time of day without a date, such as 9:30 or 1:05 PM."""
+    if not (clock := _CLOCK.fullmatch(text)):
+        return None
+    hour, minute, second, fraction, half = clock.groups("")
+    hours = int(hour) % 12 + {"a": 0, "p": 12}[half.lower()] if half else int(hour)
     with suppress(ValueError):
-        return datetime.strptime(text, layout)
+        return time.fromisoformat(f"{hours:02}:{minute}:{second or '00'}{fraction}")
+    return None
+
+
+def _without_zone(text: str) -> tuple[str, timezone | None]:
+    if not (zone := _ZONE.search(text)):
+        return text, None
+    if zone["name"]:
+        ahead = timedelta(hours=_HOURS_AHEAD[zone["name"].upper()])
+    else:
+        ahead = timedelta(hours=int(zone["hours"]), minutes=int(zone["minutes"] or 0))
+    rest = text[: zone.end("clock")] + (zone["year"] or "")
+    return rest, timezone(-ahead if zone["sign"] == "-" else ahead)
+
+
+def _in_layout(layout: str, text: str) -> datetime | None:
+    text, zone = _without_zone(text)
+    with suppress(ValueError):
+        return datetime.strptime(text, layout).replace(tzinfo=zone)
     return None
 
 

@@ -10,8 +10,9 @@ from itertools import chain, islice
 from policies.base.errors import UserError
 from sandbox.reader.query import Answer, dates, is_empty, letter_case, schema, tables
 from sandbox.reader.query.cautions import cautions, measured
-from sandbox.reader.query.spelling import ANY_TIME, Spelling
+from sandbox.reader.query.spelling import ANY_TIME, Spelling, strings
 from sandbox.reader.query.tables import SqlTable
+from sandbox.reader.query.time_cautions import mismatches
 from sandbox.reader.texts import Text
 from store.sources import MAX_BYTES
 
@@ -106,8 +107,17 @@ class Database:
         for column, timeline in table.dates.items():
             self._times.readers += [r for r in timeline.readers if r not in self._times.readers]
             self._times.clear()
-            texts = [text for text in table.texts(column) if timeline.moment(text)]
+            texts = [text for text in table.texts(column) if timeline.reads(text)]
             if not all(map(dates.is_native, texts)):
+                dates.widen_functions(self._db, self._times)
+
+    def _learn_literals(self, sql: str, named: Sequence[SqlTable]) -> None:
+        """Lets the query write a date in a layout that its tables do not use."""
+        for text in filter(lambda text: dates.are_dates([text]), strings(sql)):
+            for table in named:
+                for timeline in table.dates.values():
+                    timeline.learn(text)
+            if self._times.learn(text):
                 dates.widen_functions(self._db, self._times)
 
     def _number_by_source(self, table: SqlTable) -> None:
@@ -123,21 +133,24 @@ class Database:
     def _select(self, sql: str) -> Answer:
         words = re.findall(r"[\w.]+", sql.lower())
         named = [table for key, table in self._loaded.items() if key in words]
+        self._learn_literals(sql, named)
         # With two layouts, 01/02/2024 may be either day, and only its column knows which.
         spelling = Spelling(named, marks_times=len(self._times.readers) < 2)
-        sql = spelling.query(sql)
+        asked, sql = sql, spelling.query(sql)
         data = {key: table for key, table in self._loaded.items() if table.name != "lines"}
         with contextlib.ExitStack() as hiding:
             for table in data.values():
-                hiding.enter_context(table.without_words(dict(measured(sql, table))))
+                hiding.enter_context(
+                    table.without_words(dict(measured(spelling.unmarked(sql), table)))
+                )
             with self._reading_only() as read, contextlib.closing(self._db.execute(sql)) as cursor:
                 names = [spelling.heading(column[0]) for column in cursor.description or ()]
                 header, *rows = _tab_separated(names, cursor)
-            notices = []
+            notices = list(mismatches(asked, named, self._times))
             for table in (table for key, table in data.items() if key in read):
                 if table.left_out and "*" in sql.replace("(*)", ""):
                     notices.append(_left_out(table))
-                notices += cautions(sql, table)
+                notices += cautions(spelling.unmarked(sql), table)
         if not names:
             raise UserError("The SQL is empty. Try: SELECT * FROM t LIMIT 3")
         text = "\n".join([header, *(rows or ["(no rows)"])])

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import lru_cache
-from itertools import compress, islice
+from itertools import compress, filterfalse, islice
 from operator import attrgetter, itemgetter
 
 from policies.base import utf8
@@ -63,6 +63,7 @@ class SqlTable:
         self.hidden: dict[str, dict[int, str]] = {}
         """By column and rowid, the words that are NULL for the present query."""
         self._words: dict[str, dict[int, str]] = {}
+        self._unread: dict[str, str | None] = {}
         self.left_out: set[str] = set()
         self._db = db
         self._places: dict[str, int] = {}
@@ -83,6 +84,13 @@ class SqlTable:
     def texts(self, column: str) -> list[str]:
         """Some of its distinct values that are text."""
         return self._texts(self.place, quoted(column), _SAMPLED)
+
+    def unread_time(self, column: str) -> str | None:
+        """A value in a column of times that has digits, but could not be read as a time."""
+        if column not in self._unread:
+            texts = filter(_DIGIT.search, self._texts(self.place, quoted(column)))
+            self._unread[column] = next(filterfalse(self.dates[column].reads, texts), None)
+        return self._unread[column]
 
     def has_numbers(self, column: str) -> bool:
         return any(issubclass(kind, int | float) for kind in self._types[self.names.index(column)])
@@ -218,16 +226,18 @@ class SqlTable:
             and (_are_numbers(figures) or any(map(_is_long, figures)))
         ):
             return self._number_type(place, name)
-        if dates.are_dates(figures) and (timeline := self._timeline(place)) is not None:
+        are_times = dates.are_dates(figures) or dates.are_clocks(figures)
+        if are_times and (timeline := self._timeline(place)) is not None:
             self.dates[name] = timeline
-            self._db.create_collation(f"time{id(timeline)}", timeline.compare)
-            return f"TEXT COLLATE time{id(timeline)}"
+            self._db.create_collation(timeline.collation, timeline.compare)
+            return f"TEXT COLLATE {timeline.collation}"
         return self._affinity(place)
 
     def _timeline(self, place: int) -> dates.Timeline | None:
         if self._types[place] - {str, type(None)}:
             return None
-        if dates.are_iso(self._texts("staged", f"c{place}", _SAMPLED)):
+        sample = self._texts("staged", f"c{place}", _SAMPLED)
+        if dates.are_iso(sample) or dates.are_clocks(list(filter(_DIGIT.search, sample))):
             return dates.Timeline()
         texts = list(filter(_DIGIT.search, self._texts("staged", f"c{place}")))
         read = dates.reader_for([text for text in texts if not dates.from_iso(text)])

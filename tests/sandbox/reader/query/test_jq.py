@@ -79,3 +79,36 @@ def test_files_cannot_be_loaded_as_modules(program, scratch):
     (scratch.project / "mine.json").write_text('"private"', encoding="utf-8")
     with pytest.raises(UserError, match=r"not available|syntax error"):
         run(program)
+
+
+ORDERS = """[
+    {"n": 123456789, "q": 3, "who": "\\u00d6zil", "at": "2025-06-01T08:00:00Z", "day": "9/30/2024"},
+    {"n": 987654321, "q": 2, "who": "bo", "at": "2025-06-02T08:00:00Z", "day": "10/1/2024"}
+]"""
+
+
+@pytest.mark.parametrize(
+    ("program", "is_doubted"),
+    [
+        ("(.[0].n * .[1].n) % 10", True),
+        (".[0].n * .[1].n | tostring", True),
+        ('.[] | "is \\(.n * .n)"', True),
+        (".[0].n as $x | $x * $x % 7", True),
+        ("reduce range(1; 25) as $i (1; . * $i) | . % 7", True),
+        ("pow(3; 40) % 10", True),
+        ("map(.n * .q * 1000) | add | tostring", False),
+        ('map(select(.who | ascii_downcase == "özil")) | length', True),
+        ("group_by(.who | ascii_downcase) | length", True),
+        ('map(select(.who | ascii_downcase == "bo")) | length', False),
+        ('map(select(.who | test("özil"; "i"))) | length', False),
+        ('map(select(.at > "2025/06/01"))', True),
+        ("map(select(.at > now))", True),
+        ('map(select(.n > "2025-06-01"))', True),
+        ("max_by(.day)", True),
+        ("map({d: .day}) | max_by(.d)", True),
+        ('.[] | .day as $d | select($d > "2024-10-01")', True),
+        ('map(select(.at > "2025-06-02")) | max_by(.at)', False),
+    ],
+)
+def test_hidden_rounding_other_alphabets_and_other_layouts_are_named(program, is_doubted):
+    assert bool(jq_filter.run(program, ORDERS).notices) == is_doubted
