@@ -33,6 +33,7 @@ _MANY_ADDENDS = 5
 _MANY_DIGITS = 3
 _SIGNS_OF_A_TOTAL = 3
 _LEVELS = 4
+_MOST_MISSES = 100
 
 
 class Column(NamedTuple):
@@ -67,6 +68,8 @@ class _Match(NamedTuple):
     in_most: bool
     of_many: bool
     has_many_digits: bool
+    is_small: bool
+    """Whether its sums are below ten, and so are often equal by chance."""
 
 
 def is_units(first: _Cells, below: Sequence[_Cells]) -> bool:
@@ -91,8 +94,11 @@ def totals(row: Callable[[int], _Cells], rows: range, sample: Sequence[_Cells]) 
     others = [index for index in rows if index != mean]
     found = _sums(row, others, [cells for cells in sample if not _is_called_mean(cells)])
     data = [row(index) for index in others if index not in found.certain]
-    is_mean = any(_is_mean(row(mean), data, column) for column in _columns(data, ()))
-    (found.certain if is_mean else found.possible).add(mean)
+    means = list(_means(row(mean), data))
+    if not means:
+        return _sums(row, rows, sample)
+    is_convincing = found.certain or any(map(_has_many_digits, means))
+    (found.certain if is_convincing else found.possible).add(mean)
     return found
 
 
@@ -100,15 +106,15 @@ def _is_called_mean(cells: _Cells) -> bool:
     return any(map(_MEAN.fullmatch, cells))
 
 
-def _is_mean(cells: _Cells, others: Sequence[_Cells], column: Column) -> bool:
-    read, place = number_reader(column.notation), column.place
-    value, *values = (
-        read(row[place].strip("*_")) if row[place:] else None for row in (cells, *others)
-    )
-    numbers = [each for each in values if isinstance(each, int | float)]
-    if not (numbers and isinstance(value, int | float)):
-        return False
-    return _equals(value, sum(numbers) / len(numbers), 2)
+def _means(cells: _Cells, others: Sequence[_Cells]) -> Iterator[float]:
+    """The numbers of a row that are the means of their columns."""
+    for place, notation in _columns(others, ()):
+        read = number_reader(notation)
+        value = read(cells[place].strip("*_")) if cells[place:] else None
+        values = (read(row[place]) for row in others if row[place:])
+        numbers = [each for each in values if isinstance(each, int | float)]
+        if isinstance(value, int | float) and _equals(value, sum(numbers) / len(numbers), 2):
+            yield value
 
 
 def _sums(row: Callable[[int], _Cells], rows: Sequence[int], sample: Sequence[_Cells]) -> Totals:
@@ -146,7 +152,7 @@ def _sums(row: Callable[[int], _Cells], rows: Sequence[int], sample: Sequence[_C
             match.row in ends,
             match.of_many,
             match.has_many_digits,
-            match.in_most and len({place for place, _ in match.columns}) > 1,
+            match.in_most and len(dict(match.columns)) > 1 and not match.is_small,
         ]
         if match.row in ends and (is_labelled or match.of_many):
             possible.add(match.row)
@@ -158,7 +164,11 @@ def _sums(row: Callable[[int], _Cells], rows: Sequence[int], sample: Sequence[_C
     places = {labels[match.row] for match in found}
     if len(found) < len([place for place in labels.values() if place in places]) / 2:
         found = []  # The label is an ordinary value here.
-    if not (found[1:] and any(match.size > 1 for match in found)):  # Chance does not repeat.
+    groups = [match for match in found if match.size > 1]
+    if groups[1:]:
+        possible.update(match.row for match in found)
+    # Chance does not repeat, but among small numbers.
+    if not (found[1:] and any(match.row in named or not match.is_small for match in groups)):
         found = list(filter(is_convincing, found))
     certain = {match.row for match in found}
     for end in sorted((large | (ends & labels.keys())) - certain, reverse=True):
@@ -228,6 +238,7 @@ def _subtotals(
     nothing = _group([], len(columns))
     levels = [nothing] * _LEVELS
     run: list[_Amounts] = []
+    misses = 0
     for index in order:
         if index not in labels:
             run.append(table[index])
@@ -237,9 +248,12 @@ def _subtotals(
         for level, group in [*enumerate(levels, 1), (1, latest)]:
             if match := _match(index, table[index], group, columns, True):
                 levels[:level] = [nothing] * level
+                misses = 0
                 yield match
                 break
         else:
+            if (misses := misses + 1) > _MOST_MISSES:
+                return
             itself = _group([table[index]], len(columns))
             levels = [_joined(level, itself) for level in levels]
 
@@ -252,15 +266,19 @@ def _match(
     if not equal:
         return None
     filled = {column.place for column, value in zip(columns, values, strict=True) if value}
-    digits = (f"{abs(values[at]):.12g}".replace(".", "").strip("0") for at in equal)
     return _Match(
         row,
         group.size,
         [columns[at] for at in equal],
         in_most=len({columns[at].place for at in equal}) > len(filled) / 2,
         of_many=any(group.addends[at] >= _MANY_ADDENDS for at in equal),
-        has_many_digits=max(map(len, digits)) >= _MANY_DIGITS,
+        has_many_digits=any(_has_many_digits(values[at]) for at in equal),
+        is_small=all(abs(values[at]) < 10 for at in equal),
     )
+
+
+def _has_many_digits(value: float) -> bool:
+    return len(f"{abs(value):.12g}".replace(".", "").strip("0")) >= _MANY_DIGITS
 
 
 def _settled_notations(found: list[_Match], columns: list[Column]) -> dict[int, re.Pattern[str]]:

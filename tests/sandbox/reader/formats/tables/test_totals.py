@@ -20,6 +20,8 @@ def read(rows, header="group,item,n"):
         ("x,a,12/x,b,30/x,Total Care,42/x,c,7", None),
         ("x,a,1.25/x,b,3.10/x,Dim sum,4.35/x,c,7", None),
         ("x,a,1/x,b,2/x,c,3", None),
+        ("x,Poor,1/x,Good,5/x,Average,3", "Average"),
+        ("x,a,1/x,b,2/x,Dim sum,3/x,c,1/x,d,1/x,Dim sum,2/x,e,4", "Dim sum"),
         ("x,a,12/x,b,30/x,Total Care,42", "Total Care"),
         ("x,Shell,12/x,BP,30/x,Total,42/x,Eni,7", "x,Total,42"),
         ("x,a,12/x,b,30/x,Subtotal,50/x,c,7", "Subtotal"),
@@ -97,6 +99,7 @@ def test_a_total_may_have_been_summed_before_rounding():
         ("Mean,,11.67/Total,,35", 3),
         ("Average,,11.67", 3),
         ("x,Average,8", 4),
+        ("x,Average,8/Total,,43", 4),
     ],
 )
 def test_a_mean_at_the_foot_is_no_row(foot, count):
