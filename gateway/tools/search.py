@@ -145,8 +145,8 @@ TOOLS = [
     Tool(
         "ctx_search",
         "Find records in a stored result (source: its handle or label), or without source in all. "
-        "Give a few distinctive words a query, plus fields you want. Returns the count, the best "
-        "passages and the names of other matches.",
+        "Give a few distinctive words a query, plus fields you want. Returns the count and the "
+        "best passages.",
         parameters={
             "queries": {"type": "array", "items": {"type": "string"}},
             "source": {"type": "string"},

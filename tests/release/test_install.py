@@ -153,7 +153,8 @@ def test_every_import_is_a_declared_dependency_and_every_dependency_is_imported(
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.partition(".")[0])
     project = MANIFEST["project"]
-    declared = requirements(project["dependencies"] + project["optional-dependencies"]["team"])
+    extras = project["optional-dependencies"]
+    declared = requirements(project["dependencies"] + extras["team"] + extras["semantic"])
     providers = metadata.packages_distributions()
     foreign = modules - sys.stdlib_module_names - {*PACKAGES}
     imported = {plain(name) for module in foreign for name in providers.get(module, [module])}

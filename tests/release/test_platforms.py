@@ -22,9 +22,11 @@ def resolve(platform, python, *options):
     """The versions that an installer would choose there."""
     target = ["--python-platform", platform, "--python-version", python]
     plain = ["--quiet", "--no-header", "--no-annotate", "--system-certs", "--no-python-downloads"]
+    # onnxruntime has wheels only for newer Macs than the gateway itself needs.
+    extras = ["--extra", "team"] if "darwin" in platform else ["--all-extras"]
     uv = pip_install("uv==0.13.15") / "uv"
     done = subprocess.run(
-        [uv, "pip", "compile", "pyproject.toml", "--all-extras", *target, *plain, *options],
+        [uv, "pip", "compile", "pyproject.toml", *extras, *target, *plain, *options],
         cwd=CHECKOUT,
         env=USER_ENVIRONMENT | {"MACOSX_DEPLOYMENT_TARGET": "12.0"},
         capture_output=True,

@@ -33,7 +33,11 @@ def test_every_row_is_kept(old, store, scratch):
     assert scratch.sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
     for table, rows in before.items():
         after = scratch.sql(f"SELECT * FROM {table}")
-        assert [new[: len(row)] for row, new in zip(rows, after, strict=True)] == rows
+        for row, new in zip(rows, after, strict=True):
+            # A sentence that cue words had labelled is now a quote, with its label in its key.
+            is_quote = table == "events" and row[2] == "constraint"
+            expected = (*row[:2], "quote", f"{row[2]} {row[3]}", *row[4:]) if is_quote else row
+            assert new[: len(row)] == expected
     assert ("s", "up", 900) in scratch.sql(
         "SELECT session, upstream, original_bytes FROM tool_lists"
     )

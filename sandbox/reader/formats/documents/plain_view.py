@@ -16,7 +16,7 @@ from sandbox.reader.formats.documents.plain_sections import FEWEST_HEADINGS, is_
 from sandbox.reader.formats.excerpt import excerpt
 from sandbox.reader.formats.model import View
 from sandbox.reader.formats.pointers import pointed_offsets, telling_words
-from sandbox.reader.formats.trouble import failure_level
+from sandbox.reader.formats.trouble import FAILURE_MARKS, failure_level
 
 _FAILURE = re.compile(
     r"(?:^|[\s\[│])(?:(?:[Ee]rror|[Ff]atal|panic|E)(?:\[\w+\])?: |ERR(?:OR)?\b|FAIL(?:ED|URE)?\b"
@@ -25,7 +25,8 @@ _FAILURE = re.compile(
 )
 # A plain search reads a large text many times faster than the expression, which confirms a hit.
 _FAILURE_MARKS = (
-    *("rror", "atal", "panic:", "ERR", "FAIL", "FATAL", "Exception:", "***", "\nE: "),
+    *FAILURE_MARKS,
+    *("panic:", "***", "\nE: "),
     *("undefined reference", "Segmentation fault", "deadlock:", "✖", "✗", "✘"),
 )
 _MOST_MARKS = 2000

@@ -29,7 +29,7 @@ from sandbox.reader.formats.sections import (
     tally_whole,
 )
 from sandbox.reader.formats.stack_traces import frames
-from sandbox.reader.formats.trouble import failure_level
+from sandbox.reader.formats.trouble import FAILURE_MARKS, PROSE_MARKS, failure_level
 
 READ_WHOLE = 1_000_000
 """Past this many characters only a sample is counted. Failures are still sought everywhere."""
@@ -50,8 +50,6 @@ _CRASH = LinePattern(
 )
 # Parts of what the patterns above and the grave levels match, which are quick to look for.
 _CRASH_MARKS = (
-    "FATAL",
-    "atal",
     "panic",
     "PANIC",
     "CRIT",
@@ -61,8 +59,6 @@ _CRASH_MARKS = (
     "(core",
 )
 _STATUS_MARKS = ('" 5', "status=5", "status: 5", "status 5")
-_FAILURE_MARKS = ("xception", "ERR", "rror", "SEVERE", "FAIL")
-_MARKS_WITHOUT_LEVELS = ("fail", "Fail", "denied", "refused", "segfault", "ut of memory")
 _LETTER_LEVELS = ("\nF", " F ", "\nE", " E ")
 _HEXADECIMAL = b"0123456789abcdef"
 
@@ -116,9 +112,9 @@ class _Log:
     def suspects(self, levels: Counter[str | None]) -> list[int]:
         """The entries that may be failures, less those that repeat one but for its numbers."""
         usual = levels.most_common(1)[0][0]
-        marks = [*_CRASH_MARKS, *_STATUS_MARKS, *_FAILURE_MARKS]
+        marks = [*_CRASH_MARKS, *_STATUS_MARKS, *FAILURE_MARKS, "SEVERE"]
         if usual is None or not usual.isupper():
-            marks += _MARKS_WITHOUT_LEVELS if usual is None else ("crit", "emerg", "err]")
+            marks += PROSE_MARKS if usual is None else ("crit", "emerg", "err]")
         elif len(usual) == 1:
             marks += _LETTER_LEVELS
         found: set[int] = set()

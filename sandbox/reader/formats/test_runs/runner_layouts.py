@@ -48,7 +48,7 @@ RUNNERS = [
         result=LinePattern(
             rf"(?:{_CTEST_START}.*+(?>\n(?!{_CTEST_RESULT}|{_CTEST_START}).++)++\n)?"
             rf"{_CTEST_RESULT}(?P<name>.{{1,500}}?) \.*+(?: ++|\*\*\*)(?=[A-Z])"
-            r"(?P<outcome>.{1,100}?) ++(?P<took>[\d.]++) sec *+"
+            r"(?P<outcome>.{1,100}?) ++(?P<took>[\d.]++) sec *+(?!.)"
             rf"(?>\n++(?!{_CTEST_RESULT}|{_CTEST_START}|\d++% tests passed).++)*+"
         ),
         outcomes={"Passed": PASSED, "Skipped": SKIPPED, "Not Run (Disabled)": SKIPPED},
