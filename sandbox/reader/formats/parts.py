@@ -96,6 +96,11 @@ def assemble(
         text=text,
         records=_shifted(document.records, main.offset),
         loose=_searched_beside(main, others),
+        notices=[
+            notice if part is main else f"{name}: {notice}"
+            for part, name in zip(parts, names, strict=True)
+            for notice in part.document.notices
+        ],
         tables=tables,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from policies.base.utf8 import clip
 from sandbox.reader.formats.rows.values import is_rounded, plain_number
+from sandbox.reader.formats.tables.numbers import is_number
 from sandbox.reader.query import dates
 from sandbox.reader.query.tables import SqlTable, quoted
 
@@ -187,6 +188,8 @@ def _about_order(column: str, texts: list[str], has_numbers: bool) -> Iterator[s
             )
     elif written and all(map(_VERSION.fullmatch, written)):
         yield f"{column} is text, in which '1.9.0' > '1.10.0'."
+    elif written and all(map(is_number, written)):
+        yield f"{column} is text, such as {words[0]!r}, and does not sort by amount."
     elif written and all(map(_WITH_UNIT.fullmatch, written)):
         yield f"{column} is text with units, such as {words[0]!r}, and does not sort by amount."
     elif written and all(map(_DURATION.fullmatch, written)):

@@ -104,3 +104,9 @@ def test_a_total_may_have_been_summed_before_rounding():
 )
 def test_a_mean_at_the_foot_is_no_row(foot, count):
     assert read(f"x,a,10/x,b,20/x,c,5/{foot}")[0] == count
+
+
+def test_a_total_of_a_second_table_is_quoted_too():
+    first = " a | b\n---+---\n x | 1\n y | 2\n(2 rows)\n\n"
+    second = " k     | n\n-------+---\n x     | 1\n y     | 2\n Total | 3\n(3 rows)\n"
+    assert "Total | 3" in " ".join(parse(first + second).notices)
