@@ -189,7 +189,10 @@ def _about_order(column: str, texts: list[str], has_numbers: bool) -> Iterator[s
     elif written and all(map(_VERSION.fullmatch, written)):
         yield f"{column} is text, in which '1.9.0' > '1.10.0'."
     elif written and all(map(is_number, written)):
-        yield f"{column} is text, such as {words[0]!r}, and does not sort by amount."
+        yield (
+            f"{column} is text, such as {words[0]!r}, and does not sort or add up by amount. "
+            "Remove its marks with replace(), then CAST it."
+        )
     elif written and all(map(_WITH_UNIT.fullmatch, written)):
         yield f"{column} is text with units, such as {words[0]!r}, and does not sort by amount."
     elif written and all(map(_DURATION.fullmatch, written)):

@@ -26,7 +26,7 @@ _ROUNDED = (
 _FIELD = re.compile(r'\.\[?"([^"]+)"|\.([^\W\d]\w*)')
 _TIME = r'"\d{4}-\d\d-\d\d([T ])\d\d:\d\d([\d:.]*)([^"]{0,40})"'
 _EXACT = 2**53
-_FACTOR = r"(?:\((?>[^()]|\([^()]*\))*+\)|[\w.$?]|\[[^][]*\])++"
+_FACTOR = r"(?>\((?>[^()]|\([^()]*\))*+\)|[\w.$?]|\[[^][]*\])++"
 _PRODUCT = re.compile(rf"(?<![\w.$?]){_FACTOR}(?:\s*\*=?\s*{_FACTOR})+")
 _AMOUNT = r"-?(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)"
 _LOOPS = re.compile(r"\b(?:reduce|foreach|while|until|recurse|def)\b")
