@@ -97,6 +97,7 @@ TOOLS = [
                 },
                 "description": "Up to 20 pages at once, in place of url.",
             },
+            "concurrency": {"type": "integer", "minimum": 1, "maximum": 8, "default": 4},
             "ttl": {"type": "number", "minimum": 0, "description": "Oldest cached copy, in ms."},
         },
         annotations={"destructiveHint": False},

@@ -51,7 +51,7 @@ async def fetch_and_index(workspace: Workspace, session: str, call: Call) -> Out
     results = workspace.policy.results
     share = max(results.threshold, results.digest) // len(requests) - 2
     fetcher = _Fetcher(workspace, session, call, min(results.digest, share), share)
-    slots = anyio.Semaphore(_CONCURRENT_FETCHES)
+    slots = anyio.Semaphore(call.arguments.get("concurrency", _CONCURRENT_FETCHES))
     replies: dict[_Wanted, _PageReply] = {}
 
     async def run(request: _Wanted) -> None:
